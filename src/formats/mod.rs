@@ -1,0 +1,1 @@
+//! Draws and data, to and from files.

@@ -1,0 +1,45 @@
+//! The built-in models: for each, a target to sample and, apart from that, its exact posterior.
+
+mod inputs;
+mod posterior;
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use inputs::{Data, Inputs, List, Matrix};
+pub use posterior::Posterior;
+
+use crate::error::Result;
+use crate::sampler::{Kernel, SamplerSettings};
+
+/// The most variables that a model may have.
+pub(crate) const MAX_VARIABLES: usize = 4096;
+
+/// The keys of one kind of `[model]` table, without `kind`.
+pub(crate) trait ModelSettings: DeserializeOwned + Serialize + JsonSchema {
+    /// Checks the settings, fills in their defaults and reads their data. Every number that
+    /// arrives here is finite.
+    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Model>>;
+}
+
+/// A target with exact answers.
+pub(crate) trait Model: Send + Sync {
+    /// The exact answers.
+    fn posterior(&self) -> &dyn Posterior;
+
+    /// The log of the joint density, up to a constant; minus infinity outside the support.
+    fn log_density(&self, x: &[f64]) -> f64;
+
+    /// The Gibbs or Metropolis sampler that validated `settings` ask for, or an error that says
+    /// what this model supports. Independent draws come from [`Posterior::draw`], not from here.
+    fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>>;
+
+    /// Where that sampler's autocorrelations are known to be `r^k` after `k` sweeps: each
+    /// variable's `r`, or `None` for a variable that has no such form.
+    fn geometric_decay(&self, _settings: &SamplerSettings) -> Option<Vec<Option<f64>>> {
+        None
+    }
+}

@@ -1,0 +1,128 @@
+//! The `[sampler]` table.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, ensure};
+
+/// How the chains move.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SamplerSettings {
+    /// The algorithm.
+    pub kind: Kind,
+    /// The order in which Gibbs updates the blocks.
+    pub scan: Scan,
+    /// A partition of the variables, counted from 1. Each block is drawn jointly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocks: Option<Vec<Vec<usize>>>,
+    /// Adler's overrelaxation, from 0 up to but not including 1. Gaussian conditionals only.
+    pub overrelaxation: f64,
+    /// How Gibbs draws from a conditional. The default is direct, or rejection where a conditional
+    /// has no standard form.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub update: Option<Update>,
+}
+
+/// The algorithm.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    /// Each block in turn, given the others.
+    #[default]
+    Gibbs,
+    /// A random walk in all variables at once.
+    Metropolis,
+    /// Exact independent draws.
+    Independent,
+}
+
+/// The order of the K blocks in one sweep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Scan {
+    /// 1 to K.
+    #[default]
+    Systematic,
+    /// 1 to K, then back to 1.
+    Symmetric,
+    /// K blocks drawn with replacement.
+    Random,
+    /// A fresh order in each sweep.
+    Permutation,
+}
+
+/// How Gibbs draws from a conditional.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Update {
+    /// From its standard form.
+    Direct,
+    /// By adaptive rejection, for a log-concave conditional.
+    Rejection,
+    /// By slice sampling.
+    Slice,
+    /// By one random-walk Metropolis step.
+    Metropolis,
+}
+
+macro_rules! display_as_in_config {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+display_as_in_config!(Kind, Scan, Update);
+
+impl SamplerSettings {
+    /// Checks what does not depend on the model, but for its number of variables.
+    pub fn validate(&self, variables: usize) -> Result<()> {
+        let w = self.overrelaxation;
+        ensure!((0.0..1.0).contains(&w), "sampler.overrelaxation", "must be at least 0 and below 1, not {w}");
+        let gibbs_options = [
+            ("scan", self.scan != Scan::Systematic),
+            ("blocks", self.blocks.is_some()),
+            ("overrelaxation", w != 0.0),
+            ("update", self.update.is_some_and(|update| update != Update::Direct)),
+        ];
+        for (option, given) in gibbs_options {
+            ensure!(
+                !given || self.kind == Kind::Gibbs,
+                format!("sampler.{option}"),
+                "is supported by kind = \"gibbs\" only; the {} sampler has no options",
+                self.kind
+            );
+        }
+        self.blocks.as_deref().map_or(Ok(()), |blocks| check_partition(blocks, variables))
+    }
+
+    /// The blocks, counted from 0; by default each variable is its own.
+    pub fn partition(&self, variables: usize) -> Vec<Vec<usize>> {
+        match &self.blocks {
+            Some(blocks) => blocks.iter().map(|block| block.iter().map(|i| i - 1).collect()).collect(),
+            None => (0..variables).map(|i| vec![i]).collect(),
+        }
+    }
+}
+
+fn check_partition(blocks: &[Vec<usize>], variables: usize) -> Result<()> {
+    let rule =
+        format!("blocks must be a partition, with each of the variables 1 to {variables} exactly once");
+    let mut seen = vec![false; variables];
+    for (b, block) in blocks.iter().enumerate() {
+        ensure!(!block.is_empty(), format!("sampler.blocks.{b}"), "this block is empty: {rule}");
+        for (place, &i) in block.iter().enumerate() {
+            let key = format!("sampler.blocks.{b}.{place}");
+            ensure!((1..=variables).contains(&i), key, "there is no variable {i}: {rule}");
+            ensure!(!std::mem::replace(&mut seen[i - 1], true), key, "variable {i} appears twice: {rule}");
+        }
+    }
+    let missing = seen.iter().take_while(|&&seen| seen).count();
+    ensure!(missing == variables, "sampler.blocks", "variable {} is in no block: {rule}", missing + 1);
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! The threads and the SIMD level that work runs on. Neither changes a result.
+
+use std::cell::Cell;
+
+use fearless_simd::Level;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+const MAX_THREADS: usize = 4096;
+
+/// A family of vector instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Simd {
+    /// What every CPU of the target has: SSE2 on x86-64, NEON on 64-bit Arm.
+    Baseline,
+    /// 256-bit vectors.
+    Avx2,
+    /// 512-bit vectors.
+    Avx512,
+}
+
+thread_local! {
+    static CAP: Cell<Simd> = const { Cell::new(Simd::Avx512) };
+}
+
+impl Simd {
+    /// The level that work on this thread uses.
+    pub fn current() -> Self {
+        best_level().0
+    }
+
+    /// Every level that this thread can use, lowest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        [Self::Baseline, Self::Avx2, Self::Avx512].into_iter().filter(|level| *level <= Self::current())
+    }
+}
+
+impl std::fmt::Display for Simd {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The best level of this CPU under this thread's cap.
+pub(crate) fn best_level() -> (Simd, Level) {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    {
+        let (cap, best) = (CAP.get(), Level::new());
+        if let Some(token) = best.as_avx512().filter(|_| cap >= Simd::Avx512) {
+            return (Simd::Avx512, Level::Avx512(token));
+        }
+        if let Some(token) = best.as_avx2().filter(|_| cap >= Simd::Avx2) {
+            return (Simd::Avx2, Level::Avx2(token));
+        }
+    }
+    (Simd::Baseline, Level::baseline())
+}
+
+/// Compiles an expression for each SIMD level and runs the best. What it calls must be
+/// `#[inline(always)]`. With `token => expression`, the expression gets the level's token.
+macro_rules! vectorized {
+    ($token:ident => $work:expr) => {
+        fearless_simd::dispatch!($crate::workers::best_level().1, $token => $work)
+    };
+    ($work:expr) => {
+        fearless_simd::dispatch!($crate::workers::best_level().1, _ => $work)
+    };
+}
+pub(crate) use vectorized;
+
+/// A pool of threads with a cap on the SIMD level.
+///
+/// Outside [`Workers::install`], the library uses rayon's global pool and the best level there is.
+#[derive(Debug)]
+pub struct Workers(rayon::ThreadPool);
+
+impl Workers {
+    /// Starts `threads` threads (by default, one for each core) that use no level above `simd`.
+    ///
+    /// # Errors
+    /// If `threads` is not from 1 to 4096, or the system cannot start them.
+    pub fn new(threads: Option<usize>, simd: Option<Simd>) -> Result<Self> {
+        if let Some(threads) = threads.filter(|n| !(1..=MAX_THREADS).contains(n)) {
+            return Err(Error::Input(format!(
+                "the number of threads must be from 1 to {MAX_THREADS}, not {threads}"
+            )));
+        }
+        let cap = simd.unwrap_or(CAP.get());
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.unwrap_or(0))
+            .start_handler(move |_| CAP.set(cap))
+            .build()
+            .map(Self)
+            .map_err(|error| Error::Input(format!("cannot start the threads: {error}")))
+    }
+
+    /// Runs `work`, and all that it asks of this library, on these threads.
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.0.install(work)
+    }
+}
