@@ -1,9 +1,20 @@
 //! Ways of moving a chain. Samplers know conditionals and densities, never exact answers.
 
+mod conditional;
+mod gibbs;
 mod kernel;
+mod metropolis;
+mod random_walk;
+mod rejection;
 mod scan;
 mod settings;
+mod slice;
+mod update;
 
+pub(crate) use conditional::{Conditional, Gamma, LogGamma, Normal, log_gamma_spread};
+pub(crate) use gibbs::{Conditionals, gibbs, gibbs_with_fixed_blocks};
 pub use kernel::{Effort, Sampler};
 pub(crate) use kernel::{Group, Kernel, OneByOne};
+pub(crate) use random_walk::{Walk, random_walk};
 pub(crate) use settings::{Kind, SamplerSettings, Scan, Update};
+pub(crate) use update::Updater;
