@@ -1,1 +1,23 @@
 //! Draws and data, to and from files.
+//!
+//! Text (tables, CmdStan CSV and CODA) is always there. `.npy`, Parquet and netCDF need the `formats`
+//! feature.
+
+mod assemble;
+mod cells;
+mod cmdstan;
+mod coda;
+mod dialect;
+mod frame;
+mod input;
+mod part;
+mod read;
+mod table;
+mod write;
+
+pub use assemble::{Loaded, ReadOptions};
+pub use input::decode;
+pub use read::read_draws;
+pub(crate) use table::Table;
+pub(crate) use write::text_cell;
+pub use write::{check_destination, write_draws};

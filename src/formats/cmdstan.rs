@@ -1,0 +1,79 @@
+//! Stan's CSV output: settings in comments, warm-up rows, sampler columns and dotted names.
+
+use std::collections::HashMap;
+
+use super::frame::{self, Frame};
+use super::part::Part;
+use super::table::Table;
+use crate::error::{Error, Result};
+
+/// The `key = value` comments, without "(Default)". The first of a key counts.
+fn settings(table: &Table) -> HashMap<String, String> {
+    let mut settings = HashMap::new();
+    for comment in table.comments() {
+        if let Some((key, value)) = comment.split_once('=') {
+            // A spreadsheet pads comments with separators and may quote them.
+            let value = value.trim().split([' ', ',', ';', '\t', '"']).next().unwrap_or_default();
+            settings.entry(key.trim().to_owned()).or_insert_with(|| value.to_owned());
+        }
+    }
+    settings
+}
+
+/// Reads a table as one chain if Stan wrote it. With `trim`, a run that stopped early is accepted.
+pub(super) fn part<'a>(table: &'a Table, trim: bool) -> Result<Option<Part<'a>>> {
+    let (settings, names) = (settings(table), table.names());
+    let has_sampler_columns = names.starts_with(&["lp__".into(), "accept_stat__".into()]);
+    let has_comments = settings.contains_key("stan_version_major");
+    if !(has_comments || has_sampler_columns) || (!has_comments && frame::has_chains(&names)) {
+        return Ok(None);
+    }
+    let setting = |keys: &[&str]| keys.iter().find_map(|key| settings.get(*key)).map(String::as_str);
+    let count = |keys: &[&str]| setting(keys).and_then(|value| value.parse::<usize>().ok());
+    if let Some(method) = setting(&["method"]).filter(|m| !["sample", "generate_quantities"].contains(m)) {
+        let cause = format!("its method is {method} rather than sample, so it holds no MCMC draws");
+        return Err(Error::file(&table.path, cause));
+    }
+    let thin = count(&["thin"]).unwrap_or(1).max(1);
+    // RStan has `warmup` and `iter`, which counts the warm-up too.
+    let warmup = count(&["num_warmup", "warmup"]).unwrap_or(0);
+    let samples = count(&["num_samples"]).or(count(&["iter"]).map(|all| all.saturating_sub(warmup)));
+    let is_fixed =
+        setting(&["algorithm", "sampler_t"]).is_some_and(|a| a.eq_ignore_ascii_case("fixed_param"));
+    let is_saved = matches!(setting(&["save_warmup"]), Some("1" | "true")) && !is_fixed;
+    let (rows, draws) = (table.rows(), samples.map(|samples| samples.div_ceil(thin)));
+    // A model without parameters is run with `fixed_param`, though its header may say `hmc`.
+    let has_no_sampler = !names.iter().any(|name| name == "stepsize__") && draws == Some(rows);
+    let skipped = if is_saved && !has_no_sampler { warmup.div_ceil(thin) } else { 0 };
+
+    let columns = (0..names.len()).filter(|&i| names[i] == "lp__" || !names[i].ends_with("__"));
+    let columns: Vec<usize> = columns.collect();
+    let variables = columns.iter().map(|&column| bracketed(&names[column])).collect();
+    let mut part = Part::new("CmdStan CSV", variables, 1, rows, frame::fill_from(table, columns));
+    part.chains[0].rows.start = skipped.min(rows);
+    part.divergent = frame::divergent(table, &names)?;
+    if let Some(expected) = draws.map(|draws| draws.saturating_add(skipped)).filter(|_| rows > 0) {
+        if rows > expected {
+            let cause = format!(
+                "its settings give {expected} rows, but it has {rows}; keep each chain in its own file"
+            );
+            return Err(table.error(expected, cause));
+        }
+        if rows < expected && !trim {
+            let cause = format!(
+                "the file stops after {rows} of its {expected} rows; if the run was cut short, --trim uses the draws that there are"
+            );
+            return Err(table.error(rows - 1, cause));
+        }
+    }
+    Ok(Some(part))
+}
+
+/// `theta.1.2` as `theta[1,2]`, in each member of a tuple.
+fn bracketed(name: &str) -> String {
+    let member = |member: &str| match member.split_once('.') {
+        Some((stem, indices)) => format!("{stem}[{}]", indices.replace('.', ",")),
+        None => member.to_owned(),
+    };
+    name.split(':').map(member).collect::<Vec<_>>().join(":")
+}

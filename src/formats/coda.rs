@@ -1,0 +1,104 @@
+//! CODA, as JAGS and BUGS write it: an index of variables, and a file of values for each chain.
+
+use std::ops::Range;
+
+use super::frame::Frame;
+use super::input::Input;
+use super::part::{Fill, Part};
+use super::table::Table;
+use crate::error::{Error, Result};
+
+/// Which rows of a chain file hold each variable.
+pub(super) struct Index {
+    names: Vec<String>,
+    rows: Vec<Range<usize>>,
+}
+
+/// Whether a file starts as an index does: with a name, the first row (which is 1) and the last row.
+pub(super) fn is_index(input: &Input) -> bool {
+    let whole = input.head.len() as u64 == input.length;
+    let end = if whole { Some(input.head.len()) } else { input.head.iter().rposition(|byte| *byte == b'\n') };
+    let is_index = |table: Table| {
+        let shaped = !table.has_header() && table.names().len() == 3 && table.is_text(0);
+        let is_rows =
+            |column| table.numbers(column).is_ok_and(|rows| rows.iter().all(|row| row.fract() == 0.0));
+        shaped && is_rows(2) && table.numbers(1).is_ok_and(|first| first.contains(&1.0))
+    };
+    Table::parse(input.path, &input.head[..end.unwrap_or(0)]).is_ok_and(is_index)
+}
+
+impl Index {
+    pub fn read(table: &Table) -> Result<Self> {
+        if table.names().len() != 3 {
+            return Err(Error::file(
+                &table.path,
+                "a CODA index needs a name, a first and a last row on each line",
+            ));
+        }
+        let labels = table.labels(0)?;
+        let names: Vec<String> = labels.codes.iter().map(|&code| labels.texts[code].clone()).collect();
+        let mut rows: Vec<Range<usize>> = Vec::new();
+        for (line, (first, last)) in table.column(1)?.into_iter().zip(table.column(2)?).enumerate() {
+            if first < 1.0 || last < first || first.fract() != 0.0 || last.fract() != 0.0 {
+                return Err(table.error(line, format!("{first} to {last} is not a range of rows")));
+            }
+            rows.push(first as usize - 1..last as usize);
+            let (own, usual) = (rows[line].len(), rows[0].len());
+            if own != usual {
+                let (name, other) = (&names[line], &names[0]);
+                let cause =
+                    format!("`{name}` has {own} draws, but `{other}` has {usual}; monitor them alike");
+                return Err(table.error(line, cause));
+            }
+        }
+        Ok(Self { names, rows })
+    }
+
+    /// Reads one chain file.
+    pub fn part(&self, table: &Table) -> Result<Part<'_>> {
+        if table.names().len() != 2 {
+            return Err(Error::file(
+                &table.path,
+                "a CODA chain file needs an iteration and a value on each line",
+            ));
+        }
+        let (mut iterations, mut values) = (vec![0.0; table.rows()], vec![0.0; table.rows()]);
+        table.fill(&[0, 1], vec![&mut iterations, &mut values])?;
+        let (found, needed) = (table.rows(), self.rows.iter().map(|rows| rows.end).max().unwrap_or(0));
+        if found != needed {
+            let cause = format!("has {found} rows, but the CODA index describes {needed}");
+            return Err(table.error(found.saturating_sub(1).min(needed), cause));
+        }
+        for (name, rows) in self.names.iter().zip(&self.rows) {
+            if let Some(row) = rows.clone().skip(1).find(|&row| iterations[row] <= iterations[row - 1]) {
+                let cause =
+                    format!("the iterations of `{name}` go back here, so the index is not this file's");
+                return Err(table.error(row, cause));
+            }
+        }
+        let fill: Fill = Box::new(move |chosen, out| {
+            out.into_iter()
+                .zip(chosen)
+                .for_each(|(out, &i)| out.copy_from_slice(&values[self.rows[i].clone()]));
+            Ok(())
+        });
+        Ok(Part::new("CODA", self.names.clone(), 1, self.rows.first().map_or(0, Range::len), fill))
+    }
+}
+
+/// Refuses a chain file that comes without its index: its iterations count up evenly and then start again.
+pub(super) fn refuse_lone_chain(table: &Table) -> Result<()> {
+    if table.has_header() || table.names().len() != 2 || table.is_text(0) {
+        return Ok(());
+    }
+    let counts = table.numbers(0)?;
+    let Some(period) = counts.iter().skip(1).position(|count| *count == counts[0]).map(|at| at + 1) else {
+        return Ok(());
+    };
+    let step = counts[1] - counts[0];
+    let repeats = (0..counts.len()).all(|row| counts[row] == counts[0] + (row % period) as f64 * step);
+    if period > 9 && step >= 1.0 && repeats {
+        return Err(Error::file(&table.path, "is a CODA chain file; name its index file too"));
+    }
+    Ok(())
+}

@@ -1,0 +1,239 @@
+//! Finding the chains and variables in a table, wide or long, whatever stores it.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+
+use rayon::prelude::*;
+
+use super::part::{Chain, Fill, Part};
+use crate::error::{Error, Result};
+
+// What each special column may be called, in any letter case. An earlier name wins over a later one.
+const CHAIN: &[&str] = &[".chain", "chain__", "chain", "chain_id", "chains"];
+const DRAW: &[&str] = &[".iteration", "iter__", ".draw", "draw__", "draw", "iteration", "iter", "iterations"];
+const VARIABLE: &[&str] = &[".variable", "variable", "parameter", "parameters", "param", "name", "key"];
+const VALUE: &[&str] = &[".value", "value"];
+const DIVERGENT: &[&str] = &["divergent__", "n_divergent__", "diverging"];
+/// Columns that describe the sampler rather than the posterior.
+const BOOKKEEPING: &[&str] =
+    &[".draw", "draw__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "energy__"];
+
+/// Named columns of one length.
+pub(super) trait Frame: Sync {
+    fn names(&self) -> Vec<String>;
+    fn rows(&self) -> usize;
+    fn is_text(&self, column: usize) -> bool;
+    /// Writes each of the columns to its own slice, with NaN for a missing value.
+    fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>) -> Result<()>;
+    fn numbers(&self, column: usize) -> Result<Vec<f64>>;
+    fn labels(&self, column: usize) -> Result<Labels>;
+    fn error(&self, row: usize, cause: impl Display) -> Error;
+}
+
+/// A column of text, with each distinct text numbered as it first appears.
+#[derive(Default)]
+pub(super) struct Labels {
+    pub texts: Vec<String>,
+    /// For each row, the number of its text.
+    pub codes: Vec<usize>,
+    known: HashMap<String, usize>,
+}
+
+impl Labels {
+    pub fn push(&mut self, text: &str) {
+        let repeated = self.codes.last().filter(|&&code| self.texts[code] == text);
+        let code = repeated.or_else(|| self.known.get(text)).copied().unwrap_or_else(|| {
+            self.known.insert(text.into(), self.texts.len());
+            self.texts.push(text.into());
+            self.texts.len() - 1
+        });
+        self.codes.push(code);
+    }
+}
+
+fn find(names: &[String], wanted: &[&str], fits: impl Fn(usize) -> bool) -> Option<usize> {
+    let position = |wanted: &&str| names.iter().position(|name| name.trim().eq_ignore_ascii_case(wanted));
+    wanted.iter().filter_map(position).find(|&column| fits(column))
+}
+
+pub(super) fn has_chains(names: &[String]) -> bool {
+    find(names, CHAIN, |_| true).is_some()
+}
+
+/// For each row, whether it diverged, if a column says so.
+pub(super) fn divergent(frame: &impl Frame, names: &[String]) -> Result<Option<Vec<bool>>> {
+    let flags = |column| Ok(frame.numbers(column)?.iter().map(|flag| *flag > 0.0).collect());
+    find(names, DIVERGENT, |column| !frame.is_text(column)).map(flags).transpose()
+}
+
+/// Fills variables from the given columns of a frame.
+pub(super) fn fill_from(frame: &impl Frame, columns: Vec<usize>) -> Fill<'_> {
+    Box::new(move |chosen, out| frame.fill(&chosen.iter().map(|&i| columns[i]).collect::<Vec<_>>(), out))
+}
+
+/// The columns that say which chain and draw a row belongs to.
+#[derive(Default)]
+struct Keys {
+    columns: Vec<usize>,
+    chains: Option<Vec<f64>>,
+    /// What the numbers in `chains` stand for, if chains are labelled with words.
+    chain_texts: Vec<String>,
+    draws: Option<Vec<f64>>,
+}
+
+impl Keys {
+    fn read(frame: &impl Frame, names: &[String]) -> Result<Self> {
+        let mut keys = Self::default();
+        let complete = |column: usize, values: Vec<f64>| match values.iter().position(|x| !x.is_finite()) {
+            Some(row) => Err(frame.error(row, format!("column `{}` has a missing value", names[column]))),
+            None => Ok(Some(values)),
+        };
+        if let Some(column) = find(names, CHAIN, |_| true) {
+            let values = if frame.is_text(column) {
+                let Labels { texts, codes, .. } = frame.labels(column)?;
+                let number = |&code: &usize| if texts[code].is_empty() { f64::NAN } else { code as f64 };
+                let values = codes.iter().map(number).collect();
+                keys.chain_texts = texts;
+                values
+            } else {
+                frame.numbers(column)?
+            };
+            keys.chains = complete(column, values)?;
+            keys.columns.push(column);
+        }
+        if let Some(column) = find(names, DRAW, |column| !frame.is_text(column)) {
+            let values = frame.numbers(column)?;
+            // A column of fractions called `draw` holds the draws themselves.
+            if values.iter().take(2).all(|value| value.is_nan() || value.trunc() == *value) {
+                keys.draws = complete(column, values)?;
+                keys.columns.push(column);
+            }
+        }
+        Ok(keys)
+    }
+
+    fn chain(&self, row: usize) -> f64 {
+        self.chains.as_ref().map_or(0.0, |chains| chains[row])
+    }
+
+    fn of(&self, row: usize) -> (f64, f64) {
+        (self.chain(row), self.draws.as_ref().map_or(0.0, |draws| draws[row]))
+    }
+
+    /// Puts rows in order of chain and draw. Without a draw column, a chain keeps the order of the file.
+    fn sort(&self, frame: &impl Frame, rows: &mut [usize]) -> Result<()> {
+        if !rows.is_sorted_by_key(|&row| self.of(row)) {
+            rows.par_sort_by(|&a, &b| {
+                self.of(a).partial_cmp(&self.of(b)).unwrap_or(std::cmp::Ordering::Equal)
+            });
+        }
+        let is_repeat = |pair: &&[usize]| self.draws.is_some() && self.of(pair[0]) == self.of(pair[1]);
+        let Some(&[_, row]) = rows.windows(2).find(is_repeat) else { return Ok(()) };
+        let draw = self.of(row).1;
+        Err(frame.error(
+            row,
+            match self.label(row) {
+                Some(chain) => format!("draw {draw} of chain {chain} appears twice"),
+                None => {
+                    format!("draw {draw} appears twice; if there are several chains, add a column `chain`")
+                }
+            },
+        ))
+    }
+
+    fn label(&self, row: usize) -> Option<String> {
+        let chain = self.chains.as_ref()?[row];
+        Some(self.chain_texts.get(chain as usize).cloned().unwrap_or_else(|| chain.to_string()))
+    }
+
+    /// Where each chain is among sorted rows.
+    fn split(&self, rows: &[usize]) -> Vec<Chain> {
+        let mut end = 0;
+        let chain = |run: &[usize]| {
+            end += run.len();
+            Chain { label: self.label(run[0]), rows: end - run.len()..end }
+        };
+        rows.chunk_by(|&a, &b| self.chain(a) == self.chain(b)).map(chain).collect()
+    }
+}
+
+/// Reads a frame as draws.
+pub(super) fn part<'a>(frame: &'a impl Frame, format: &'static str) -> Result<Part<'a>> {
+    let names = frame.names();
+    let keys = Keys::read(frame, &names)?;
+    let variable = find(&names, VARIABLE, |column| frame.is_text(column));
+    match (variable, find(&names, VALUE, |_| true)) {
+        (Some(variable), Some(value)) => long(frame, format, &keys, variable, value),
+        _ => wide(frame, format, &keys, &names),
+    }
+}
+
+/// A column for each variable.
+fn wide<'a>(frame: &'a impl Frame, format: &'static str, keys: &Keys, names: &[String]) -> Result<Part<'a>> {
+    let is_variable = |column: &usize| {
+        let name = names[*column].as_str();
+        !(keys.columns.contains(column) || BOOKKEEPING.contains(&name) || DIVERGENT.contains(&name))
+    };
+    let (text, columns): (Vec<usize>, Vec<usize>) =
+        (0..names.len()).filter(is_variable).partition(|&column| frame.is_text(column));
+    let names_of =
+        |columns: &[usize]| columns.iter().map(|&column| names[column].clone()).collect::<Vec<_>>();
+    let mut part = Part::new(format, names_of(&columns), 1, frame.rows(), fill_from(frame, columns));
+    if !text.is_empty() {
+        part.notes.push(format!("Left out columns that hold no numbers: {}.", names_of(&text).join(", ")));
+    }
+    let mut order: Vec<usize> = (0..frame.rows()).collect();
+    keys.sort(frame, &mut order)?;
+    part.chains = keys.split(&order);
+    part.divergent = divergent(frame, names)?.map(|flags| order.iter().map(|&row| flags[row]).collect());
+    if !order.is_sorted() {
+        let unsorted = part.fill;
+        part.fill = Box::new(move |chosen, mut out| {
+            unsorted(chosen, out.iter_mut().map(|column| &mut **column).collect())?;
+            out.into_par_iter().for_each(|column| gather(&column.to_vec(), &order, column));
+            Ok(())
+        });
+    }
+    Ok(part)
+}
+
+/// A row for each value, with a column that names its variable.
+fn long<'a>(
+    frame: &'a impl Frame,
+    format: &'static str,
+    keys: &Keys,
+    variable: usize,
+    value: usize,
+) -> Result<Part<'a>> {
+    let mut values = vec![0.0; frame.rows()];
+    frame.fill(&[value], vec![&mut values])?;
+    let Labels { texts: names, codes, .. } = frame.labels(variable)?;
+    let mut rows = vec![Vec::new(); names.len()];
+    codes.into_iter().enumerate().for_each(|(row, code)| rows[code].push(row));
+    rows.iter_mut().try_for_each(|rows| keys.sort(frame, rows))?;
+    for (index, own) in rows.iter().enumerate().skip(1) {
+        let same = own.iter().zip(&rows[0]).take_while(|&(&a, &b)| keys.of(a) == keys.of(b)).count();
+        let (row, has, lacks) = match (own.get(same), rows[0].get(same)) {
+            (None, None) => continue,
+            (Some(&a), b) if b.is_none_or(|&b| keys.of(a) < keys.of(b)) => (a, index, 0),
+            _ => (rows[0][same], 0, index),
+        };
+        return Err(frame.error(row, format!("this draw has `{}` but no `{}`", names[has], names[lacks])));
+    }
+    let first = rows.first().map_or(&[][..], Vec::as_slice);
+    let (chains, count) = (keys.split(first), first.len());
+    let flags = |index: usize| rows[index].iter().map(|&row| values[row] > 0.0).collect();
+    let divergent = find(&names, DIVERGENT, |_| true).map(flags);
+    let is_variable = |name: &str| !BOOKKEEPING.contains(&name) && !DIVERGENT.contains(&name);
+    let (names, rows): (_, Vec<_>) =
+        names.into_iter().zip(rows).filter(|(name, _)| is_variable(name)).unzip();
+    let fill: Fill = Box::new(move |chosen, out| {
+        out.into_par_iter().zip(chosen).for_each(|(out, &index)| gather(&values, &rows[index], out));
+        Ok(())
+    });
+    Ok(Part { chains, divergent, ..Part::new(format, names, 1, count, fill) })
+}
+
+fn gather(values: &[f64], rows: &[usize], out: &mut [f64]) {
+    out.iter_mut().zip(rows).for_each(|(out, &row)| *out = values[row]);
+}

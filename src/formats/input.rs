@@ -1,0 +1,87 @@
+//! Getting at the bytes of a file or pipe.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use rayon::prelude::*;
+
+use crate::error::{Error, Result};
+use crate::memory;
+
+/// Bytes that are enough to tell a file's format.
+const HEAD: u64 = 4096;
+/// Bytes that one thread reads at a time.
+const PIECE: usize = 1 << 20;
+
+/// Bytes as text: UTF-8, or the encoding that a byte-order mark names. Invalid bytes become U+FFFD.
+pub fn decode(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    // Reading from memory cannot fail, and the decoder gives only valid UTF-8.
+    let _ = DecodeReaderBytesBuilder::new()
+        .encoding(Some(encoding_rs::UTF_8))
+        .bom_override(true)
+        .strip_bom(true)
+        .build(bytes)
+        .read_to_string(&mut text);
+    text
+}
+
+/// A file that is not empty.
+pub(super) struct Input<'a> {
+    pub path: &'a Path,
+    pub length: u64,
+    /// The start of a file, or all of a pipe, which cannot be read twice.
+    pub head: Vec<u8>,
+}
+
+impl<'a> Input<'a> {
+    pub fn open(path: &'a Path) -> Result<Self> {
+        if path.is_dir() {
+            return Err(Error::file(path, "is a folder; name the files of draws in it"));
+        }
+        let open = || -> io::Result<Self> {
+            let (file, mut head) = (File::open(path)?, Vec::new());
+            let metadata = file.metadata()?;
+            file.take(if metadata.is_file() { HEAD } else { u64::MAX }).read_to_end(&mut head)?;
+            Ok(Self { path, length: metadata.len().max(head.len() as u64), head })
+        };
+        match open().map_err(|error| unreadable(path, &error))? {
+            Self { length: 0, .. } => Err(Error::file(path, "is empty")),
+            input => Ok(input),
+        }
+    }
+
+    /// Fills `out` from `offset` on. Threads can do so at the same time.
+    pub fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        if let Some(held) = self.head.get(offset as usize..).and_then(|rest| rest.get(..out.len())) {
+            out.copy_from_slice(held);
+            return Ok(());
+        }
+        File::open(self.path)
+            .and_then(|mut file| file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(out)))
+            .map_err(|error| unreadable(self.path, &error))
+    }
+
+    /// The whole file. Reusing `buffer` for the next file saves mapping fresh pages.
+    pub fn read<'b>(&'b self, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]> {
+        let length = self.length as usize;
+        if length == self.head.len() {
+            return Ok(&self.head);
+        }
+        if buffer.len() < length {
+            *buffer = Vec::new();
+            memory::check(self.length as f64).map_err(|cause| Error::file(self.path, cause))?;
+            // The files of one run differ a little in length. Pages that are never touched cost nothing.
+            *buffer = vec![0; length + length / 16];
+        }
+        let pieces = buffer[..length].par_chunks_mut(PIECE).enumerate();
+        pieces.try_for_each(|(index, piece)| self.read_at((index * PIECE) as u64, piece))?;
+        Ok(&buffer[..length])
+    }
+}
+
+fn unreadable(path: &Path, error: &io::Error) -> Error {
+    Error::file(path, format!("cannot read: {error}"))
+}

@@ -1,0 +1,318 @@
+//! A table in a text file, as R, pandas, NumPy, spreadsheets and people write it.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::cells::{BLANKS, Cell, Cells, Lines, line_number};
+use super::dialect;
+use super::frame::{Frame, Labels};
+use super::input::decode;
+use super::part::fill_by_rows;
+use crate::error::{Error, Result};
+
+struct Column {
+    name: String,
+    /// Where its cell is in a row.
+    cell: usize,
+    is_text: bool,
+}
+
+/// A table whose shape is known. Cells are parsed when a column is asked for.
+pub(crate) struct Table<'a> {
+    pub(super) path: PathBuf,
+    text: Cow<'a, [u8]>,
+    lines: Lines,
+    separator: u8,
+    mark: u8,
+    /// The number of cells that a row must have.
+    width: usize,
+    columns: Vec<Column>,
+    has_header: bool,
+}
+
+impl<'a> Table<'a> {
+    pub(crate) fn parse(path: &Path, bytes: &'a [u8]) -> Result<Self> {
+        let is_ascii = bytes.par_chunks(1 << 20).all(<[u8]>::is_ascii);
+        let text = if is_ascii { Cow::Borrowed(bytes) } else { Cow::Owned(decode(bytes).into_bytes()) };
+        if text.iter().take(1024).any(|byte| *byte == 0) {
+            let cause =
+                "is not a text table; unpack an archive first, and save a workbook or R object as CSV";
+            return Err(Error::file(path, cause));
+        }
+        let lines = Lines::of(&text);
+        if lines.rows.is_empty() {
+            return Err(Error::file(path, "is empty"));
+        }
+        let separator = dialect::separator(lines.rows.iter().map(|row| &text[row.clone()]));
+        let (path, columns) = (path.to_owned(), Vec::new());
+        let mut table =
+            Self { path, text, lines, separator, mark: b'.', width: 0, columns, has_header: false };
+        table.find_columns()?;
+        table.find_decimal_mark();
+        table.find_text_columns();
+        Ok(table)
+    }
+
+    /// The names of the columns, apart from row labels. Without a header they are `V1`, `V2` and so on.
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.columns.iter().map(|column| column.name.clone()).collect()
+    }
+
+    pub(crate) fn has_header(&self) -> bool {
+        self.has_header
+    }
+
+    /// Whether a column has words and no numbers.
+    pub(crate) fn is_text(&self, column: usize) -> bool {
+        self.columns[column].is_text
+    }
+
+    /// A column that must hold a finite number in every row.
+    pub(crate) fn column(&self, column: usize) -> Result<Vec<f64>> {
+        let mut values = vec![0.0; self.rows()];
+        self.fill(&[column], vec![&mut values])?;
+        match values.iter().position(|value| !value.is_finite()) {
+            None if values.is_empty() => Err(Error::file(&self.path, "has a header and no rows")),
+            None => Ok(values),
+            Some(row) => {
+                let Column { name, cell, .. } = &self.columns[column];
+                let cause = match self.cells(row).nth(*cell).filter(|cell| !cell.is_missing()) {
+                    Some(cell) => format!("column `{name}` has `{}`, not a finite number", cell.text()),
+                    None => format!("column `{name}` has a missing value"),
+                };
+                Err(self.error(row, cause))
+            }
+        }
+    }
+
+    /// The comment lines, after their `#`.
+    pub(super) fn comments(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.lines.comments.iter().map(|line| String::from_utf8_lossy(&self.text[line.clone()]))
+    }
+
+    /// Whether the text stops in the last row, with no line end after it.
+    pub(super) fn ends_in_a_row(&self) -> bool {
+        self.lines.rows.last().is_some_and(|row| row.end == self.text.len())
+    }
+
+    fn split(&self, line: &Range<usize>) -> Cells<'_> {
+        Cells::new(&self.text[line.clone()], self.separator)
+    }
+
+    fn cells(&self, row: usize) -> Cells<'_> {
+        self.split(&self.lines.rows[row])
+    }
+
+    /// The cells of a row, or none if there is no such row.
+    fn row(&self, row: usize) -> Vec<Cell<'_>> {
+        self.lines.rows.get(row).map_or(Vec::new(), |line| self.split(line).collect())
+    }
+
+    /// Reads the header and takes it, with any title, out of the rows.
+    fn find_columns(&mut self) -> Result<()> {
+        let is_title = |&row: &usize| dialect::is_title(&self.row(row), &self.row(row + 1));
+        let top = (0..self.rows() - 1).take_while(is_title).count();
+        let (first, next) = (self.row(top), self.row(top + 1));
+        let is_header = dialect::is_header(&first, &next).ok_or_else(|| {
+            self.error(top, "this could be data, or pandas' column numbers; give the columns names")
+        })?;
+        let start = top + usize::from(is_header);
+        let mut names: Vec<String> = match is_header {
+            true => first.iter().map(|cell| cell.text().into()).collect(),
+            false => self.commented_header(top).unwrap_or_default(),
+        };
+        let has_header = !names.is_empty();
+        if !has_header {
+            names = vec![String::new(); first.len()];
+        } else if is_header && next.len() == names.len() + 1 && self.starts_with_labels(start) {
+            // R's `write.table` has no header cell above the row names.
+            names.insert(0, String::new());
+        }
+        let is_blank = |cell| {
+            (start..self.rows()).all(|row| self.cells(row).nth(cell).is_none_or(|c| c.bytes.is_empty()))
+        };
+        let filled =
+            (start..self.rows()).map(|row| self.row(row).iter().rposition(|cell| !cell.bytes.is_empty()));
+        let named = names.iter().rposition(|name| !name.is_empty());
+        let mut last = named;
+        for cell in filled {
+            if last >= Some(names.len() - 1) {
+                break;
+            }
+            last = last.max(cell);
+        }
+        names.truncate(last.map_or(0, |last| last + 1));
+        let width = names.len();
+        let is_label =
+            |cell, name: &str| dialect::is_row_label(name) || (has_header && cell == 0 && name.is_empty());
+        let kept = names.into_iter().enumerate();
+        let kept =
+            kept.filter(|(cell, name)| !(is_label(*cell, name) || (name.is_empty() && is_blank(*cell))));
+        let columns = kept.enumerate().map(|(index, (cell, name))| Column {
+            name: if name.is_empty() { format!("V{}", index + 1) } else { name },
+            cell,
+            is_text: false,
+        });
+        (self.columns, self.width, self.has_header) = (columns.collect(), width, has_header);
+        self.lines.rows.drain(..start);
+        Ok(())
+    }
+
+    /// The names in a comment just above the first row, where `np.savetxt` puts them.
+    fn commented_header(&self, row: usize) -> Option<Vec<String>> {
+        let comment = self.lines.comments.iter().rfind(|line| line.end <= self.lines.rows[row].start)?;
+        [self.separator, b',', BLANKS].into_iter().find_map(|separator| {
+            let cells: Vec<Cell> = Cells::new(&self.text[comment.clone()], separator).collect();
+            let fits =
+                cells.len() == self.cells(row).count() && cells.iter().any(|cell| !cell.bytes.is_empty());
+            (fits && !cells.iter().any(|cell| cell.looks_numeric()))
+                .then(|| cells.iter().map(|cell| cell.text().into()).collect())
+        })
+    }
+
+    /// Whether the rows from `start` on begin with a word or a rising row number, and do not end empty.
+    fn starts_with_labels(&self, start: usize) -> bool {
+        let mut previous = 0.0;
+        (start..self.rows()).take(20).all(|row| {
+            let cells = self.row(row);
+            let ([first, ..], [.., last]) = (&cells[..], &cells[..]) else { return false };
+            let rises =
+                |number: f64| number.fract() == 0.0 && number > std::mem::replace(&mut previous, number);
+            !last.bytes.is_empty() && (first.quoted || first.any_number().is_none_or(rises))
+        })
+    }
+
+    fn find_decimal_mark(&mut self) {
+        // Between commas, only a quoted cell can have a decimal comma.
+        let sign = if self.separator == b',' { b'"' } else { b',' };
+        let has_sign = |row: &Range<usize>| memchr::memchr(sign, &self.text[row.clone()]).is_some();
+        if self.lines.rows.par_iter().any(has_sign) {
+            self.mark = dialect::decimal_mark((0..self.rows()).flat_map(|row| self.cells(row)));
+        }
+    }
+
+    fn find_text_columns(&mut self) {
+        const WORDS: u8 = 1;
+        const NUMBERS: u8 = 2;
+        let note = |mut seen: Vec<u8>, row: usize| {
+            let open = seen.iter().rposition(|seen| seen & NUMBERS == 0).map_or(0, |last| last + 1);
+            for (seen, cell) in seen[..open].iter_mut().zip(self.cells(row)) {
+                if *seen & NUMBERS == 0 && !cell.is_missing() {
+                    *seen |= if cell.looks_numeric() { NUMBERS } else { WORDS };
+                }
+            }
+            seen
+        };
+        let first = (0..self.rows().min(1)).fold(vec![0; self.width], note);
+        if first.iter().all(|seen| *seen == NUMBERS) {
+            return;
+        }
+        let merge = |a: Vec<u8>, b: Vec<u8>| a.iter().zip(b).map(|(a, b)| a | b).collect();
+        let seen =
+            (0..self.rows()).into_par_iter().fold(|| first.clone(), note).reduce(|| first.clone(), merge);
+        self.columns.iter_mut().for_each(|column| column.is_text = seen[column.cell] == WORDS);
+    }
+
+    /// Parses the wanted cells of a row into `out`, and gives the cells that are left.
+    #[inline(always)]
+    fn parse_row(&self, row: usize, wanted: &[bool], out: &mut [f64]) -> Result<Cells<'_>> {
+        let (mut cells, has_points) = (self.cells(row), self.mark == b'.');
+        for (index, (out, &wanted)) in out.iter_mut().zip(wanted).enumerate() {
+            if let Some(value) = has_points.then(|| cells.plain_number()).flatten() {
+                *out = value;
+                continue;
+            }
+            let cell = cells.next().ok_or_else(|| self.wrong_width(row))?;
+            if wanted {
+                let value = cell.number(self.mark).or_else(|| cell.is_missing().then_some(f64::NAN));
+                *out = value.ok_or_else(|| self.not_a_number(row, index, cell))?;
+            }
+        }
+        Ok(cells)
+    }
+
+    /// Parses columns. Unless `whole`, a row is read only as far as the last of them.
+    fn parse_columns(&self, columns: &[usize], out: Vec<&mut [f64]>, whole: bool) -> Result<()> {
+        let cells: Vec<usize> = columns.iter().map(|&column| self.columns[column].cell).collect();
+        let width = if whole { self.width } else { cells.iter().max().map_or(0, |last| last + 1) };
+        let mut wanted = vec![false; width];
+        cells.iter().for_each(|&cell| wanted[cell] = true);
+        fill_by_rows(out, &cells, width, |first, tile| {
+            (first..).zip(tile.chunks_exact_mut(width)).try_for_each(|(row, out)| {
+                let mut rest = self.parse_row(row, &wanted, out)?;
+                if whole && rest.any(|cell| !cell.bytes.is_empty()) {
+                    Err(self.wrong_width(row))
+                } else {
+                    Ok(())
+                }
+            })
+        })
+    }
+
+    #[cold]
+    fn wrong_width(&self, row: usize) -> Error {
+        let (count, width) = (self.cells(row).count(), self.width);
+        let model = if self.has_header { "the header" } else { "the first row" };
+        let advice = match row {
+            _ if row + 1 == self.rows() && count < width => "; was the file cut short?",
+            0..3 => "; the table must start with one row of names, or with its numbers",
+            _ => "",
+        };
+        self.error(row, format!("this row has {count} cells, but {model} has {width}{advice}"))
+    }
+
+    #[cold]
+    fn not_a_number(&self, row: usize, index: usize, cell: Cell) -> Error {
+        let name = self.columns.iter().find(|column| column.cell == index).map_or("", |column| &column.name);
+        let text: String = cell.text().chars().take(40).flat_map(char::escape_debug).collect();
+        let advice = match row {
+            _ if cell.looks_numeric() => {
+                "; write plain numbers such as -1234.5, without thousands separators"
+            }
+            0 => "; the table must start with one row of names, with no row of units or second header",
+            _ => "",
+        };
+        self.error(row, format!("column `{name}` has `{text}`, which is not a number{advice}"))
+    }
+}
+
+impl Frame for Table<'_> {
+    fn names(&self) -> Vec<String> {
+        self.names()
+    }
+
+    fn rows(&self) -> usize {
+        self.lines.rows.len()
+    }
+
+    fn is_text(&self, column: usize) -> bool {
+        self.is_text(column)
+    }
+
+    fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>) -> Result<()> {
+        self.parse_columns(columns, out, true)
+    }
+
+    fn numbers(&self, column: usize) -> Result<Vec<f64>> {
+        let mut values = vec![0.0; self.rows()];
+        self.parse_columns(&[column], vec![&mut values], false)?;
+        Ok(values)
+    }
+
+    fn labels(&self, column: usize) -> Result<Labels> {
+        let mut labels = Labels::default();
+        for row in 0..self.rows() {
+            let cell = self.cells(row).nth(self.columns[column].cell).ok_or_else(|| self.wrong_width(row))?;
+            labels.push(&cell.text());
+        }
+        Ok(labels)
+    }
+
+    fn error(&self, row: usize, cause: impl Display) -> Error {
+        Error::line(&self.path, line_number(&self.text, self.lines.rows[row].start), cause)
+    }
+}
