@@ -67,7 +67,7 @@ impl Draws {
     }
 }
 
-fn draws_per_chain(variables: usize, chains: usize, values: usize) -> Result<usize> {
+pub(crate) fn draws_per_chain(variables: usize, chains: usize, values: usize) -> Result<usize> {
     let series = variables.saturating_mul(chains);
     if values == 0 || !values.is_multiple_of(series) {
         return Err(Error::Input(format!(

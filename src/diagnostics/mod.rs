@@ -1,1 +1,26 @@
 //! R-hat, effective sample size, Monte Carlo error and autocorrelation. Nothing here knows of models.
+//!
+//! The definitions are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), and the
+//! numbers are those of R's `posterior` package. No result depends on the threads or the SIMD level.
+
+mod ess;
+mod geweke;
+mod lags;
+mod moments;
+mod multivariate;
+mod quantiles;
+mod ranks;
+mod rhat;
+mod summarize;
+mod summary;
+mod warnings;
+
+pub use ess::{RealisedEss, realised_ess};
+pub use multivariate::{Multivariate, multivariate};
+pub(crate) use summarize::scratch_bytes;
+pub use summarize::{Options, summarize, summarize_slice};
+pub use summary::{Quantile, Summary};
+pub use warnings::{Affected, Warning, warnings, worst_first};
+
+/// Values in one parallel task. Sums are cut here whatever the thread count, which fixes their order.
+const TASK: usize = 1 << 15;

@@ -1,0 +1,210 @@
+//! Diagnostics of all variables together: their correlations, and one R-hat and ESS.
+
+use std::collections::BTreeMap;
+
+use nalgebra::{DMatrix, SymmetricEigen};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::TASK;
+use super::lags::add_in_order;
+use super::moments::{self, Extent, LANES, Moments, Units, add_lanes};
+use super::summary::{Statistic, Undefined, explain};
+use crate::draws::Draws;
+use crate::workers::vectorized;
+
+/// Draws of each variable that are centred at a time, and stay in cache while all pairs are multiplied.
+const TILE: usize = 512;
+
+/// Statistics of all variables together. Those that are constant or not finite are left out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Multivariate {
+    /// The R-hat of the worst linear combination (Brooks and Gelman 1998), as coda's `mpsrf`.
+    pub rhat: Option<f64>,
+    /// The effective sample size of the vector of means (Vats, Flegal and Jones 2019).
+    pub ess: Option<f64>,
+    /// The draws in each of the batches behind `ess`.
+    pub batch_size: usize,
+    /// The correlation of each pair of variables, over all draws.
+    pub correlation: Vec<Vec<Option<f64>>>,
+    /// For each statistic that is undefined, the reason.
+    #[serde(default)]
+    pub undefined: BTreeMap<String, String>,
+}
+
+/// Computes the statistics whose cost grows with the square of the number of variables.
+pub fn multivariate(draws: &Draws) -> Multivariate {
+    let (chains, length) = (draws.chains(), draws.draws());
+    // About the square root of all draws, stretched so that whole batches nearly fill a chain.
+    let batch_size = length / (length / (chains * length).isqrt()).max(1);
+    let variables = (0..draws.names().len()).into_par_iter();
+    let all: Vec<_> = variables.map(|index| Column::new(draws.variable(index), length, batch_size)).collect();
+    let (kept, columns): (Vec<usize>, Vec<&Column>) =
+        all.iter().enumerate().filter_map(|(index, column)| Some((index, column.as_ref().ok()?))).unzip();
+
+    let count = (chains * length) as f64;
+    let scatter_of = |pick: for<'a> fn(&'a Column) -> &'a [f64]| {
+        let rows = columns.first().map_or(0, |column| pick(column).len());
+        (
+            scatter(columns.len(), rows, |i, first, tile| {
+                tile.copy_from_slice(&pick(columns[i])[first..][..tile.len()])
+            }),
+            rows,
+        )
+    };
+    let within = scatter(
+        columns.len(),
+        chains * length,
+        #[inline(always)]
+        |i, first, tile| columns[i].fill(length, first, tile),
+    );
+    let between = scatter_of(|column| &column.chain_offsets).0 * length as f64;
+    let (batches, batch_count) = scatter_of(|column| &column.batch_offsets);
+    let total = &within + &between;
+
+    let mut result = Multivariate {
+        batch_size,
+        correlation: vec![vec![None; all.len()]; all.len()],
+        ..Multivariate::default()
+    };
+    for (i, &row) in kept.iter().enumerate() {
+        for (j, &column) in kept.iter().enumerate() {
+            let correlation = total[(i, j)] / (total[(i, i)] * total[(j, j)]).sqrt();
+            result.correlation[row][column] = Some(correlation.clamp(-1.0, 1.0));
+        }
+    }
+    let left_out = all.iter().find_map(|column| column.as_ref().err().copied());
+    if let Some(reason) = left_out {
+        explain(&mut result.undefined, "correlation", Err(reason));
+    }
+    let usable = left_out.filter(|_| kept.is_empty()).map_or(Ok(()), Err);
+    let rhat = usable.and_then(|()| brooks_gelman(within, &between, chains, length));
+    let ess = usable.and_then(|()| {
+        if batch_count <= kept.len() {
+            return Err(Undefined::TooFewBatches);
+        }
+        let asymptotic = batches * (batch_size as f64 / (batch_count - 1) as f64);
+        Ok(count
+            * libm::exp(
+                (log_determinant(total / (count - 1.0))? - log_determinant(asymptotic)?) / kept.len() as f64,
+            ))
+    });
+    result.rhat = explain(&mut result.undefined, "rhat", rhat);
+    result.ess = explain(&mut result.undefined, "ess", ess);
+    result
+}
+
+/// A variable that is finite and not constant.
+struct Column<'a> {
+    values: &'a [f64],
+    units: Units,
+    mean: f64,
+    /// How far the mean of each chain, and of each batch, is from `mean`.
+    chain_offsets: Vec<f64>,
+    batch_offsets: Vec<f64>,
+}
+
+impl<'a> Column<'a> {
+    fn new(values: &'a [f64], length: usize, batch_size: usize) -> Statistic<Self> {
+        let units = Extent::of(values)?.units(values[values.len() / 2])?;
+        let map = move |x| units.apply(x);
+        let of_chain = |chain: &[f64]| {
+            let (batched, rest) = chain.split_at(length - length % batch_size);
+            let batches = moments::of_chains(batched, batch_size, map);
+            (Moments::pool(&batches).merge(Moments::of(rest, map)), batches)
+        };
+        let (chains, batches) = if batch_size == length {
+            let chains = moments::of_chains(values, length, map);
+            (chains.clone(), chains)
+        } else {
+            let (chains, batches): (Vec<_>, Vec<_>) = values.par_chunks(length).map(of_chain).unzip();
+            (chains, batches.concat())
+        };
+        let Moments { mean, squares, .. } = Moments::pool(&chains);
+        if squares == 0.0 {
+            return Err(Undefined::Constant);
+        }
+        let offsets = |parts: Vec<Moments>| parts.iter().map(|part| part.mean - mean).collect();
+        Ok(Self { values, units, mean, chain_offsets: offsets(chains), batch_offsets: offsets(batches) })
+    }
+
+    /// Writes the draws from `first` on, less the means of their chains.
+    #[inline(always)]
+    fn fill(&self, length: usize, first: usize, tile: &mut [f64]) {
+        let (mut done, mut chain) = (0, first / length);
+        while done < tile.len() {
+            let end = tile.len().min((chain + 1) * length - first);
+            let (units, centre) = (self.units, self.mean + self.chain_offsets[chain]);
+            for (slot, &value) in tile[done..end].iter_mut().zip(&self.values[first + done..]) {
+                *slot = units.apply(value) - centre;
+            }
+            (done, chain) = (end, chain + 1);
+        }
+    }
+}
+
+/// The sums of products of all pairs of columns. `fill(column, first_row, tile)` supplies the values.
+fn scatter(columns: usize, rows: usize, fill: impl Fn(usize, usize, &mut [f64]) + Sync) -> DMatrix<f64> {
+    // Enough rows that the tasks' results are small beside their input.
+    let task_rows = (TASK / columns.max(1)).max(64 * columns).next_multiple_of(TILE);
+    let task = |task: usize| {
+        let (mut sums, mut tiles) =
+            (vec![0.0; columns * columns], vec![[[0.0; LANES]; TILE / LANES]; columns]);
+        vectorized!(for first in (task * task_rows..rows.min((task + 1) * task_rows)).step_by(TILE) {
+            for i in 0..columns {
+                let (filled, padding) = tiles[i].as_flattened_mut().split_at_mut(TILE.min(rows - first));
+                fill(i, first, filled);
+                padding.fill(0.0);
+                for j in 0..=i {
+                    sums[i * columns + j] += dot(&tiles[i], &tiles[j]);
+                }
+            }
+        });
+        sums
+    };
+    let sums = add_in_order((0..rows.div_ceil(task_rows)).into_par_iter().map(task).collect());
+    DMatrix::from_fn(columns, columns, |i, j| sums[i.max(j) * columns + i.min(j)])
+}
+
+#[inline(always)]
+fn dot(a: &[[f64; LANES]], b: &[[f64; LANES]]) -> f64 {
+    let mut sums = [0.0; LANES];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..LANES {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    add_lanes(&sums)
+}
+
+/// From the sums of products within and between chains. Where Brooks and Gelman's lemma 2 has the
+/// number of chains, coda has the number of variables; we follow coda, so that results can be compared.
+fn brooks_gelman(within: DMatrix<f64>, between: &DMatrix<f64>, chains: usize, length: usize) -> Statistic {
+    const MAX_ITERATIONS: usize = 100_000;
+    if chains < 2 {
+        return Err(Undefined::TooFewChains(2));
+    }
+    if length < 2 {
+        return Err(Undefined::TooFewDraws(2));
+    }
+    let (variables, chains, length) = (within.nrows() as f64, chains as f64, length as f64);
+    let root = cholesky(within / (chains * (length - 1.0)))?;
+    let half = root.solve_lower_triangular_unchecked(&(between / (chains - 1.0)));
+    let ratio = root.solve_lower_triangular_unchecked(&half.transpose());
+    let eigen = SymmetricEigen::try_new(ratio, f64::EPSILON, MAX_ITERATIONS).ok_or(Undefined::Singular)?;
+    Ok((1.0 - 1.0 / length + (1.0 + 1.0 / variables) * eigen.eigenvalues.max() / length).sqrt())
+}
+
+fn log_determinant(covariance: DMatrix<f64>) -> Statistic {
+    Ok(cholesky(covariance)?.diagonal().iter().map(|&root| 2.0 * libm::log(root)).sum())
+}
+
+/// The lower factor, unless the others explain all of a variable's variance but for rounding.
+fn cholesky(covariance: DMatrix<f64>) -> Statistic<DMatrix<f64>> {
+    const UNEXPLAINED: f64 = 1e-12;
+    let variances = covariance.diagonal();
+    let root = covariance.cholesky().ok_or(Undefined::Singular)?.unpack();
+    let regular =
+        root.diagonal().iter().zip(&variances).all(|(root, variance)| root * root > UNEXPLAINED * variance);
+    if regular { Ok(root) } else { Err(Undefined::Singular) }
+}

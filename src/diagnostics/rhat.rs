@@ -1,0 +1,115 @@
+//! Split and nested R-hat, from the means and variances of chains.
+
+use statrs::distribution::{ContinuousCDF, FisherSnedecor};
+
+use super::moments::Moments;
+use super::summary::{Statistic, Summary, Undefined, explain};
+
+/// Each half of a chain needs two draws for a variance.
+pub(crate) const MIN_DRAWS: usize = 4;
+
+/// The two variances that R-hat and ESS compare (Vehtari et al. 2021, equations 1 to 3).
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Variances {
+    /// The mean variance within a half-chain.
+    pub within: f64,
+    /// The estimate of the posterior variance that also counts the spread between half-chains.
+    pub total: f64,
+}
+
+impl Variances {
+    pub fn of(halves: &[Moments]) -> Statistic<Self> {
+        let length = halves.first().map_or(0.0, |half| half.count);
+        if length < 2.0 {
+            return Err(Undefined::TooFewDraws(MIN_DRAWS));
+        }
+        let squares = halves.iter().map(|half| half.squares).sum::<f64>() / halves.len() as f64;
+        let total = squares / length + Moments::of(halves, |half| half.mean).variance();
+        if total == 0.0 {
+            Err(Undefined::Constant)
+        } else {
+            Ok(Self { within: squares / (length - 1.0), total })
+        }
+    }
+}
+
+/// Split R-hat, from the moments of half-chains of equal length (Vehtari et al. 2021, equation 4).
+pub(crate) fn split_rhat(halves: &[Moments]) -> Statistic {
+    let Variances { within, total } = Variances::of(halves)?;
+    if within == 0.0 { Err(Undefined::Stuck) } else { Ok((total / within).sqrt()) }
+}
+
+/// The parts of nested R-hat (Margossian et al. 2024).
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Nested {
+    superchains: usize,
+    /// Chains in each superchain.
+    members: usize,
+    between_superchains: f64,
+    between_chains: f64,
+    within_chains: f64,
+}
+
+impl Nested {
+    /// From the moments of whole chains of equal length. Chain `i` is in superchain `i % superchains`.
+    pub fn of(chains: &[Moments], superchains: usize) -> Statistic<Self> {
+        if superchains < 2 || !chains.len().is_multiple_of(superchains) {
+            return Err(Undefined::Superchains);
+        }
+        let members = chains.len() / superchains;
+        if members == 1 && chains[0].count < 2.0 {
+            return Err(Undefined::LoneChains);
+        }
+        let mut groups = vec![Moments::default(); superchains];
+        for (index, chain) in chains.iter().enumerate() {
+            let group = &mut groups[index % superchains];
+            *group = group.merge(Moments { count: 1.0, mean: chain.mean, squares: 0.0 });
+        }
+        Ok(Self {
+            superchains,
+            members,
+            between_superchains: Moments::of(&groups, |group| group.mean).variance(),
+            between_chains: Moments::of(&groups, Moments::variance).mean,
+            within_chains: Moments::of(chains, Moments::variance).mean,
+        })
+    }
+
+    pub fn rhat(self) -> Statistic {
+        let within = self.between_chains + self.within_chains;
+        match (self.between_superchains > 0.0, within > 0.0) {
+            (false, false) => Err(Undefined::Constant),
+            (true, false) => Err(Undefined::Stuck),
+            (_, true) => Ok((1.0 + self.between_superchains / within).sqrt()),
+        }
+    }
+
+    /// The value that [`Nested::rhat`] exceeds with probability `alpha` if chain means are
+    /// independent and share one normal distribution.
+    ///
+    /// With K superchains of M chains, `M * between_superchains / between_chains` is then the F
+    /// statistic of a one-way analysis of variance, on K - 1 and K (M - 1) degrees of freedom,
+    /// whatever the autocorrelation. Putting its quantile into the formula for R-hat gives a
+    /// threshold that R-hat passes exactly when F passes the quantile.
+    pub fn threshold(self, alpha: f64) -> Statistic {
+        /// The incomplete beta function loses accuracy beyond this, where F has all but reached its limit.
+        const MAX_FREEDOM: f64 = 1e5;
+        if !(alpha > 0.0 && alpha < 1.0) {
+            return Err(Undefined::Probability);
+        }
+        let freedom = [self.superchains - 1, self.superchains * (self.members - 1)];
+        let [between, within] = freedom.map(|freedom| (freedom as f64).min(MAX_FREEDOM));
+        // The lower tail of 1 / F keeps its precision for a small alpha.
+        let inverse = FisherSnedecor::new(within, between).map_err(|_| Undefined::LoneChains)?;
+        let between_superchains = self.between_chains / self.members as f64 / inverse.inverse_cdf(alpha);
+        Self { between_superchains, ..self }.rhat()
+    }
+}
+
+impl Summary {
+    /// Fills in nested R-hat and its threshold at the false-alarm rate `alpha`.
+    pub(crate) fn set_nested(&mut self, nested: Statistic<Nested>, alpha: f64) {
+        let threshold = nested.and_then(|nested| nested.threshold(alpha));
+        self.rhat_nested = explain(&mut self.undefined, "rhat_nested", nested.and_then(Nested::rhat));
+        self.rhat_nested_threshold = explain(&mut self.undefined, "rhat_nested_threshold", threshold);
+    }
+}

@@ -1,0 +1,119 @@
+//! The statistics of one variable, and the reasons why some have no value.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The statistics of one variable. `None` is undefined, with the reason in [`Summary::undefined`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// The name of the variable.
+    pub name: String,
+    /// The mean of all draws.
+    pub mean: Option<f64>,
+    /// Their standard deviation.
+    pub sd: Option<f64>,
+    /// The 5% quantile.
+    pub q5: Option<f64>,
+    /// The median.
+    pub median: Option<f64>,
+    /// The 95% quantile.
+    pub q95: Option<f64>,
+    /// The larger of the rank-normalised and the folded split R-hat. Infinite if every chain is stuck.
+    pub rhat: Option<f64>,
+    /// Split R-hat of the draws as they are.
+    pub rhat_basic: Option<f64>,
+    /// The effective sample size (ESS) of the rank-normalised draws.
+    pub ess_bulk: Option<f64>,
+    /// The smaller ESS of the 5% and 95% quantiles.
+    pub ess_tail: Option<f64>,
+    /// The ESS of the mean.
+    pub ess_mean: Option<f64>,
+    /// The ESS of the centred squares.
+    pub ess_sd: Option<f64>,
+    /// The Monte Carlo standard error of the mean.
+    pub mcse_mean: Option<f64>,
+    /// The Monte Carlo standard error of the standard deviation.
+    pub mcse_sd: Option<f64>,
+    /// Geweke's z of the chain where it is furthest from zero, if asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub geweke_z: Option<f64>,
+    /// Nested R-hat, if there are superchains.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rhat_nested: Option<f64>,
+    /// The value that nested R-hat stays under when the chains have forgotten their starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rhat_nested_threshold: Option<f64>,
+    /// The further quantiles asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub quantiles: Vec<Quantile>,
+    /// The autocorrelation about the mean of all draws, from lag 0.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub acf: Vec<f64>,
+    /// For each statistic that is undefined or infinite, the reason.
+    #[serde(default)]
+    pub undefined: BTreeMap<String, String>,
+}
+
+/// A quantile of the draws.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quantile {
+    /// The share of draws below it, from 0 to 1.
+    pub probability: f64,
+    /// The quantile, if it is finite.
+    pub value: Option<f64>,
+}
+
+/// A number, or why there is none.
+pub(crate) type Statistic<T = f64> = Result<T, Undefined>;
+
+/// Why a statistic has no finite value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Undefined {
+    #[error("a draw is NaN or missing")]
+    Missing,
+    #[error("a draw is infinite")]
+    InfiniteDraw,
+    #[error("too large for a 64-bit number")]
+    Overflow,
+    #[error("the draws are constant")]
+    Constant,
+    #[error("every draw is equally far from the mean")]
+    ConstantSquares,
+    #[error("no draw is above the 5% or the 95% quantile")]
+    ConstantTail,
+    #[error("infinite: the chains differ, and none of them moves")]
+    Stuck,
+    #[error("needs at least {0} draws in each chain")]
+    TooFewDraws(usize),
+    #[error("needs at least {0} chains")]
+    TooFewChains(usize),
+    #[error("ranks are limited to 2^31 draws of a variable")]
+    TooManyDraws,
+    #[error("needs at least 2 superchains of equal size")]
+    Superchains,
+    #[error("needs at least 2 chains in each superchain")]
+    LoneChains,
+    #[error("a probability is not from 0 to 1")]
+    Probability,
+    #[error("needs more batches of draws than variables")]
+    TooFewBatches,
+    #[error("a variable is constant within chains, or a linear function of the others")]
+    Singular,
+}
+
+/// The value of `statistic` for a record. If it will be null there, the reason goes in `undefined`.
+pub(crate) fn explain(
+    undefined: &mut BTreeMap<String, String>,
+    name: &str,
+    statistic: Statistic,
+) -> Option<f64> {
+    let (value, reason) = match statistic {
+        Ok(value) if value.is_finite() => return Some(value),
+        Ok(_) => (None, Undefined::Overflow),
+        Err(Undefined::Stuck) => (Some(f64::INFINITY), Undefined::Stuck),
+        Err(reason) => (None, reason),
+    };
+    undefined.insert(name.to_owned(), reason.to_string());
+    value
+}

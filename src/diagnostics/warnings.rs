@@ -1,0 +1,171 @@
+//! What a set of summaries says is wrong, and what to try.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::ess;
+use super::summary::Summary;
+
+/// The limits that Vehtari et al. (2021) recommend: an ESS of 100 for each of up to four chains.
+const MAX_RHAT: f64 = 1.01;
+const MIN_ESS_PER_CHAIN: usize = 100;
+/// At least this many chains, of at most this many draws, are "many short chains".
+const MANY_CHAINS: usize = 32;
+const SHORT_CHAIN: usize = 1000;
+const NAMES_SHOWN: usize = 3;
+
+/// A reason to distrust the draws. Its `Display` says what is wrong and what to try.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Warning {
+    /// The chains are too short for an ESS.
+    TooFewDraws {
+        /// The draws in each chain.
+        draws: usize,
+    },
+    /// Some draws are NaN or infinite.
+    NonFinite(Affected),
+    /// R-hat is infinite: the chains differ and do not move.
+    InfiniteRhat(Affected),
+    /// R-hat is above 1.01.
+    HighRhat(Affected),
+    /// R-hat is above 1.01 in many short chains, as it would be even if they had converged.
+    ShortChains(Affected),
+    /// Nested R-hat is above its threshold.
+    HighNestedRhat(Affected),
+    /// The bulk ESS is below 100 a chain, or 400 in all.
+    LowBulkEss(Affected),
+    /// The tail ESS is below 100 a chain, or 400 in all.
+    LowTailEss(Affected),
+}
+
+/// The variables that a warning is about.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Affected {
+    /// How many there are.
+    pub count: usize,
+    /// The names of the worst few, worst first.
+    pub names: Vec<String>,
+    /// The statistic of the worst, if it is finite.
+    pub worst: Option<f64>,
+}
+
+impl Warning {
+    /// Whether the draws may be at fault. If not, the warning only explains a statistic.
+    pub fn is_problem(&self) -> bool {
+        !matches!(self, Self::ShortChains(_))
+    }
+}
+
+/// At most one warning of each kind, for summaries of `chains` chains of `draws` draws.
+pub fn warnings<'a>(
+    summaries: impl IntoIterator<Item = &'a Summary>,
+    chains: usize,
+    draws: usize,
+) -> Vec<Warning> {
+    let summaries: Vec<_> = summaries.into_iter().collect();
+    let affected = |sign: f64, statistic: &dyn Fn(&Summary) -> Option<f64>| {
+        let mut found: Vec<_> = summaries.iter().filter_map(|s| Some((statistic(s)?, &s.name))).collect();
+        found.sort_by(|a, b| (sign * b.0).total_cmp(&(sign * a.0)));
+        let worst = Some(found.first()?.0).filter(|worst| worst.is_finite());
+        let names = found.iter().take(NAMES_SHOWN).map(|&(_, name)| name.clone()).collect();
+        Some(Affected { count: found.len(), names, worst })
+    };
+    let short = chains >= MANY_CHAINS && draws <= SHORT_CHAIN;
+    let low = |ess: &f64| *ess < (MIN_ESS_PER_CHAIN * chains.min(4)) as f64;
+    let nested =
+        |s: &Summary| s.rhat_nested.filter(|rhat| s.rhat_nested_threshold.is_some_and(|limit| *rhat > limit));
+    let found = [
+        (draws < ess::MIN_DRAWS).then_some(Warning::TooFewDraws { draws }),
+        affected(1.0, &|s| s.mean.is_none().then_some(f64::INFINITY)).map(Warning::NonFinite),
+        affected(1.0, &|s| rhat(s).filter(|rhat| rhat.is_infinite())).map(Warning::InfiniteRhat),
+        affected(1.0, &|s| rhat(s).filter(|&rhat| rhat.is_finite() && rhat > MAX_RHAT)).map(if short {
+            Warning::ShortChains
+        } else {
+            Warning::HighRhat
+        }),
+        affected(1.0, &nested).map(Warning::HighNestedRhat),
+        affected(-1.0, &|s| bulk_ess(s).filter(low)).map(Warning::LowBulkEss),
+        affected(-1.0, &|s| s.ess_tail.filter(low)).map(Warning::LowTailEss),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+/// The positions of the summaries, worst first: draws that are not finite, then R-hat above 1.01 from
+/// the highest, then ESS from the lowest, and constants last.
+pub fn worst_first<'a>(summaries: impl IntoIterator<Item = &'a Summary>) -> Vec<usize> {
+    let key = |summary: &Summary| {
+        let ess = [bulk_ess(summary), summary.ess_tail].into_iter().flatten().fold(f64::INFINITY, f64::min);
+        (summary.mean.is_some(), rhat(summary).map_or(0.0, |rhat| rhat.max(MAX_RHAT)), ess)
+    };
+    let mut order: Vec<_> = summaries.into_iter().map(key).zip(0..).collect();
+    order.sort_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)).then(a.2.total_cmp(&b.2)));
+    order.into_iter().map(|(_, index)| index).collect()
+}
+
+/// Draws that were not stored have no ranks, so the basic statistics stand in.
+fn rhat(summary: &Summary) -> Option<f64> {
+    summary.rhat.or(summary.rhat_basic)
+}
+
+fn bulk_ess(summary: &Summary) -> Option<f64> {
+    summary.ess_bulk.or(summary.ess_mean)
+}
+
+impl fmt::Display for Affected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.names.join(", "))?;
+        if self.count > self.names.len() {
+            write!(f, " and {} more", self.count - self.names.len())?;
+        }
+        match self.worst {
+            Some(worst) if worst >= 10.0 => write!(f, " (at worst {worst:.0})"),
+            Some(worst) => write!(f, " (at worst {worst:.3})"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooFewDraws { draws } => write!(
+                f,
+                "ESS and MCSE need 12 draws a chain and R-hat needs 4, but there are only {draws}. Run longer chains."
+            ),
+            Self::NonFinite(variables) => write!(
+                f,
+                "Some draws of {variables} are NaN, missing or infinite. Look for an overflow or a gap in the file."
+            ),
+            Self::InfiniteRhat(variables) => write!(
+                f,
+                "R-hat is infinite for {variables}: the chains are stuck at different values. \
+                 Check that the sampler updates every variable."
+            ),
+            Self::HighRhat(variables) => write!(
+                f,
+                "R-hat is above {MAX_RHAT} for {variables}: the chains have not mixed. \
+                 Run longer chains, drop a longer burn-in, or reparameterise."
+            ),
+            Self::ShortChains(variables) => write!(
+                f,
+                "R-hat is above {MAX_RHAT} for {variables}. With many short chains that is expected even after \
+                 convergence, and the estimated ESS runs low. Judge them by nested R-hat, which needs superchains."
+            ),
+            Self::HighNestedRhat(variables) => write!(
+                f,
+                "Nested R-hat is above its threshold for {variables}: the chains still remember their starts. \
+                 Drop a longer burn-in."
+            ),
+            Self::LowBulkEss(variables) => write!(
+                f,
+                "The bulk ESS is low for {variables}, so means and medians are unreliable. Run longer chains."
+            ),
+            Self::LowTailEss(variables) => write!(
+                f,
+                "The tail ESS is low for {variables}, so intervals are unreliable. Run longer chains."
+            ),
+        }
+    }
+}
