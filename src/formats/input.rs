@@ -28,6 +28,22 @@ pub fn decode(bytes: &[u8]) -> String {
     text
 }
 
+/// The formats that are not text.
+#[derive(Clone, Copy)]
+pub(super) enum Binary {
+    Npy,
+    Parquet,
+    NetCdf,
+}
+
+impl Binary {
+    /// Checks that this build can read and write the format.
+    pub fn available(self, path: &Path) -> Result<Self> {
+        let cause = ".npy, Parquet and netCDF need gibbsbench to be built with the `formats` feature";
+        if cfg!(feature = "formats") { Ok(self) } else { Err(Error::file(path, cause)) }
+    }
+}
+
 /// A file that is not empty.
 pub(super) struct Input<'a> {
     pub path: &'a Path,
@@ -53,6 +69,26 @@ impl<'a> Input<'a> {
         }
     }
 
+    /// The format that the file's first bytes announce, or `None` for text.
+    pub fn binary(&self) -> Result<Option<Binary>> {
+        let refuse = |cause| Err(Error::file(self.path, cause));
+        let format = match self.head[..] {
+            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Binary::Npy,
+            // A column may be called PAR1, but no name goes on with a control character.
+            [b'P', b'A', b'R', b'1', 0..9 | 14..32, ..] => Binary::Parquet,
+            [0x89, b'H', b'D', b'F', ..] => Binary::NetCdf,
+            [b'C', b'D', b'F', 1..=5, ..] => {
+                return refuse("is netCDF 3; save it as netCDF 4, as ArviZ does");
+            }
+            [0x1f, 0x8b, ..] => return refuse("is compressed; unpack it, or save an R object as CSV"),
+            [b'P', b'K', 3, 4, ..] => {
+                return refuse("is a zip archive; unpack an .npz, or save a workbook as CSV");
+            }
+            _ => return Ok(None),
+        };
+        format.available(self.path).map(Some)
+    }
+
     /// Fills `out` from `offset` on. Threads can do so at the same time.
     pub fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()> {
         if let Some(held) = self.head.get(offset as usize..).and_then(|rest| rest.get(..out.len())) {
@@ -67,9 +103,6 @@ impl<'a> Input<'a> {
     /// The whole file. Reusing `buffer` for the next file saves mapping fresh pages.
     pub fn read<'b>(&'b self, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]> {
         let length = self.length as usize;
-        if length == self.head.len() {
-            return Ok(&self.head);
-        }
         if buffer.len() < length {
             *buffer = Vec::new();
             memory::check(self.length as f64).map_err(|cause| Error::file(self.path, cause))?;

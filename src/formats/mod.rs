@@ -4,6 +4,8 @@
 //! feature.
 
 mod assemble;
+#[cfg(feature = "formats")]
+mod binary;
 mod cells;
 mod cmdstan;
 mod coda;

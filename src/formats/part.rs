@@ -44,6 +44,12 @@ impl<'a> Part<'a> {
     }
 }
 
+/// How many rows to transpose at a time: few enough to stay in cache, but whole cache lines of each column.
+pub(super) fn tile_rows(width: usize) -> usize {
+    const VALUES: usize = 1 << 15;
+    VALUES.div_ceil(width.max(1)).next_multiple_of(8)
+}
+
 /// Fills columns from a source that is stored by rows, in parallel and a cache-sized tile at a time.
 ///
 /// `read` gets the number of a row and a tile to fill with whole rows of `width` values from there on.
@@ -54,10 +60,8 @@ pub(super) fn fill_by_rows(
     width: usize,
     read: impl Fn(usize, &mut [f64]) -> Result<()> + Sync,
 ) -> Result<()> {
-    /// Values in a tile, unless that would leave it with less than a cache line of each column.
-    const TILE: usize = 1 << 15;
     let rows = out.first().map_or(0, |column| column.len());
-    let tile_rows = (TILE / width.max(1)).max(8).next_multiple_of(8).min(rows).max(1);
+    let tile_rows = tile_rows(width).min(rows).max(1);
     let task_rows = rows.div_ceil(4 * rayon::current_num_threads()).max(1).next_multiple_of(tile_rows);
     let mut tasks: Vec<Vec<&mut [f64]>> = (0..rows.div_ceil(task_rows)).map(|_| Vec::new()).collect();
     for column in out {

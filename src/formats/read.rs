@@ -42,11 +42,16 @@ pub fn read_draws(paths: &[PathBuf], options: &ReadOptions) -> Result<Loaded> {
     let (index, mut assembly) = (index.transpose()?, Assembly::default());
     for (done, input) in inputs.iter().enumerate() {
         let mut add = |part: Part| assembly.add(input.path, part, inputs.len() - done, options);
-        let table = Table::parse(input.path, input.read(&mut buffer)?)?;
-        add(match &index {
-            Some(index) => index.part(&table)?,
-            None => text_part(&table, options)?,
-        })?;
+        match input.binary()? {
+            #[cfg(feature = "formats")]
+            Some(format) => super::binary::read(format, input, add)?,
+            _ => {
+                let table = Table::parse(input.path, input.read(&mut buffer)?)?;
+                add(index
+                    .as_ref()
+                    .map_or_else(|| text_part(&table, options), |index| index.part(&table))?)?;
+            }
+        }
     }
     drop(buffer);
     assembly.finish(options)

@@ -6,17 +6,22 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
+use super::input::Binary;
+use super::part::tile_rows;
 use crate::atomic;
 use crate::draws::Draws;
 use crate::error::{Error, Result};
 
-type Writer = fn(&Path, &Draws) -> Result<()>;
-
-fn writer(path: &Path) -> Result<Writer> {
-    match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-        "csv" => Ok(write_csv),
-        _ => Err(Error::file(path, "a file of draws must end in .csv, .npy, .parquet or .nc")),
-    }
+/// The binary format that a path's extension names, or `None` for CSV.
+fn format(path: &Path) -> Result<Option<Binary>> {
+    let format = match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        "csv" => return Ok(None),
+        "npy" => Binary::Npy,
+        "parquet" => Binary::Parquet,
+        "nc" => Binary::NetCdf,
+        _ => return Err(Error::file(path, "a file of draws must end in .csv, .npy, .parquet or .nc")),
+    };
+    format.available(path).map(Some)
 }
 
 /// Checks what can be known of [`write_draws`] before there are draws to write.
@@ -24,7 +29,7 @@ fn writer(path: &Path) -> Result<Writer> {
 /// # Errors
 /// If the extension is not known, the path is a folder, or no file can be made beside it.
 pub fn check_destination(path: &Path) -> Result<()> {
-    writer(path)?;
+    format(path)?;
     if path.is_dir() {
         return Err(Error::file(path, "is a folder"));
     }
@@ -42,7 +47,11 @@ pub fn check_destination(path: &Path) -> Result<()> {
 /// # Errors
 /// If the extension is not one of those, the format cannot hold the names, or the file cannot be written.
 pub fn write_draws(path: &Path, draws: &Draws) -> Result<()> {
-    writer(path)?(path, draws)
+    match format(path)? {
+        #[cfg(feature = "formats")]
+        Some(format) => super::binary::write(format, path, draws),
+        _ => write_csv(path, draws),
+    }
 }
 
 /// Users' text as a CSV cell's content, such that a spreadsheet does not take it for a formula.
@@ -55,25 +64,34 @@ pub(crate) fn text_cell(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// Fills `tile` with rows of the given variables, from row `first` on.
+pub(super) fn copy_rows(
+    draws: &Draws,
+    variables: impl ExactSizeIterator<Item = usize>,
+    first: usize,
+    tile: &mut [f64],
+) {
+    let width = variables.len();
+    for (cell, variable) in variables.enumerate() {
+        let values = tile.chunks_exact_mut(width).zip(&draws.variable(variable)[first..]);
+        values.for_each(|(row, value)| row[cell] = *value);
+    }
+}
+
 /// Writes all rows (chain after chain), with `encode` turning several runs of them into bytes at once.
 pub(super) fn write_rows(
     out: &mut impl Write,
     draws: &Draws,
     encode: impl Fn(usize, &[f64], &mut Vec<u8>) + Sync,
 ) -> std::io::Result<()> {
-    /// Values in a run.
-    const RUN: usize = 1 << 15;
     let (rows, width) = (draws.chains() * draws.draws(), draws.names().len());
-    let run = (RUN / width).max(8);
+    let run = tile_rows(width);
     let mut buffers = vec![(Vec::new(), Vec::new()); 2 * rayon::current_num_threads()];
     for start in (0..rows).step_by(run * buffers.len()) {
         buffers.par_iter_mut().enumerate().for_each(|(index, (tile, bytes))| {
             let first = rows.min(start + index * run);
             tile.resize(run.min(rows - first) * width, 0.0);
-            for variable in 0..width {
-                let values = tile.chunks_exact_mut(width).zip(&draws.variable(variable)[first..]);
-                values.for_each(|(row, value)| row[variable] = *value);
-            }
+            copy_rows(draws, 0..width, first, tile);
             bytes.clear();
             encode(first, tile, bytes);
         });

@@ -1,0 +1,225 @@
+//! ArviZ's netCDF: an HDF5 file whose `posterior` group has an array for each variable.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+
+use rayon::prelude::*;
+use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group, Hdf5Error};
+
+use super::array::{self, Layout};
+use crate::draws::Draws;
+use crate::error::{Error, Result};
+use crate::formats::part::{Fill, Part, tile_rows};
+use crate::formats::write::copy_rows;
+use crate::{atomic, memory};
+
+/// A dataset with a chain and a draw dimension.
+struct Array {
+    name: String,
+    dataset: H5Dataset,
+    layout: Layout,
+}
+
+impl Array {
+    fn size(&self) -> (usize, usize) {
+        (self.layout.chain.length, self.layout.draw.length)
+    }
+
+    /// Writes the given elements, undoing the CF conventions for missing and packed values.
+    fn fill(&self, path: &Path, elements: &[usize], out: Vec<&mut [f64]>) -> Result<()> {
+        let read = || match self.dataset.datatype()? {
+            DatatypeMessage::FloatingPoint { .. } => self.dataset.read_numeric_as::<f64>(),
+            _ => Ok(self.dataset.read_numeric_as::<i64>()?.into_iter().map(|value| value as f64).collect()),
+        };
+        let mut values =
+            read().map_err(|error| Error::file(path, format!("cannot read `{}`: {error}", self.name)))?;
+        let number = |name| attribute(&self.dataset, name).first().copied().filter(|value| !value.is_nan());
+        for missing in ["_FillValue", "missing_value"].into_iter().filter_map(number) {
+            values.iter_mut().filter(|value| **value == missing).for_each(|value| *value = f64::NAN);
+        }
+        let (scale, offset) = (number("scale_factor"), number("add_offset"));
+        if scale.or(offset).is_some() {
+            values
+                .iter_mut()
+                .for_each(|value| *value = *value * scale.unwrap_or(1.0) + offset.unwrap_or(0.0));
+        }
+        self.layout.gather(&values, elements, out)
+    }
+}
+
+/// The numbers in an attribute, or none.
+fn attribute(dataset: &H5Dataset, name: &str) -> Vec<f64> {
+    let Ok(attribute) = dataset.attr(name) else { return Vec::new() };
+    let whole = |_| attribute.read_numeric_as::<i64>().map(|all| all.into_iter().map(|n| n as f64).collect());
+    attribute.read_numeric_as().or_else(whole).unwrap_or_default()
+}
+
+/// The arrays of draws in a group, and the names of its other variables.
+fn arrays(file: &H5File, group: &H5Group) -> Result<(Vec<Array>, Vec<String>), Box<dyn std::error::Error>> {
+    let open = |name: &str| file.dataset(&format!("{}/{name}", group.name().trim_end_matches('/')));
+    let dimension =
+        |name| open(name).ok().and_then(|scale| attribute(&scale, "_Netcdf4Dimid").first().copied());
+    let ids = [dimension("chain"), dimension("draw")];
+    let (mut arrays, mut others) = (Vec::new(), Vec::new());
+    for name in group.dataset_names()? {
+        let dataset = open(&name)?;
+        if dataset.attr("CLASS").is_ok() {
+            continue;
+        }
+        let (shape, own) = (dataset.shape()?, attribute(&dataset, "_Netcdf4Coordinates"));
+        // Where the file does not number its dimensions, they are in ArviZ's order.
+        let place = |usual: usize| match ids[usual] {
+            Some(id) if own.len() == shape.len() => own.iter().position(|own| *own == id),
+            _ => (usual < shape.len()).then_some(usual),
+        };
+        let is_numeric = matches!(
+            dataset.datatype()?,
+            DatatypeMessage::FloatingPoint { .. }
+                | DatatypeMessage::FixedPoint { .. }
+                | DatatypeMessage::Enum { .. }
+        );
+        let (Some(chain), Some(draw), true) = (place(0), place(1), is_numeric) else {
+            others.push(name);
+            continue;
+        };
+        let rest = || (0..shape.len()).filter(|axis| ![chain, draw].contains(axis));
+        let length = |axis: usize| shape[axis].max(1) as f64;
+        memory::check(array::cost(length(chain), length(draw), rest().map(length).product()))
+            .map_err(|cause| format!("`{name}`, of shape {shape:?}, {cause}"))?;
+        let axes = array::row_major(&shape.iter().map(|&length| length as usize).collect::<Vec<_>>());
+        let layout =
+            Layout { chain: axes[chain], draw: axes[draw], others: rest().map(|i| axes[i]).collect() };
+        arrays.push(Array { name, dataset, layout });
+    }
+    Ok((arrays, others))
+}
+
+pub(super) fn part(path: &Path) -> Result<Part<'_>> {
+    let file = H5File::options().no_locking().open(path);
+    let file = file.map_err(|error| Error::file(path, format!("is damaged or cut short ({error})")))?;
+    let read = |group: &H5Group| {
+        arrays(&file, group).map_err(|error| Error::file(path, format!("cannot read: {error}")))
+    };
+    // A posterior that was saved on its own has no groups.
+    let posterior =
+        file.root_group().group("posterior").or_else(|_| file.dataset("draw").map(|_| file.root_group()));
+    let (posterior, others) = read(&posterior.map_err(|_| Error::file(path, "has no `posterior` group"))?)?;
+    let size = posterior
+        .first()
+        .ok_or_else(|| Error::file(path, "has no variable with a chain and a draw dimension"))?
+        .size();
+    if let Some(odd) = posterior.iter().find(|array| array.size() != size) {
+        let (name, first) = (&odd.name, &posterior[0].name);
+        return Err(Error::file(path, format!("`{name}` and `{first}` differ in their chains or draws")));
+    }
+    let statistics = file.root_group().group("sample_stats").ok().map(|group| read(&group)).transpose()?;
+    let is_flags =
+        |array: &Array| array.name == "diverging" && array.size() == size && array.layout.others.is_empty();
+    let divergent = statistics.and_then(|(arrays, _)| arrays.into_iter().find(is_flags)).map(|array| {
+        let mut flags = vec![0.0; size.0 * size.1];
+        array.fill(path, &[0], vec![&mut flags]).map(|()| flags.iter().map(|flag| *flag > 0.0).collect())
+    });
+    let (mut names, mut sources) = (Vec::new(), Vec::new());
+    for (index, array) in posterior.iter().enumerate() {
+        let own = array::element_names(&array.name, &array.layout.shape());
+        sources.extend((0..own.len()).map(|element| (index, element)));
+        names.extend(own);
+    }
+    let fill: Fill = Box::new(move |chosen, out| {
+        let mut wanted: Vec<(Vec<_>, Vec<_>)> = posterior.iter().map(|_| Default::default()).collect();
+        for (&variable, out) in chosen.iter().zip(out) {
+            let (index, element) = sources[variable];
+            wanted[index].extend([(element, out)]);
+        }
+        let mut work = posterior.iter().zip(wanted).filter(|(_, (elements, _))| !elements.is_empty());
+        work.try_for_each(|(array, (elements, out))| array.fill(path, &elements, out))
+    });
+    let mut part = Part::new("ArviZ netCDF", names, size.0, size.1, fill);
+    part.divergent = divergent.transpose()?;
+    if !others.is_empty() {
+        part.notes.push(format!("Left out what is not numbers by chain and draw: {}.", others.join(", ")));
+    }
+    Ok(part)
+}
+
+/// One dataset to write.
+struct Bundle<'a> {
+    name: &'a str,
+    shape: Vec<usize>,
+    /// The variable in each element, with the last index changing fastest.
+    variables: Vec<usize>,
+}
+
+/// Makes an array of the variables that share a stem if they are all of its elements, and scalars otherwise.
+fn bundles(names: &[String]) -> Vec<Bundle<'_>> {
+    let stem = |variable: usize| names[variable].split('[').next().unwrap_or_default();
+    let mut families: HashMap<&str, Vec<usize>> = HashMap::new();
+    (0..names.len()).for_each(|variable| families.entry(stem(variable)).or_default().push(variable));
+    let mut families: Vec<Vec<usize>> = families.into_values().collect();
+    families.sort_unstable();
+    let as_array = |family: &[usize]| {
+        let indices = |&variable: &usize| {
+            let text = names[variable].split_once('[')?.1.strip_suffix(']')?;
+            Some((text.split(',').map(|index| index.parse().ok()).collect::<Option<Vec<usize>>>()?, variable))
+        };
+        let mut elements: Vec<_> = family.iter().map(indices).collect::<Option<_>>()?;
+        elements.sort_unstable();
+        let (name, shape) = (stem(family[0]), elements.last()?.0.clone());
+        let variables: Vec<usize> = elements.into_iter().map(|(_, variable)| variable).collect();
+        let count = shape.iter().try_fold(1_usize, |count, &length| count.checked_mul(length))?;
+        let is_whole = count == family.len()
+            && array::element_names(name, &shape)
+                .iter()
+                .eq(variables.iter().map(|&variable| &names[variable]));
+        (is_whole && !["", "chain", "draw"].contains(&name)).then_some(Bundle { name, shape, variables })
+    };
+    let scalar =
+        |&variable: &usize| Bundle { name: &names[variable], shape: Vec::new(), variables: vec![variable] };
+    let bundle = |family: &Vec<usize>| {
+        as_array(family).map_or_else(|| family.iter().map(scalar).collect(), |array| vec![array])
+    };
+    families.iter().flat_map(bundle).collect()
+}
+
+pub(super) fn write(path: &Path, draws: &Draws) -> Result<()> {
+    if let Some(name) =
+        draws.names().iter().find(|name| name.contains(['/', '\0']) || ["", "."].contains(&name.as_str()))
+    {
+        return Err(Error::file(path, format!("cannot hold a variable called `{name}`; use .csv")));
+    }
+    let write = |temporary: &Path| -> Result<(), Hdf5Error> {
+        let file = H5File::options().no_locking().track_order(true).track_times(false).create(temporary)?;
+        let group = file.create_group("posterior")?;
+        group.set_attr_string("inference_library", "gibbsbench")?;
+        // Coordinates count from 0, as ArviZ's do.
+        let dimension = |name: &str, length: usize| {
+            let scale = group.new_dataset::<i64>().shape([length as u64]).create(name)?;
+            scale.write_raw(&Vec::from_iter(0..length as i64))?;
+            scale.set_scale(Some(name)).map(|()| scale)
+        };
+        let (chain, draw) = (dimension("chain", draws.chains())?, dimension("draw", draws.draws())?);
+        for Bundle { name, shape, variables } in bundles(draws.names()) {
+            let lengths = [draws.chains(), draws.draws()].into_iter().chain(shape.iter().copied());
+            let dataset =
+                group.new_dataset::<f64>().shape(Vec::from_iter(lengths.map(|n| n as u64))).create(name)?;
+            dataset.attach_scale(0, &chain)?;
+            dataset.attach_scale(1, &draw)?;
+            for (axis, &length) in shape.iter().enumerate() {
+                dataset.attach_scale(axis + 2, &dimension(&format!("{name}_dim_{axis}"), length)?)?;
+            }
+            dataset.write_raw(&interleaved(draws, &variables))?;
+        }
+        file.close_no_sync()
+    };
+    atomic::replace(path, |_, temporary| write(temporary).map_err(io::Error::other))
+}
+
+/// The draws of some variables, by chain, then draw, then variable.
+fn interleaved(draws: &Draws, variables: &[usize]) -> Vec<f64> {
+    let mut values = vec![0.0; draws.chains() * draws.draws() * variables.len()];
+    let rows = tile_rows(variables.len());
+    let tiles = values.par_chunks_mut(rows * variables.len()).enumerate();
+    tiles.for_each(|(index, tile)| copy_rows(draws, variables.iter().copied(), index * rows, tile));
+    values
+}
