@@ -20,13 +20,23 @@ fn settings(table: &Table) -> HashMap<String, String> {
     settings
 }
 
-/// Reads a table as one chain if Stan wrote it. With `trim`, a run that stopped early is accepted.
-pub(super) fn part<'a>(table: &'a Table, trim: bool) -> Result<Option<Part<'a>>> {
+/// Whether Stan wrote a table, even if its comments were since removed.
+pub(super) fn is_stan(table: &Table) -> bool {
+    let names = table.names();
+    table.comments().any(|comment| comment.trim_start().starts_with("stan_version_major"))
+        || (names.starts_with(&["lp__".into(), "accept_stat__".into()]) && !frame::has_chains(&names))
+}
+
+/// Reads a table as one chain. With `trim`, a run that stopped early is accepted.
+pub(super) fn part<'a>(table: &'a mut Table, trim: bool) -> Result<Part<'a>> {
+    const ADVICE: &str = "if the run was cut short, --trim uses the draws that there are";
     let (settings, names) = (settings(table), table.names());
-    let has_sampler_columns = names.starts_with(&["lp__".into(), "accept_stat__".into()]);
-    let has_comments = settings.contains_key("stan_version_major");
-    if !(has_comments || has_sampler_columns) || (!has_comments && frame::has_chains(&names)) {
-        return Ok(None);
+    // Stan ends every row, so the last number of one that is not ended may have lost digits.
+    if !settings.is_empty() && table.ends_in_a_row() {
+        if !trim {
+            return Err(table.error(table.rows() - 1, format!("the file stops within this row; {ADVICE}")));
+        }
+        table.drop_last_row();
     }
     let setting = |keys: &[&str]| keys.iter().find_map(|key| settings.get(*key)).map(String::as_str);
     let count = |keys: &[&str]| setting(keys).and_then(|value| value.parse::<usize>().ok());
@@ -46,10 +56,9 @@ pub(super) fn part<'a>(table: &'a Table, trim: bool) -> Result<Option<Part<'a>>>
     let has_no_sampler = !names.iter().any(|name| name == "stepsize__") && draws == Some(rows);
     let skipped = if is_saved && !has_no_sampler { warmup.div_ceil(thin) } else { 0 };
 
-    let columns = (0..names.len()).filter(|&i| names[i] == "lp__" || !names[i].ends_with("__"));
-    let columns: Vec<usize> = columns.collect();
-    let variables = columns.iter().map(|&column| bracketed(&names[column])).collect();
-    let mut part = Part::new("CmdStan CSV", variables, 1, rows, frame::fill_from(table, columns));
+    let is_variable = |&i: &usize| names[i].eq_ignore_ascii_case("lp__") || !names[i].ends_with("__");
+    let mut part = frame::one_chain(table, "CmdStan CSV", (0..names.len()).filter(is_variable));
+    part.names.iter_mut().for_each(|name| *name = bracketed(name));
     part.chains[0].rows.start = skipped.min(rows);
     part.divergent = frame::divergent(table, &names)?;
     if let Some(expected) = draws.map(|draws| draws.saturating_add(skipped)).filter(|_| rows > 0) {
@@ -60,13 +69,11 @@ pub(super) fn part<'a>(table: &'a Table, trim: bool) -> Result<Option<Part<'a>>>
             return Err(table.error(expected, cause));
         }
         if rows < expected && !trim {
-            let cause = format!(
-                "the file stops after {rows} of its {expected} rows; if the run was cut short, --trim uses the draws that there are"
-            );
+            let cause = format!("the file stops after {rows} of its {expected} rows; {ADVICE}");
             return Err(table.error(rows - 1, cause));
         }
     }
-    Ok(Some(part))
+    Ok(part)
 }
 
 /// `theta.1.2` as `theta[1,2]`, in each member of a tuple.

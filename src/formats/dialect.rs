@@ -54,8 +54,10 @@ fn is_fraction(cell: &Cell) -> bool {
 pub(super) fn is_title(row: &[Cell], next: &[Cell]) -> bool {
     let [first, others @ ..] = row else { return false };
     let alone = is_word(first) && others.iter().all(|cell| cell.bytes.is_empty());
-    let names = next.len() > 1 && next[1..].iter().all(is_word);
-    first.bytes.starts_with(b"sep=") || first.bytes.starts_with(b"```") || (alone && names)
+    // R's `write.table` puts one name above a row label and a value.
+    let is_wider = next.len() > 2 || (next.len() == 2 && (row.len() == 2 || is_word(&next[1])));
+    let is_wider = is_wider && next[1..].iter().any(|cell| !cell.bytes.is_empty());
+    first.bytes.starts_with(b"sep=") || first.bytes.starts_with(b"```") || (alone && is_wider)
 }
 
 /// Whether a row names the columns of the next, or `None` if it could as well be data.
@@ -80,6 +82,12 @@ pub(super) fn is_header(row: &[Cell], next: &[Cell]) -> Option<bool> {
         [_] | [_, _] if counts(row) && !next.is_empty() && next.iter().all(is_fraction) => None,
         _ => Some(row.len() > 2 && counts(row) && next.iter().any(is_fraction)),
     }
+}
+
+/// Whether a row sums up those above it.
+pub(super) fn is_total(row: &[Cell]) -> bool {
+    const WORDS: [&str; 5] = ["total", "totals", "grand total", "sum", "average"];
+    row.first().is_some_and(|cell| WORDS.contains(&cell.text().to_lowercase().trim_end_matches(':')))
 }
 
 /// Whether a column's name is one that R or pandas gives to row labels.

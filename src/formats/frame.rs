@@ -56,6 +56,10 @@ fn find(names: &[String], wanted: &[&str], fits: impl Fn(usize) -> bool) -> Opti
     wanted.iter().filter_map(position).find(|&column| fits(column))
 }
 
+fn is_bookkeeping(name: &str) -> bool {
+    BOOKKEEPING.iter().chain(DIVERGENT).any(|known| name.trim().eq_ignore_ascii_case(known))
+}
+
 pub(super) fn has_chains(names: &[String]) -> bool {
     find(names, CHAIN, |_| true).is_some()
 }
@@ -66,9 +70,23 @@ pub(super) fn divergent(frame: &impl Frame, names: &[String]) -> Result<Option<V
     find(names, DIVERGENT, |column| !frame.is_text(column)).map(flags).transpose()
 }
 
-/// Fills variables from the given columns of a frame.
-pub(super) fn fill_from(frame: &impl Frame, columns: Vec<usize>) -> Fill<'_> {
-    Box::new(move |chosen, out| frame.fill(&chosen.iter().map(|&i| columns[i]).collect::<Vec<_>>(), out))
+/// One chain, in the order of the rows, whose variables are those of the given columns that are not text.
+pub(super) fn one_chain<'a>(
+    frame: &'a impl Frame,
+    format: &'static str,
+    columns: impl Iterator<Item = usize>,
+) -> Part<'a> {
+    let names = frame.names();
+    let names_of = |columns: &[usize]| Vec::from_iter(columns.iter().map(|&column| names[column].clone()));
+    let (text, columns): (Vec<usize>, Vec<usize>) = columns.partition(|&column| frame.is_text(column));
+    let variables = names_of(&columns);
+    let fill: Fill =
+        Box::new(move |chosen, out| frame.fill(&Vec::from_iter(chosen.iter().map(|&i| columns[i])), out));
+    let mut part = Part::new(format, variables, 1, frame.rows(), fill);
+    if !text.is_empty() {
+        part.notes.push(format!("Left out columns that hold no numbers: {}.", names_of(&text).join(", ")));
+    }
+    part
 }
 
 /// The columns that say which chain and draw a row belongs to.
@@ -170,18 +188,8 @@ pub(super) fn part<'a>(frame: &'a impl Frame, format: &'static str) -> Result<Pa
 
 /// A column for each variable.
 fn wide<'a>(frame: &'a impl Frame, format: &'static str, keys: &Keys, names: &[String]) -> Result<Part<'a>> {
-    let is_variable = |column: &usize| {
-        let name = names[*column].as_str();
-        !(keys.columns.contains(column) || BOOKKEEPING.contains(&name) || DIVERGENT.contains(&name))
-    };
-    let (text, columns): (Vec<usize>, Vec<usize>) =
-        (0..names.len()).filter(is_variable).partition(|&column| frame.is_text(column));
-    let names_of =
-        |columns: &[usize]| columns.iter().map(|&column| names[column].clone()).collect::<Vec<_>>();
-    let mut part = Part::new(format, names_of(&columns), 1, frame.rows(), fill_from(frame, columns));
-    if !text.is_empty() {
-        part.notes.push(format!("Left out columns that hold no numbers: {}.", names_of(&text).join(", ")));
-    }
+    let is_variable = |column: &usize| !keys.columns.contains(column) && !is_bookkeeping(&names[*column]);
+    let mut part = one_chain(frame, format, (0..names.len()).filter(is_variable));
     let mut order: Vec<usize> = (0..frame.rows()).collect();
     keys.sort(frame, &mut order)?;
     part.chains = keys.split(&order);
@@ -224,9 +232,8 @@ fn long<'a>(
     let (chains, count) = (keys.split(first), first.len());
     let flags = |index: usize| rows[index].iter().map(|&row| values[row] > 0.0).collect();
     let divergent = find(&names, DIVERGENT, |_| true).map(flags);
-    let is_variable = |name: &str| !BOOKKEEPING.contains(&name) && !DIVERGENT.contains(&name);
     let (names, rows): (_, Vec<_>) =
-        names.into_iter().zip(rows).filter(|(name, _)| is_variable(name)).unzip();
+        names.into_iter().zip(rows).filter(|(name, _)| !is_bookkeeping(name)).unzip();
     let fill: Fill = Box::new(move |chosen, out| {
         out.into_par_iter().zip(chosen).for_each(|(out, &index)| gather(&values, &rows[index], out));
         Ok(())

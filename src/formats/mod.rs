@@ -15,6 +15,8 @@ mod input;
 mod part;
 mod read;
 mod table;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use assemble::{Loaded, ReadOptions};

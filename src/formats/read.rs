@@ -46,10 +46,12 @@ pub fn read_draws(paths: &[PathBuf], options: &ReadOptions) -> Result<Loaded> {
             #[cfg(feature = "formats")]
             Some(format) => super::binary::read(format, input, add)?,
             _ => {
-                let table = Table::parse(input.path, input.read(&mut buffer)?)?;
-                add(index
-                    .as_ref()
-                    .map_or_else(|| text_part(&table, options), |index| index.part(&table))?)?;
+                let mut table = Table::parse(input.path, input.read(&mut buffer)?)?;
+                add(match &index {
+                    Some(index) => index.part(&table)?,
+                    None if cmdstan::is_stan(&table) => cmdstan::part(&mut table, options.trim)?,
+                    None => plain_part(&table)?,
+                })?;
             }
         }
     }
@@ -57,10 +59,7 @@ pub fn read_draws(paths: &[PathBuf], options: &ReadOptions) -> Result<Loaded> {
     assembly.finish(options)
 }
 
-fn text_part<'a>(table: &'a Table, options: &ReadOptions) -> Result<Part<'a>> {
-    if let Some(part) = cmdstan::part(table, options.trim)? {
-        return Ok(part);
-    }
+fn plain_part<'a>(table: &'a Table) -> Result<Part<'a>> {
     coda::refuse_lone_chain(table)?;
     let mut part = frame::part(table, "table")?;
     if !table.has_header() {

@@ -73,6 +73,10 @@ impl<'a> Table<'a> {
 
     /// A column that must hold a finite number in every row.
     pub(crate) fn column(&self, column: usize) -> Result<Vec<f64>> {
+        let last = self.rows().saturating_sub(1);
+        if last > 1 && dialect::is_total(&self.row(last)) && !dialect::is_total(&self.row(last - 1)) {
+            return Err(self.error(last, "this row sums up the others; remove it, or change its label"));
+        }
         let mut values = vec![0.0; self.rows()];
         self.fill(&[column], vec![&mut values])?;
         match values.iter().position(|value| !value.is_finite()) {
@@ -97,6 +101,10 @@ impl<'a> Table<'a> {
     /// Whether the text stops in the last row, with no line end after it.
     pub(super) fn ends_in_a_row(&self) -> bool {
         self.lines.rows.last().is_some_and(|row| row.end == self.text.len())
+    }
+
+    pub(super) fn drop_last_row(&mut self) {
+        self.lines.rows.pop();
     }
 
     fn split(&self, line: &Range<usize>) -> Cells<'_> {
@@ -147,8 +155,10 @@ impl<'a> Table<'a> {
         }
         names.truncate(last.map_or(0, |last| last + 1));
         let width = names.len();
-        let is_label =
-            |cell, name: &str| dialect::is_row_label(name) || (has_header && cell == 0 && name.is_empty());
+        let is_label = |cell, name: &str| {
+            dialect::is_row_label(name)
+                || (has_header && name.is_empty() && (cell == 0 || self.counts_rows(start, cell)))
+        };
         let kept = names.into_iter().enumerate();
         let kept =
             kept.filter(|(cell, name)| !(is_label(*cell, name) || (name.is_empty() && is_blank(*cell))));
@@ -186,6 +196,12 @@ impl<'a> Table<'a> {
         })
     }
 
+    /// Whether a cell goes up by one in each row from `start` on.
+    fn counts_rows(&self, start: usize, cell: usize) -> bool {
+        let offset = |row| Some(self.cells(row).nth(cell)?.number(b'.')? - row as f64);
+        (start + 1..self.rows()).all(|row| offset(row).is_some() && offset(row) == offset(start))
+    }
+
     fn find_decimal_mark(&mut self) {
         // Between commas, only a quoted cell can have a decimal comma.
         let sign = if self.separator == b',' { b'"' } else { b',' };
@@ -220,9 +236,9 @@ impl<'a> Table<'a> {
     /// Parses the wanted cells of a row into `out`, and gives the cells that are left.
     #[inline(always)]
     fn parse_row(&self, row: usize, wanted: &[bool], out: &mut [f64]) -> Result<Cells<'_>> {
-        let (mut cells, has_points) = (self.cells(row), self.mark == b'.');
+        let mut cells = self.cells(row);
         for (index, (out, &wanted)) in out.iter_mut().zip(wanted).enumerate() {
-            if let Some(value) = has_points.then(|| cells.plain_number()).flatten() {
+            if let Some(value) = cells.plain_number(self.mark) {
                 *out = value;
                 continue;
             }
@@ -273,7 +289,9 @@ impl<'a> Table<'a> {
             _ if cell.looks_numeric() => {
                 "; write plain numbers such as -1234.5, without thousands separators"
             }
-            0 => "; the table must start with one row of names, with no row of units or second header",
+            0 if !self.cells(0).any(|cell| cell.looks_numeric()) => {
+                "; the table must start with one row of names, with no row of units or second header"
+            }
             _ => "",
         };
         self.error(row, format!("column `{name}` has `{text}`, which is not a number{advice}"))

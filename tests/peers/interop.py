@@ -1,0 +1,166 @@
+"""Check that pandas, R's posterior and ArviZ read what gibbsbench saves, and the reverse.
+
+Usage: interop.py BINARY. Needs numpy, pandas, pyarrow, arviz, netCDF4 and h5netcdf, and
+Rscript with posterior on the PATH.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from decimal import Decimal
+from pathlib import Path
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xarray as xr
+
+BINARY = Path(sys.argv[1]).resolve()
+R_SCRIPT = Path(__file__).with_suffix(".R").resolve()
+NAMES = ["mu", "s[1,1]", "s[1,2]", "s[2,1]", "s[2,2]", "t[1]"]
+CONFIG = '[model]\nkind = "gaussian"\ncovariance = [[1, 0.5], [0.5, 1]]\n[run]\nchains = 3\ndraws = 500\n'
+
+
+def gibbsbench(*args):
+    done = subprocess.run([BINARY, *args, "--json"], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, f"{args}: {done.stderr}"
+    return json.loads(done.stdout)
+
+
+def assert_same(found, wanted, what):
+    """Equal in every bit, except that any NaN equals any other."""
+    found, wanted = (np.where(np.isnan(a), np.nan, a) for a in (found, wanted.astype(float)))
+    assert found.shape == wanted.shape and found.tobytes() == wanted.tobytes(), what
+
+
+def as_frame(draws, names):
+    chain, draw = np.indices(draws.shape[:2]).reshape(2, -1) + 1
+    return pd.DataFrame({"chain": chain, "draw": draw, **dict(zip(names, draws.reshape(len(chain), -1).T))})
+
+
+def check_they_read(folder, save, names, arrays):
+    """Saves in each format with `save`, and returns the draws that every package agrees on."""
+    for extension in ["npy", "csv", "parquet", "nc"]:
+        record = save(folder / f"ours.{extension}")
+    draws = np.load(folder / "ours.npy")
+    means = [variable["mean"] for variable in record["variables"]]
+    assert np.isclose(means[0], draws[..., 0].mean(), rtol=1e-9)
+
+    wanted = as_frame(draws, names)
+    from_csv = pd.read_csv(folder / "ours.csv", float_precision="round_trip")
+    for frame in [from_csv, pd.read_parquet(folder / "ours.parquet")]:
+        assert list(frame.dtypes.items()) == list(wanted.dtypes.items())
+        assert_same(frame.to_numpy(), wanted.to_numpy(), "pandas")
+
+    for engine in ["h5netcdf", "netcdf4"]:
+        with az.from_netcdf(folder / "ours.nc", engine=engine) as tree:
+            posterior = tree["posterior"]
+            assert {name: array.shape[2:] for name, array in posterior.data_vars.items()} == arrays
+            assert all(posterior[name].dims[:2] == ("chain", "draw") for name in arrays)
+            found = [posterior[name].to_numpy().reshape(*draws.shape[:2], -1) for name in arrays]
+            assert_same(np.concatenate(found, axis=2), draws, f"ArviZ with {engine}")
+
+    subprocess.run(["Rscript", R_SCRIPT, *names], cwd=folder, check=True)
+    in_r = np.fromfile(folder / "r.bin").reshape(len(names), *draws.shape[:2]).transpose(1, 2, 0)
+    assert_same(in_r, draws, "posterior")
+    return draws
+
+
+def check_we_read(folder, file, draws, names=None):
+    record = gibbsbench("diagnose", folder / file, "--save-draws", folder / "back.npy")
+    assert names in (None, [variable["name"] for variable in record["variables"]]), file
+    assert_same(np.load(folder / "back.npy"), draws, file)
+    return record
+
+
+def check_numpy_files(folder, draws):
+    counts = np.arange(draws.size).reshape(draws.shape) % 101
+    kinds = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"]
+    for dtype, order in [(end + kind, order) for kind in kinds for end, order in ["<C", ">F"]]:
+        array = (counts - 50.5 * (dtype[1] in "fi")).astype(dtype, order=order)
+        np.save(folder / "a.npy", array)
+        check_we_read(folder, "a.npy", array)
+    np.save(folder / "a.npy", np.asfortranarray(draws.reshape(*draws.shape[:2], 2, 3)))
+    check_we_read(folder, "a.npy", draws)
+    np.savetxt(folder / "a.txt", draws[0], header=" ".join(NAMES))
+    check_we_read(folder, "a.txt", draws[:1], NAMES)
+
+
+def check_pandas_files(folder, draws):
+    wide = as_frame(draws, NAMES)
+    labelled = wide.assign(chain=pd.Categorical("run " + wide["chain"].astype(str)))
+    long = wide.melt(["chain", "draw"])
+    for frame in [wide.sample(frac=1, random_state=1), wide.set_index(["chain", "draw"]), labelled, long]:
+        for options in [{}, {"sep": ";", "decimal": ","}, {"sep": "\t", "encoding": "utf-16"}]:
+            frame.to_csv(folder / "a.csv", **options)
+            check_we_read(folder, "a.csv", draws, NAMES)
+        frame.to_parquet(folder / "a.parquet")
+        check_we_read(folder, "a.parquet", draws, NAMES)
+    for compression in [None, "gzip", "brotli", "lz4", "zstd"]:
+        wide.to_parquet(folder / "a.parquet", compression=compression, row_group_size=77, data_page_version="2.0")
+        check_we_read(folder, "a.parquet", draws, NAMES)
+
+    columns = [
+        pa.array([True, None]),
+        pa.array([-3, None], pa.int8()),
+        pa.array([2**32 - 1, 0], pa.uint32()),
+        pa.array([2**64 - 1, 0], pa.uint64()),
+        pa.array(np.array([0.5, -2], "f2")),
+        pa.array([0.25, None], pa.float32()),
+        pa.array([Decimal("-1.10"), Decimal("0.07")]),
+    ]
+    text = {"note": ["a", "b"], "when": pd.date_range("2020-01-01", periods=2)}
+    pq.write_table(pa.table({f"c{i}": column for i, column in enumerate(columns)} | text), folder / "a.parquet")
+    check_we_read(folder, "a.parquet", np.array([column.to_pylist() for column in columns], float).T[None])
+
+
+def check_arviz_files(folder, draws):
+    arrays = {"mu": draws[..., 0], "s": draws[..., 1:5].reshape(*draws.shape[:2], 2, 2), "t": draws[..., 5:]}
+    diverging = draws[..., 0] > 1
+    tree = az.from_dict({"posterior": arrays, "sample_stats": {"diverging": diverging}})
+    for engine in ["h5netcdf", "netcdf4"]:
+        tree.to_netcdf(folder / "a.nc", engine=engine)
+        record = check_we_read(folder, "a.nc", draws, NAMES)
+        assert record["divergences"] == diverging.sum()
+        posterior = tree["posterior"].to_dataset().transpose(..., "draw", "chain")
+        packed = {name: {"zlib": True, "shuffle": True, "fletcher32": True} for name in arrays}
+        posterior.to_netcdf(folder / "a.nc", engine=engine, group="posterior", encoding=packed)
+        check_we_read(folder, "a.nc", draws, NAMES)
+
+        kinds = {"b": diverging, "i": diverging.astype("i2") - 3, "f": draws[..., 0].astype("f4")}
+        kinds["gaps"] = np.where(diverging, np.nan, 2.5)
+        dataset = xr.Dataset({name: (("chain", "draw"), array) for name, array in kinds.items()})
+        encoding = {"gaps": {"dtype": "i2", "_FillValue": -99, "scale_factor": 0.5}}
+        dataset.to_netcdf(folder / "a.nc", engine=engine, encoding=encoding)
+        check_we_read(folder, "a.nc", np.stack(list(kinds.values()), axis=2), list(kinds))
+
+
+def main(folder):
+    (folder / "config.toml").write_text(CONFIG)
+    run = ["run", folder / "config.toml", "--no-report", "--out", folder / "result", "--save-draws"]
+    check_they_read(folder, lambda file: gibbsbench(*run, file), ["x[1]", "x[2]"], {"x": (2,)})
+
+    rng = np.random.default_rng(1)
+    draws = rng.standard_normal((3, 2000, len(NAMES)))
+    draws[..., 1] *= 10.0 ** rng.integers(-300, 300, draws.shape[:2])
+    draws[0, :7, 5] = [np.nan, np.inf, -np.inf, -0.0, 5e-324, np.finfo(float).max, 1e22]
+    as_frame(draws, NAMES).to_parquet(folder / "source.parquet")
+    diagnose = ["diagnose", folder / "source.parquet", "--save-draws"]
+    saved = check_they_read(folder, lambda file: gibbsbench(*diagnose, file), NAMES, {"mu": (), "s": (2, 2), "t": (1,)})
+    assert_same(saved, draws, "NumPy")
+
+    # R writes 15 digits, so its files hold the draws rounded to 1/64.
+    rounded = np.round(draws[..., [0, 2]] * 64) / 64 + 0.0
+    for file in ["r-write.csv", "r-write2.csv", "r-table.txt"]:
+        check_we_read(folder, file, rounded, [NAMES[0], NAMES[2]])
+    for check in [check_numpy_files, check_pandas_files, check_arviz_files]:
+        check(folder, draws)
+    print("pandas, posterior and ArviZ agree with gibbsbench in every bit")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
