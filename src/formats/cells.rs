@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use memchr::{memchr, memchr2, memchr3};
 
+use super::decimal::{parse, plain_numbers};
+
 /// The separator that stands for any run of spaces and tabs.
 pub(super) const BLANKS: u8 = b' ';
 
@@ -86,21 +88,12 @@ impl<'a> Cells<'a> {
         Self { rest: Some(row), separator }
     }
 
-    /// Takes the next cell if it is a number with nothing around it, as most are.
-    #[inline(always)]
-    pub fn plain_number(&mut self, mark: u8) -> Option<f64> {
-        let rest = self.rest?;
-        if let Some((value, length)) = short_decimal(rest, mark, self.separator) {
-            self.rest = Some(&rest[length + 1..]);
-            return Some(value);
-        }
-        let (value, length) = fast_float2::parse_partial(rest).ok().filter(|_| mark == b'.')?;
-        self.rest = match rest.get(length) {
-            None => None,
-            Some(&byte) if byte == self.separator => Some(&rest[length + 1..]),
-            Some(_) => return None,
-        };
-        Some(value)
+    /// Takes cells into `out` while they are numbers with nothing around them, as most are. Gives their count.
+    pub fn plain_numbers(&mut self, mark: u8, out: &mut [f64]) -> usize {
+        let Some(rest) = self.rest else { return 0 };
+        let (count, left) = plain_numbers(rest, mark, self.separator, out);
+        self.rest = left;
+        count
     }
 
     fn is_separator(&self, byte: u8) -> bool {
@@ -134,45 +127,6 @@ impl<'a> Iterator for Cells<'a> {
         let quoted = quoted == Some(bytes.len());
         Some(Cell { bytes: if quoted { &bytes[1..bytes.len() - 1] } else { bytes }, quoted })
     }
-}
-
-/// Parses a number of up to 15 characters, without an exponent, that a separator follows. Gives its length.
-///
-/// Its digits and its power of ten are both exact doubles, so one division rounds correctly (Clinger 1990).
-/// All digits are handled at once, as a loop over them would mispredict the sign and the length.
-#[inline(always)]
-fn short_decimal(text: &[u8], mark: u8, separator: u8) -> Option<(f64, usize)> {
-    const EACH: u128 = u128::MAX / 0xff;
-    /// Each power of ten, then its negative.
-    const DIVISORS: [f64; 32] = {
-        let (mut divisors, mut index) = ([1.0; 32], 1);
-        while index < 32 {
-            divisors[index] = divisors[index - 1] * if index % 2 == 1 { -1.0 } else { -10.0 };
-            index += 1;
-        }
-        divisors
-    };
-    let text: &[u8; 18] = text.first_chunk()?;
-    let sign = usize::from(text[0] == b'-');
-    let digits = u128::from_le_bytes(*text[sign..].first_chunk()?) ^ (EACH * u128::from(b'0'));
-    // The top bit of each byte that is above 9. A carry can only spoil bytes after the number.
-    let others = (digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80);
-    let whole = others.trailing_zeros() as usize / 8;
-    let has_mark = text[sign + whole] == mark && mark != separator;
-    let end = if has_mark { (others & others.wrapping_sub(1)).trailing_zeros() as usize / 8 } else { whole };
-    if whole == 0 || end > 15 || text[sign + end] != separator {
-        return None;
-    }
-    let before = (1 << (8 * whole)) - 1;
-    let joined = if has_mark { (digits & before) << 8 | (digits & !before << 8) } else { digits };
-    let aligned = joined << (8 * (16 - end));
-    let eight = |digits: u64| {
-        let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-        (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64
-    };
-    let integer = eight(aligned as u64) * 100_000_000 + eight((aligned >> 64) as u64);
-    Some((integer as f64 / DIVISORS[2 * (end - whole - usize::from(has_mark)) + sign], sign + end))
 }
 
 /// One cell, without its quotes and padding.
@@ -229,17 +183,4 @@ impl<'a> Cell<'a> {
         let digits = digits.trim_end_matches('-').replace(char::is_numeric, "0");
         self.any_number().is_some() || digits.parse::<f64>().is_ok()
     }
-}
-
-fn parse(bytes: &[u8], mark: u8) -> Option<f64> {
-    if mark == b'.' {
-        return fast_float2::parse(bytes).ok();
-    }
-    if bytes.contains(&b'.') || bytes.ends_with(&[mark]) {
-        return None;
-    }
-    let mut copy = [0; 64];
-    let copy = copy.get_mut(..bytes.len())?;
-    copy.iter_mut().zip(bytes).for_each(|(to, &from)| *to = if from == mark { b'.' } else { from });
-    fast_float2::parse(copy).ok()
 }

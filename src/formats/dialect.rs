@@ -31,7 +31,7 @@ pub(super) fn separator<'a>(rows: impl Iterator<Item = &'a [u8]>) -> u8 {
 }
 
 /// The decimal mark of the first number that shows it. `1,234` does not, as it may be 1234.
-pub(super) fn decimal_mark<'a>(mut cells: impl Iterator<Item = Cell<'a>>) -> u8 {
+pub(super) fn decimal_mark<'a>(mut cells: impl Iterator<Item = Cell<'a>>) -> Option<u8> {
     let shown = |cell: Cell| {
         let at = cell.bytes.iter().position(|byte| b".,".contains(byte))?;
         let (whole, fraction) = (&cell.bytes[..at], &cell.bytes[at + 1..]);
@@ -39,7 +39,7 @@ pub(super) fn decimal_mark<'a>(mut cells: impl Iterator<Item = Cell<'a>>) -> u8 
         let grouped = (1..=3).contains(&whole.len()) && whole[0] != b'0' && fraction.len() == 3;
         cell.number(cell.bytes[at]).filter(|_| !grouped).map(|_| cell.bytes[at])
     };
-    cells.find_map(shown).unwrap_or(b'.')
+    cells.find_map(shown)
 }
 
 fn is_word(cell: &Cell) -> bool {

@@ -9,6 +9,7 @@ mod binary;
 mod cells;
 mod cmdstan;
 mod coda;
+mod decimal;
 mod dialect;
 mod frame;
 mod input;

@@ -205,10 +205,11 @@ impl<'a> Table<'a> {
     fn find_decimal_mark(&mut self) {
         // Between commas, only a quoted cell can have a decimal comma.
         let sign = if self.separator == b',' { b'"' } else { b',' };
-        let has_sign = |row: &Range<usize>| memchr::memchr(sign, &self.text[row.clone()]).is_some();
-        if self.lines.rows.par_iter().any(has_sign) {
-            self.mark = dialect::decimal_mark((0..self.rows()).flat_map(|row| self.cells(row)));
-        }
+        let may_show = |&row: &usize| {
+            row == 0 || memchr::memchr(sign, &self.text[self.lines.rows[row].clone()]).is_some()
+        };
+        let cells = (0..self.rows()).filter(may_show).flat_map(|row| self.cells(row));
+        self.mark = dialect::decimal_mark(cells).unwrap_or(b'.');
     }
 
     fn find_text_columns(&mut self) {
@@ -236,19 +237,19 @@ impl<'a> Table<'a> {
     /// Parses the wanted cells of a row into `out`, and gives the cells that are left.
     #[inline(always)]
     fn parse_row(&self, row: usize, wanted: &[bool], out: &mut [f64]) -> Result<Cells<'_>> {
-        let mut cells = self.cells(row);
-        for (index, (out, &wanted)) in out.iter_mut().zip(wanted).enumerate() {
-            if let Some(value) = cells.plain_number(self.mark) {
-                *out = value;
-                continue;
+        let (mut cells, mut index) = (self.cells(row), 0);
+        loop {
+            index += cells.plain_numbers(self.mark, &mut out[index..]);
+            if index == out.len() {
+                return Ok(cells);
             }
             let cell = cells.next().ok_or_else(|| self.wrong_width(row))?;
-            if wanted {
+            if wanted[index] {
                 let value = cell.number(self.mark).or_else(|| cell.is_missing().then_some(f64::NAN));
-                *out = value.ok_or_else(|| self.not_a_number(row, index, cell))?;
+                out[index] = value.ok_or_else(|| self.not_a_number(row, index, cell))?;
             }
+            index += 1;
         }
-        Ok(cells)
     }
 
     /// Parses columns. Unless `whole`, a row is read only as far as the last of them.

@@ -1,0 +1,96 @@
+//! Decimal numbers into doubles, correctly rounded.
+
+/// The number that is all of `bytes`, given its decimal mark.
+pub(super) fn parse(bytes: &[u8], mark: u8) -> Option<f64> {
+    if mark == b'.' {
+        return fast_float2::parse(bytes).ok();
+    }
+    if bytes.contains(&b'.') || bytes.ends_with(&[mark]) {
+        return None;
+    }
+    let mut copy = [0; 64];
+    let copy = copy.get_mut(..bytes.len())?;
+    copy.iter_mut().zip(bytes).for_each(|(to, &from)| *to = if from == mark { b'.' } else { from });
+    fast_float2::parse(copy).ok()
+}
+
+/// Parses numbers between separators until `out` is full or something else comes. Gives their count, and
+/// the text after the last separator, or `None` if a number ended the text.
+pub(super) fn plain_numbers<'a>(
+    mut text: &'a [u8],
+    mark: u8,
+    separator: u8,
+    out: &mut [f64],
+) -> (usize, Option<&'a [u8]>) {
+    let mut long = false;
+    for (count, out) in out.iter_mut().enumerate() {
+        let short = if long || mark == separator { None } else { short_decimal(text, mark, separator) };
+        let length;
+        (*out, length) = match short {
+            Some(found) => found,
+            None => match fast_float2::parse_partial(text) {
+                Ok((value, length))
+                    if mark == b'.' && text.get(length).is_none_or(|byte| *byte == separator) =>
+                {
+                    // A number that is too long for the short cut is usually followed by another.
+                    long = length > 16;
+                    (value, length)
+                }
+                _ => return (count, Some(text)),
+            },
+        };
+        match text.get(length + 1..) {
+            Some(rest) => text = rest,
+            None => return (count + 1, None),
+        }
+    }
+    (out.len(), Some(text))
+}
+
+/// `BELOW[n]` selects the lowest `n` bytes.
+static BELOW: [u128; 17] = {
+    let (mut masks, mut n) = ([0; 17], 1);
+    while n < 17 {
+        masks[n] = masks[n - 1] << 8 | 0xff;
+        n += 1;
+    }
+    masks
+};
+
+/// Ten to the power of 15, 14 and so on, each followed by its negative.
+static DIVISORS: [f64; 32] = {
+    let (mut divisors, mut n) = ([1e15; 32], 1);
+    while n < 32 {
+        divisors[n] = divisors[n - 1] / if n % 2 == 1 { -1.0 } else { -10.0 };
+        n += 1;
+    }
+    divisors
+};
+
+/// Parses a number of up to 15 characters, without an exponent, that a separator follows. Gives its length.
+///
+/// Padded with zeros to 15 digits it is an exact double, as is its power of ten, so one division rounds
+/// correctly (Clinger 1990). All digits are handled at once: a loop would mispredict the sign and length.
+#[inline(always)]
+fn short_decimal(text: &[u8], mark: u8, separator: u8) -> Option<(f64, usize)> {
+    const EACH: u128 = u128::MAX / 0xff;
+    let text: &[u8; 18] = text.first_chunk()?;
+    let sign = usize::from(text[0] == b'-');
+    let digits = u128::from_le_bytes(*text[sign..].first_chunk()?) ^ (EACH * u128::from(b'0'));
+    // The top bit of each byte that is above 9. A carry can only spoil bytes after the number.
+    let others = (digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80);
+    let whole = (others as u64).trailing_zeros() as usize / 8;
+    let has_mark = text[sign + whole] == mark;
+    let end = if has_mark { (others & others.wrapping_sub(1)).trailing_zeros() as usize / 8 } else { whole };
+    if whole == 0 || whole == 8 || end > 15 || text[sign + end] != separator {
+        return None;
+    }
+    let joined = (digits & BELOW[whole]) << 8 | (digits & BELOW[end] & !BELOW[whole + 1]);
+    let eight = |digits: u64| {
+        let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+        (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64
+    };
+    let integer = eight(joined as u64) * 100_000_000 + eight((joined >> 64) as u64);
+    Some((integer as f64 / DIVISORS[2 * whole + sign], sign + end))
+}
