@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use super::lags::{Centred, STEP};
+use super::indicator::Indicator;
+use super::lags::Centred;
 use super::moments::{Map, Moments};
 use super::rhat::Variances;
 use super::summary::{Statistic, Undefined};
@@ -11,24 +12,53 @@ use super::summary::{Statistic, Undefined};
 /// With fewer draws in a chain, Geyer's sum has no terms.
 pub(crate) const MIN_DRAWS: usize = 12;
 
-/// The ESS of `map` over the half-chains in `values`, whose moments are `halves`
-/// (Vehtari et al. 2021, section 3.2).
-pub(super) fn ess(values: &[f64], map: impl Map, halves: &[Moments]) -> Statistic {
-    if halves.first().is_none_or(|half| (half.count as usize) < MIN_DRAWS / 2) {
-        return Err(Undefined::TooFewDraws(MIN_DRAWS));
-    }
-    let Variances { within, total } = Variances::of(halves)?;
-    let (count, length) = (values.len() as f64, values.len() / halves.len());
+/// The ESS of `map` over the half-chains in `values`, whose moments are `halves`.
+pub(super) fn of_mean(values: &[f64], map: impl Map, halves: &[Moments]) -> Statistic {
+    let length = values.len() / halves.len().max(1);
     let centred = Centred { values, length, map, centre: |half: usize| halves[half].mean };
-    let correlation = |products: f64| 1.0 - (within - products / count) / total;
-    let mut rho = Vec::new();
+    ess(halves, |sums, more| centred.extend(sums, more))
+}
+
+/// The ESS of `value <= quantile` over half-chains of `length`.
+pub(super) fn of_quantile(values: &[f64], length: usize, quantile: f64) -> Statistic {
+    check_length(length)?;
+    let indicator = Indicator::new(values, length, quantile);
+    ess(&indicator.chains, |sums, more| indicator.extend(sums, more)).map_err(|_| Undefined::ConstantTail)
+}
+
+fn check_length(half: usize) -> Statistic<()> {
+    if 2 * half < MIN_DRAWS { Err(Undefined::TooFewDraws(MIN_DRAWS)) } else { Ok(()) }
+}
+
+/// Vehtari et al. (2021), section 3.2. Lags are asked of `extend` only until Geyer's rule stops.
+fn ess(halves: &[Moments], extend: impl Fn(&mut Vec<f64>, usize)) -> Statistic {
+    let length = halves.first().map_or(0, |half| half.count as usize);
+    check_length(length)?;
+    let Variances { within, total } = Variances::of(halves)?;
+    let count = (length * halves.len()) as f64;
+    let (mut sums, mut more) = (Vec::new(), 0);
     loop {
-        rho.extend(centred.direct(rho.len()..rho.len() + STEP).into_iter().map(correlation));
+        extend(&mut sums, more);
+        let mut rho: Vec<f64> = sums.iter().map(|sum| 1.0 - (within - sum / count) / total).collect();
         rho[0] = 1.0;
-        if let Some(time) = autocorrelation_time(&rho, length) {
-            return Ok(count / time.max(1.0 / libm::log10(count)));
+        match autocorrelation_time(&rho, length) {
+            Some(time) => return Ok(count / time.max(1.0 / libm::log10(count))),
+            None => more = lags_to_come(&rho, count).min(length - rho.len()),
         }
     }
+}
+
+/// A guess at how many more lags will pass before `rho` sinks into its noise, from its recent decay.
+fn lags_to_come(rho: &[f64], count: f64) -> usize {
+    let pairs = rho.as_chunks().0;
+    let Some(&[even, odd]) = pairs.last() else { return 0 };
+    let (earlier, latest) = (pairs[pairs.len() / 2 - 1].iter().sum::<f64>(), even + odd);
+    let noise = 4.0 * (rho.len() as f64 / count).sqrt();
+    if latest <= noise {
+        return 0;
+    }
+    let decay = libm::log(earlier / latest).max(0.0) / (rho.len() / 2) as f64;
+    (libm::log(latest / noise) / decay) as usize
 }
 
 /// Geyer's (1992) initial monotone sequence estimate, or `None` if it needs more lags than `rho` has.

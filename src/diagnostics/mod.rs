@@ -3,14 +3,19 @@
 //! The definitions are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), and the
 //! numbers are those of R's `posterior` package. No result depends on the threads or the SIMD level.
 
+mod buckets;
+mod counting;
 mod ess;
+mod fourier;
 mod geweke;
+mod indicator;
 mod lags;
 mod moments;
 mod multivariate;
 mod quantiles;
 mod ranks;
 mod rhat;
+mod scores;
 mod summarize;
 mod summary;
 mod warnings;

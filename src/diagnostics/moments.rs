@@ -7,7 +7,7 @@ use super::summary::{Statistic, Undefined};
 use crate::workers::vectorized;
 
 /// Partial sums kept side by side. The same at every SIMD level, so that the bits are too.
-pub(super) const LANES: usize = 16;
+const LANES: usize = 16;
 
 /// The mean of some values, and the sum of their squared distances from it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -34,7 +34,7 @@ impl Moments {
                     squares[lane] += distance * distance;
                 }
             }
-            (sum, square) = (add_lanes(&sums), add_lanes(&squares));
+            (sum, square) = (add_lanes(sums), add_lanes(squares));
         }
         for &value in rest {
             let distance = map(value) - origin;
@@ -73,7 +73,7 @@ impl Moments {
 
 /// Kept out of line: inlined, it leads the compiler to shuffle the lanes in the loop before it.
 #[inline(never)]
-pub(super) fn add_lanes(lanes: &[f64; LANES]) -> f64 {
+fn add_lanes(lanes: [f64; LANES]) -> f64 {
     (0..4).map(|i| (lanes[i] + lanes[i + 4]) + (lanes[i + 8] + lanes[i + 12])).sum()
 }
 
@@ -83,21 +83,37 @@ impl<F: Fn(f64) -> f64 + Copy + Send + Sync> Map for F {}
 
 /// The moments of `map` over each run of `length` values.
 pub(super) fn of_chains(values: &[f64], length: usize, map: impl Map) -> Vec<Moments> {
+    by_parts(values, length, |part, moments| of_runs(part, map, moments))
+}
+
+/// Divides `values` into as many equal runs as there are `moments`, and fills those in.
+pub(super) fn of_runs(values: &[f64], map: impl Map, moments: &mut [Moments]) {
+    let runs = values.chunks_exact(values.len() / moments.len());
+    vectorized!(for (moments, run) in moments.iter_mut().zip(runs) {
+        *moments = Moments::of(run, map);
+    });
+}
+
+/// The moments of each run of `length` values, from parallel calls that each do as [`of_runs`] does.
+pub(super) fn by_parts<T: Sync>(
+    values: &[T],
+    length: usize,
+    of: impl Fn(&[T], &mut [Moments]) + Sync,
+) -> Vec<Moments> {
     if length > TASK {
-        let whole = |chain: &[f64]| {
-            let parts: Vec<_> =
-                chain.par_chunks(TASK).map(|part| vectorized!(Moments::of(part, map))).collect();
+        let whole = |chain: &[T]| {
+            let mut parts = vec![Moments::default(); length.div_ceil(TASK)];
+            chain.par_chunks(TASK).zip(parts.par_chunks_mut(1)).for_each(|(part, moments)| of(part, moments));
             parts.into_iter().fold(Moments::default(), Moments::merge)
         };
         return values.par_chunks(length).map(whole).collect();
     }
     let mut moments = vec![Moments::default(); values.len() / length];
     let group = TASK / length;
-    moments.par_chunks_mut(group).zip(values.par_chunks(group * length)).for_each(|(moments, values)| {
-        vectorized!(for (moments, chain) in moments.iter_mut().zip(values.chunks_exact(length)) {
-            *moments = Moments::of(chain, map);
-        });
-    });
+    values
+        .par_chunks(group * length)
+        .zip(moments.par_chunks_mut(group))
+        .for_each(|(part, moments)| of(part, moments));
     moments
 }
 

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use fearless_simd::{Simd, SimdBase, f64x8};
 use nalgebra::{DMatrix, SymmetricEigen};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::TASK;
 use super::lags::add_in_order;
-use super::moments::{self, Extent, LANES, Moments, Units, add_lanes};
+use super::moments::{self, Extent, Moments, Units};
 use super::summary::{Statistic, Undefined, explain};
 use crate::draws::Draws;
 use crate::workers::vectorized;
@@ -147,34 +148,41 @@ impl<'a> Column<'a> {
 fn scatter(columns: usize, rows: usize, fill: impl Fn(usize, usize, &mut [f64]) + Sync) -> DMatrix<f64> {
     // Enough rows that the tasks' results are small beside their input.
     let task_rows = (TASK / columns.max(1)).max(64 * columns).next_multiple_of(TILE);
+    let blocks = columns.div_ceil(2);
     let task = |task: usize| {
-        let (mut sums, mut tiles) =
-            (vec![0.0; columns * columns], vec![[[0.0; LANES]; TILE / LANES]; columns]);
-        vectorized!(for first in (task * task_rows..rows.min((task + 1) * task_rows)).step_by(TILE) {
-            for i in 0..columns {
-                let (filled, padding) = tiles[i].as_flattened_mut().split_at_mut(TILE.min(rows - first));
-                fill(i, first, filled);
+        let (mut sums, mut tiles) = (vec![0.0; 4 * blocks * blocks], vec![[[0.0; TILE]; 2]; blocks]);
+        vectorized!(simd => for first in (task * task_rows..rows.min((task + 1) * task_rows)).step_by(TILE) {
+            for (column, tile) in tiles.as_flattened_mut()[..columns].iter_mut().enumerate() {
+                let (filled, padding) = tile.split_at_mut(TILE.min(rows - first));
+                fill(column, first, filled);
                 padding.fill(0.0);
+            }
+            for i in 0..blocks {
                 for j in 0..=i {
-                    sums[i * columns + j] += dot(&tiles[i], &tiles[j]);
+                    add_products(simd, &mut sums.as_chunks_mut().0[i * blocks + j], &tiles[i], &tiles[j]);
                 }
             }
         });
         sums
     };
     let sums = add_in_order((0..rows.div_ceil(task_rows)).into_par_iter().map(task).collect());
-    DMatrix::from_fn(columns, columns, |i, j| sums[i.max(j) * columns + i.min(j)])
+    let lower = |i: usize, j: usize| sums[4 * (i / 2 * blocks + j / 2) + 2 * (i % 2) + j % 2];
+    DMatrix::from_fn(columns, columns, |i, j| lower(i.max(j), i.min(j)))
 }
 
+/// Adds the dot products of two columns with two others, which takes half the loads of doing each alone.
 #[inline(always)]
-fn dot(a: &[[f64; LANES]], b: &[[f64; LANES]]) -> f64 {
-    let mut sums = [0.0; LANES];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..LANES {
-            sums[lane] += a[lane] * b[lane];
+fn add_products<S: Simd>(simd: S, sums: &mut [f64; 4], a: &[[f64; TILE]; 2], b: &[[f64; TILE]; 2]) {
+    let mut totals = [f64x8::splat(simd, 0.0); 4];
+    for start in (0..TILE).step_by(8) {
+        for (k, total) in totals.iter_mut().enumerate() {
+            let (a, b) = (&a[k / 2][start..start + 8], &b[k % 2][start..start + 8]);
+            *total += f64x8::from_slice(simd, a) * f64x8::from_slice(simd, b);
         }
     }
-    add_lanes(&sums)
+    for (sum, total) in sums.iter_mut().zip(totals) {
+        *sum += total.as_slice().iter().sum::<f64>();
+    }
 }
 
 /// From the sums of products within and between chains. Where Brooks and Gelman's lemma 2 has the

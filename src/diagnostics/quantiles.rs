@@ -1,11 +1,17 @@
 //! Exact quantiles without a sort: a histogram finds the few draws that could be one.
 
+use std::hint::select_unpredictable;
+
 use rayon::prelude::*;
 
 use super::TASK;
+use super::counting::into_starts;
+use super::lags::add;
 use crate::workers::vectorized;
 
 const BINS: usize = 1024;
+/// The extremes of so many draws lie near the 2% and 98% quantiles, however heavy the tails.
+const SAMPLE: usize = 48;
 /// Draws whose bins are worked out at a time.
 const TILE: usize = 256;
 
@@ -26,45 +32,51 @@ pub(super) fn quantiles(values: &[f64], probabilities: &[f64]) -> Vec<f64> {
 
 /// The values that a sort would put at `ranks`.
 fn order_statistics(values: &[f64], ranks: &[usize]) -> Vec<f64> {
-    let bins = Bins::fitted_to(values);
-    let counts = values.par_chunks(TASK).map(|part| vectorized!(bins.count(part))).reduce_with(|mut a, b| {
-        a.iter_mut().zip(b).for_each(|(a, b)| *a += b);
-        a
-    });
-    let mut ends = counts.unwrap_or_default();
-    let mut total = 0;
-    for end in &mut ends {
-        total += *end;
-        *end = total;
-    }
-    let start = |bin: usize| if bin == 0 { 0 } else { ends[bin - 1] };
-    let mut wanted = [false; BINS];
-    let mut places: Vec<_> = ranks
-        .iter()
-        .enumerate()
-        .map(|(slot, &rank)| (rank, ends.partition_point(|&end| end <= rank), slot))
-        .collect();
-    places.sort_unstable();
-    places.iter().for_each(|&(_, bin, _)| wanted[bin] = true);
+    let sample: Vec<f64> = sample(values, SAMPLE).filter(|value| value.is_finite()).collect();
+    let bins = Bins::spanning(&sample);
+    let counts = values.par_chunks(TASK).map(|part| vectorized!(bins.count(part)));
+    let mut starts = counts.reduce_with(add).unwrap_or_default();
+    into_starts(&mut starts);
+    let bin_of = |rank: usize| starts.partition_point(|&start| start <= rank) - 1;
 
-    let parts: Vec<_> = values.par_chunks(TASK).map(|part| vectorized!(bins.keep(part, &wanted))).collect();
-    let mut candidates = parts.concat();
+    // Each rank is sought among the draws of its bin, which are gathered in a list.
+    let mut places: Vec<_> =
+        ranks.iter().enumerate().map(|(place, &rank)| (bin_of(rank), rank, place)).collect();
+    places.sort_unstable();
+    let groups: Vec<_> = places.chunk_by(|a, b| a.0 == b.0).collect();
+    let mut lists = [None; BINS];
+    groups.iter().zip(0..).for_each(|(group, list)| lists[group[0].0] = Some(list));
+    // A value that is common enough to be in the sample could fill its list, so it is only counted.
+    let mut common = [f64::NAN; BINS];
+    bins.for_each(&sample, |value, bin| common[bin] = value);
+    let keep = |part| vectorized!(bins.keep(part, &lists, &common, groups.len()));
+    let parts: Vec<_> = values.par_chunks(TASK).map(keep).collect();
+
     let mut found = vec![0.0; ranks.len()];
-    let mut offset = 0;
-    for bin in places.chunk_by(|a, b| a.1 == b.1) {
-        let (first, size) = (start(bin[0].1), ends[bin[0].1] - start(bin[0].1));
-        let mut settled = 0;
-        if offset + size < candidates.len() {
-            candidates[offset..].select_nth_unstable_by(size, f64::total_cmp);
-        }
-        for &(rank, _, slot) in bin {
-            let rest = &mut candidates[offset + settled..offset + size];
-            found[slot] = *rest.select_nth_unstable_by(rank - first - settled, f64::total_cmp).1;
-            settled = rank - first;
-        }
-        offset += size;
+    for (list, group) in groups.iter().enumerate() {
+        let bin = group[0].0;
+        let mut candidates = parts.iter().map(|part| &part[list][..]).collect::<Vec<_>>().concat();
+        let left_out = starts.get(bin + 1).unwrap_or(&values.len()) - starts[bin] - candidates.len();
+        let below = candidates.iter().filter(|&&value| value < common[bin]).count();
+        candidates.extend((left_out > 0).then_some(common[bin]));
+        let in_list = |rank: usize| rank - rank.saturating_sub(below).min(left_out.saturating_sub(1));
+        let ranks: Vec<usize> = group.iter().map(|&(_, rank, _)| in_list(rank - starts[bin])).collect();
+        let narrowed = (BINS / 2..=values.len() / 2).contains(&candidates.len());
+        let answers =
+            if narrowed { order_statistics(&candidates, &ranks) } else { select(&mut candidates, &ranks) };
+        group.iter().zip(answers).for_each(|(&(_, _, place), answer)| found[place] = answer);
     }
     found
+}
+
+/// The same by partitioning, for `ranks` in rising order.
+fn select(values: &mut [f64], ranks: &[usize]) -> Vec<f64> {
+    let mut settled = 0;
+    let next = |&rank: &usize| {
+        let from = std::mem::replace(&mut settled, rank);
+        *values[from..].select_nth_unstable_by(rank - from, f64::total_cmp).1
+    };
+    ranks.iter().map(next).collect()
 }
 
 /// Equal bins over the bulk of the draws. The first and last also hold all that lies beyond.
@@ -75,10 +87,9 @@ struct Bins {
 }
 
 impl Bins {
-    fn fitted_to(values: &[f64]) -> Self {
-        // The extremes of a small sample lie near the 2% and 98% quantiles, however heavy the tails.
-        let sample = sample(values, 48).filter(|value| value.is_finite());
-        let (low, high) = sample.fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)));
+    fn spanning(sample: &[f64]) -> Self {
+        let (low, high) =
+            sample.iter().fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
         Self { low, per_unit: (BINS as f64 / (high - low)).clamp(f64::MIN_POSITIVE, f64::MAX) }
     }
 
@@ -106,11 +117,17 @@ impl Bins {
     }
 
     #[inline(always)]
-    fn keep(self, values: &[f64], wanted: &[bool; BINS]) -> Vec<f64> {
-        let mut kept = Vec::with_capacity(TILE);
+    fn keep(
+        self,
+        values: &[f64],
+        lists: &[Option<u16>; BINS],
+        common: &[f64; BINS],
+        count: usize,
+    ) -> Vec<Vec<f64>> {
+        let mut kept = vec![Vec::new(); count];
         self.for_each(values, |value, bin| {
-            if wanted[bin] {
-                kept.push(value);
+            if let Some(list) = select_unpredictable(value == common[bin], None, lists[bin]) {
+                kept[list as usize].push(value);
             }
         });
         kept

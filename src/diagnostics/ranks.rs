@@ -1,26 +1,343 @@
-//! Normal scores of the draws and of their distances from the median.
+//! The ranks of the draws and of their distances from the median, both from one sort.
+//!
+//! Draws are sorted by distance. Going outwards, each is then the next rank up or the next rank down,
+//! according to its side. A large variable is first dealt into buckets of distance, which are ranked
+//! in parallel and in cache. Each slot of the one buffer holds a draw's bits until its ranks replace them.
 
-use statrs::distribution::{ContinuousCDF, Normal};
+use std::hint::select_unpredictable;
 
-use super::moments::{self, Moments};
+use rayon::prelude::*;
 
+use super::TASK;
+use super::buckets::{Buckets, MAX_BUCKETS};
+use super::counting::{MAX_DIGIT_BITS, in_batches, into_starts, post_increment, sort_by_two_digits};
+use super::quantiles::sample;
+use crate::workers::vectorized;
+
+/// The most draws whose doubled ranks fit 32 bits.
 pub(super) const MAX_DRAWS: usize = (1 << 31) - 1;
 
-/// The normal score of each value, and the moments of the folded scores in each run of `length`.
-pub(super) fn normalize(values: &[f64], length: usize, median: f64) -> (Vec<f64>, Vec<Moments>) {
-    let folded: Vec<f64> = values.iter().map(|x| (x - median).abs().max(0.0)).collect();
-    (scores(values), moments::of_chains(&scores(&folded), length, |z| z))
+/// A draw's ranks, counted from 1 and doubled, so that the mean rank of a tie is a whole number.
+#[derive(Clone, Copy)]
+pub(super) struct Ranks {
+    pub plain: u32,
+    pub folded: u32,
 }
 
-fn scores(values: &[f64]) -> Vec<f64> {
-    let mut order: Vec<(f64, usize)> = values.iter().copied().zip(0..).collect();
-    order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    let (mut scores, mut below) = (vec![0.0; values.len()], 0);
-    for ties in order.chunk_by(|a, b| a.0 == b.0) {
-        let rank = below as f64 + (ties.len() + 1) as f64 / 2.0;
-        let score = Normal::standard().inverse_cdf((rank - 0.375) / (values.len() as f64 + 0.25));
-        ties.iter().for_each(|&(_, index)| scores[index] = score);
-        below += ties.len();
+impl Ranks {
+    #[inline(always)]
+    fn pack(self) -> u64 {
+        u64::from(self.folded) << 32 | u64::from(self.plain)
     }
-    scores
+
+    #[inline(always)]
+    pub fn unpack(slot: u64) -> Self {
+        Self { plain: slot as u32, folded: (slot >> 32) as u32 }
+    }
+}
+
+/// The memory that ranking needs. Using it again spares the page faults, which cost as much as the sort.
+#[derive(Default)]
+pub(super) struct Workspace {
+    slots: Vec<u64>,
+    places: Vec<u16>,
+}
+
+/// The packed [`Ranks`] of each value, folded about a finite `centre`.
+pub(super) fn of<'a>(
+    values: &[f64],
+    centre: f64,
+    Workspace { slots, places }: &'a mut Workspace,
+) -> &'a mut [u64] {
+    let fold = Fold(centre);
+    if values.len() <= TASK {
+        bytemuck::cast_slice(values).clone_into(slots);
+        let below = vectorized!(values.iter().filter(|&&value| value <= centre).count()) as u32;
+        Ranker { slots, fold, taken: Taken { low: below, high: below } }.run(&mut Vec::new());
+        return slots;
+    }
+    if slots.len() != values.len() {
+        (*slots, *places) = (vec![0; values.len()], vec![0; values.len()]);
+    }
+    in_buckets(values, fold, slots, places);
+    slots
+}
+
+/// The centre from which distances are taken.
+#[derive(Clone, Copy)]
+struct Fold(f64);
+
+impl Fold {
+    /// The bits of a distance, which are in the same order as the distances.
+    #[inline(always)]
+    fn distance(self, slot: u64) -> u64 {
+        (f64::from_bits(slot) - self.0).abs().to_bits()
+    }
+
+    #[inline(always)]
+    fn is_above(self, slot: u64) -> bool {
+        f64::from_bits(slot) > self.0
+    }
+}
+
+/// The draws nearest the centre, which already have their ranks, are those from `low` to `high` in order.
+#[derive(Clone, Copy)]
+struct Taken {
+    low: u32,
+    high: u32,
+}
+
+impl Taken {
+    /// The doubled folded rank of the next `count` draws, if they are equally far out.
+    #[inline(always)]
+    fn folded(self, count: usize) -> u32 {
+        2 * (self.high - self.low) + count as u32 + 1
+    }
+
+    /// Takes the next `count` equal draws on one side, and gives their doubled rank.
+    #[inline(always)]
+    fn take(&mut self, count: usize, above: bool) -> u32 {
+        let (count, up) = (count as u32, count as u32 * u32::from(above));
+        self.low -= count - up;
+        let before = select_unpredictable(above, self.high, self.low);
+        self.high += up;
+        2 * before + count + 1
+    }
+}
+
+fn in_buckets(values: &[f64], fold: Fold, slots: &mut [u64], places: &mut [u16]) {
+    let buckets =
+        Buckets::new(values.len(), |n| sample(values, n).map(|x| fold.distance(x.to_bits())).collect());
+    let blocks = (values.par_chunks(TASK), slots.par_chunks_mut(TASK), places.par_chunks_mut(TASK));
+    let sizes: Vec<_> = blocks
+        .into_par_iter()
+        .map(|(values, slots, places)| {
+            vectorized!(deal(bytemuck::cast_slice(values), fold, &buckets, slots, places))
+        })
+        .collect();
+
+    // A bucket has a piece in every block.
+    let mut pieces: Vec<Vec<&mut [u64]>> =
+        (0..buckets.count()).map(|_| Vec::with_capacity(sizes.len())).collect();
+    let mut sides = vec![[0, 0]; buckets.count()];
+    for (mut block, sizes) in slots.chunks_mut(TASK).zip(&sizes) {
+        for ((pieces, sides), &[below, above]) in pieces.iter_mut().zip(&mut sides).zip(sizes) {
+            pieces.extend(block.split_off_mut(..usize::from(below + above)));
+            *sides = [sides[0] + u32::from(below), sides[1] + u32::from(above)];
+        }
+    }
+    let below = sides.iter().map(|[below, _]| below).sum();
+    let mut taken = Taken { low: below, high: below };
+    let mut advance = |&[below, above]: &[u32; 2]| {
+        let next = Taken { low: taken.low - below, high: taken.high + above };
+        std::mem::replace(&mut taken, next)
+    };
+    let starts: Vec<Taken> = sides.iter().map(&mut advance).collect();
+    (pieces, starts, sides).into_par_iter().for_each_init(
+        <(Vec<u64>, Vec<u64>)>::default,
+        |(bucket, scratch), (mut pieces, taken, sides)| {
+            if rank_one_distance(&mut pieces, fold, taken, sides).is_some() {
+                return;
+            }
+            bucket.clear();
+            pieces.iter().for_each(|piece| bucket.extend_from_slice(piece));
+            Ranker { slots: bucket, fold, taken }.run(scratch);
+            pieces.into_iter().fold(0, |start, piece| {
+                piece.copy_from_slice(&bucket[start..][..piece.len()]);
+                start + piece.len()
+            });
+        },
+    );
+
+    slots.par_chunks_mut(TASK).zip(places.par_chunks(TASK)).for_each_init(
+        Vec::new,
+        |dealt, (slots, places)| {
+            slots.clone_into(dealt);
+            slots.iter_mut().zip(places).for_each(|(slot, &place)| *slot = dealt[usize::from(place)]);
+        },
+    );
+}
+
+/// Ranks a bucket in place if it holds one distance and one value on each side, as a discrete variable's
+/// do. Such a bucket can be as large as the variable.
+fn rank_one_distance(pieces: &mut [&mut [u64]], fold: Fold, mut taken: Taken, sides: [u32; 2]) -> Option<()> {
+    let (distance, mut values) = (fold.distance(*pieces.iter().find_map(|piece| piece.first())?), [None; 2]);
+    // Each piece has the draws below the centre first.
+    let divide = |piece: &[u64]| piece.partition_point(|&slot| !fold.is_above(slot));
+    for piece in &*pieces {
+        for (side, value) in <[_; 2]>::from(piece.split_at(divide(piece))).into_iter().zip(&mut values) {
+            let Some(&first) = side.first() else { continue };
+            let value = *value.get_or_insert(first);
+            (fold.distance(value) == distance && side.iter().all(|&slot| slot == value)).then_some(())?;
+        }
+    }
+    let folded = taken.folded((sides[0] + sides[1]) as usize);
+    let ranks =
+        [0, 1].map(|side| Ranks { plain: taken.take(sides[side] as usize, side == 1), folded }.pack());
+    for piece in pieces {
+        let (below, above) = piece.split_at_mut(divide(piece));
+        below.fill(ranks[0]);
+        above.fill(ranks[1]);
+    }
+    Some(())
+}
+
+/// Copies a block of values to `slots` in order of bucket, and notes their `places`. Gives the number in
+/// each bucket below and above the centre.
+#[inline(always)]
+fn deal(
+    values: &[u64],
+    fold: Fold,
+    buckets: &Buckets,
+    slots: &mut [u64],
+    places: &mut [u16],
+) -> Vec<[u16; 2]> {
+    const { assert!(TASK <= u16::MAX as usize) };
+    let mut labels = vec![0; values.len()];
+    for (label, &value) in labels.iter_mut().zip(values) {
+        *label = 2 * buckets.cell(fold.distance(value)) + u16::from(fold.is_above(value));
+    }
+    for (label, value) in labels.iter_mut().zip(values) {
+        *label = 2 * buckets.of(*label / 2, || fold.distance(*value)) + *label % 2;
+    }
+    let mut next = [0; 2 * MAX_BUCKETS];
+    in_batches(&labels, |_, label| usize::from(label) % (2 * MAX_BUCKETS), |label| next[label] += 1);
+    let sizes =
+        next.as_chunks().0[..buckets.count()].iter().map(|sides| sides.map(|size| size as u16)).collect();
+    into_starts(&mut next[..2 * buckets.count()]);
+    let place = |index: usize, label: u16| {
+        let place = post_increment(&mut next[usize::from(label) % (2 * MAX_BUCKETS)]);
+        places[index] = place as u16;
+        (place, values[index])
+    };
+    in_batches(&labels, place, |(place, value)| slots[place as usize] = value);
+    sizes
+}
+
+/// An item to sort has a slot's index in its low half. Above that come its side and its rough distance.
+const SIDE: u32 = 32;
+/// Up to this many draws of one rough distance are sorted by comparing them.
+const FEW: usize = 48;
+
+/// Ranks the draws of one bucket.
+struct Ranker<'a> {
+    slots: &'a mut [u64],
+    fold: Fold,
+    taken: Taken,
+}
+
+impl Ranker<'_> {
+    fn run(mut self, scratch: &mut Vec<u64>) {
+        let (count, fold) = (self.slots.len(), self.fold);
+        scratch.resize(scratch.len().max(2 * count), 0);
+        let (items, distances) = scratch[..2 * count].split_at_mut(count);
+        vectorized!(for (index, ((item, distance), &slot)) in
+            items.iter_mut().zip(&mut *distances).zip(&*self.slots).enumerate()
+        {
+            *item = u64::from(fold.is_above(slot)) << SIDE | index as u64;
+            *distance = fold.distance(slot);
+        });
+        self.rank(items, distances);
+    }
+
+    /// Ranks `items`, given their `distances`, whose space it then reuses.
+    fn rank(&mut self, items: &mut [u64], distances: &mut [u64]) {
+        if !vectorized!(sort_roughly(items, distances)) {
+            return self.rank_by_comparing(items);
+        }
+        let mut start = 0;
+        while start < items.len() {
+            start += self.rank_lone(&items[start..]);
+            let Some(&first) = items.get(start) else { break };
+            let count = items[start..].iter().take_while(|&&item| rough(item) == rough(first)).count();
+            let (run, distances) = (&mut items[start..][..count], &mut distances[..count]);
+            if run.iter().all(|&item| self.slots[index(item)] == self.slots[index(first)]) {
+                self.rank_equal(run, self.taken.folded(count));
+            } else if count <= FEW {
+                self.rank_by_comparing(run);
+            } else {
+                distances
+                    .iter_mut()
+                    .zip(&*run)
+                    .for_each(|(d, &item)| *d = self.fold.distance(self.slots[index(item)]));
+                self.rank(run, distances);
+            }
+            start += count;
+        }
+    }
+
+    /// Ranks items until one shares its rough distance with the next, or is the last. Gives their number.
+    fn rank_lone(&mut self, items: &[u64]) -> usize {
+        let (mut taken, slots) = (self.taken, &mut *self.slots);
+        let count = items.windows(2).take_while(|pair| rough(pair[0]) != rough(pair[1])).count();
+        let ranks = |_, item| {
+            let folded = taken.folded(1);
+            (index(item), Ranks { plain: taken.take(1, is_above(item)), folded }.pack())
+        };
+        in_batches(&items[..count], ranks, |(index, ranks)| slots[index] = ranks);
+        self.taken = taken;
+        count
+    }
+
+    fn rank_by_comparing(&mut self, mut items: &mut [u64]) {
+        let fold = self.fold;
+        // Rounding can give different draws on one side the same distance.
+        let key = |slots: &[u64], item: u64| {
+            let (slot, above) = (slots[index(item)], is_above(item));
+            (fold.distance(slot), above, if above { f64::from_bits(slot) } else { -f64::from_bits(slot) })
+        };
+        items.sort_unstable_by(|&a, &b| {
+            key(self.slots, a).partial_cmp(&key(self.slots, b)).unwrap_or(std::cmp::Ordering::Equal)
+        });
+        while let Some(mut tie) = take_equal(&mut items, |item| key(self.slots, item).0) {
+            let folded = self.taken.folded(tie.len());
+            while let Some(equal) = take_equal(&mut tie, |item| f64::from_bits(self.slots[index(item)])) {
+                self.rank_equal(equal, folded);
+            }
+        }
+    }
+
+    fn rank_equal(&mut self, items: &[u64], folded: u32) {
+        let ranks = Ranks { plain: self.taken.take(items.len(), is_above(items[0])), folded }.pack();
+        items.iter().for_each(|&item| self.slots[index(item)] = ranks);
+    }
+}
+
+fn index(item: u64) -> usize {
+    item as u32 as usize
+}
+
+fn is_above(item: u64) -> bool {
+    item >> SIDE & 1 == 1
+}
+
+fn rough(item: u64) -> u64 {
+    item >> (SIDE + 1)
+}
+
+/// Splits off the leading items that have one key.
+fn take_equal<'a, K: PartialEq>(items: &mut &'a mut [u64], key: impl Fn(u64) -> K) -> Option<&'a mut [u64]> {
+    let first = key(*items.first()?);
+    let count = items.iter().take_while(|&&item| key(item) == first).count();
+    items.split_off_mut(..count)
+}
+
+/// Gives the items rough distances, with so many levels that few share one, and sorts them by that and
+/// by side in two counting passes. Says whether the distances differ at all.
+#[inline(always)]
+fn sort_roughly(items: &mut [u64], distances: &mut [u64]) -> bool {
+    // Zero is a thousand binary orders below the other distances, so it must not set the range.
+    let (mut low, mut high) = (i64::MAX, 0);
+    for &distance in &*distances {
+        (low, high) = (low.min(distance.wrapping_sub(1) as i64 & i64::MAX), high.max(distance as i64));
+    }
+    let bits = (items.len().max(1).ilog2() / 2 + 5).min(MAX_DIGIT_BITS);
+    let shift = (i64::BITS - (high - low).max(0).leading_zeros()).saturating_sub(2 * bits - 1);
+    for (item, &distance) in items.iter_mut().zip(&*distances) {
+        let rough = (distance as i64 - low).max(0) as u64 >> shift;
+        *item = rough << (SIDE + 1) | (*item & ((2 << SIDE) - 1));
+    }
+
+    sort_by_two_digits(items, distances, SIDE, bits);
+    items.first().map(|&item| rough(item)) != items.last().map(|&item| rough(item))
 }

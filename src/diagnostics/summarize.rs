@@ -7,7 +7,9 @@ use rayon::prelude::*;
 use super::lags::Centred;
 use super::moments::{self, Extent, Map, Moments, Units};
 use super::quantiles::quantiles;
+use super::ranks::Workspace;
 use super::rhat::{Nested, split_rhat};
+use super::scores::Scores;
 use super::summary::{Quantile, Statistic, Summary, Undefined, explain};
 use super::{ess, geweke, ranks, rhat};
 use crate::draws::Draws;
@@ -35,15 +37,20 @@ pub struct Options {
 
 /// Summarises every variable, in parallel.
 pub fn summarize(draws: &Draws, options: &Options) -> Vec<Summary> {
-    let names = draws.names();
-    let alpha = options.alpha.unwrap_or(DEFAULT_ALPHA) / names.len() as f64;
-    let group = (SIDE_BY_SIDE / (draws.chains() * draws.draws())).max(1);
+    let (names, count) = (draws.names(), draws.chains() * draws.draws());
+    let request = Request::new(options, draws.chains(), draws.draws(), names.len());
+    let summary = |workspace: &mut Workspace, index: usize| Summary {
+        name: names[index].clone(),
+        ..Variable::new(draws.variable(index), draws.draws()).summary(&request, workspace)
+    };
+    if 2 * count > SIDE_BY_SIDE {
+        let workspace = &mut Workspace::default();
+        return (0..names.len()).map(|index| summary(workspace, index)).collect();
+    }
+    let indices: Vec<usize> = (0..names.len()).collect();
     let mut summaries = Vec::with_capacity(names.len());
-    for names in names.chunks(group) {
-        let first = summaries.len();
-        summaries.par_extend(names.par_iter().enumerate().map(|(index, name)| {
-            Variable::new(draws.variable(first + index), draws.draws()).summary(name, options, alpha)
-        }));
+    for group in indices.chunks(SIDE_BY_SIDE / count) {
+        summaries.par_extend(group.par_iter().copied().map_init(Workspace::default, summary));
     }
     summaries
 }
@@ -61,17 +68,37 @@ pub fn summarize(draws: &Draws, options: &Options) -> Vec<Summary> {
 /// If there are no values, or they do not divide into `chains` chains.
 pub fn summarize_slice(values: &[f64], chains: usize) -> Result<Summary> {
     let draws = crate::draws::draws_per_chain(1, chains, values.len())?;
-    Ok(Variable::new(values, draws).summary("", &Options::default(), DEFAULT_ALPHA))
+    let options = Options::default();
+    Ok(Variable::new(values, draws)
+        .summary(&Request::new(&options, chains, draws, 1), &mut Workspace::default()))
 }
 
-/// An upper bound on the memory that [`summarize`] needs beside the draws.
+/// An upper bound on the memory that [`summarize`] needs beside the draws. Heavy ties and slow mixing
+/// come near it; most draws need a third as much.
 pub(crate) fn scratch_bytes(chains: usize, draws: usize, variables: usize) -> f64 {
-    const PER_VALUE: f64 = 48.0;
-    const PER_CHAIN: f64 = 200.0;
+    const PER_VALUE: f64 = 36.0;
+    const PER_CHAIN: f64 = 400.0;
+    /// The Fourier transforms of half a chain, for the two series that run side by side.
+    const PER_DRAW: f64 = 2.0 * 56.0;
     const PER_SUMMARY: f64 = 1024.0;
     let (chains, draws, variables) = (chains as f64, draws as f64, variables as f64);
     let at_once = (SIDE_BY_SIDE as f64 / (chains * draws)).floor().max(1.0).min(variables);
-    at_once * chains * (PER_VALUE * draws + PER_CHAIN) + variables * PER_SUMMARY
+    at_once * (chains * (PER_VALUE * draws + PER_CHAIN) + PER_DRAW * draws) + variables * PER_SUMMARY
+}
+
+/// What all variables share.
+struct Request<'a> {
+    options: &'a Options,
+    /// One variable's share of the false-alarm rate.
+    alpha: f64,
+    scores: Scores,
+}
+
+impl<'a> Request<'a> {
+    fn new(options: &'a Options, chains: usize, draws: usize, variables: usize) -> Self {
+        let alpha = options.alpha.unwrap_or(DEFAULT_ALPHA) / variables as f64;
+        Self { options, alpha, scores: Scores::new(chains * (draws - draws % 2), variables) }
+    }
 }
 
 /// The draws of one variable.
@@ -110,7 +137,7 @@ impl<'a> Variable<'a> {
         }
     }
 
-    fn summary(&self, name: &str, options: &Options, alpha: f64) -> Summary {
+    fn summary(&self, Request { options, alpha, scores }: &Request, workspace: &mut Workspace) -> Summary {
         let extent = Extent::of(self.values);
         let valid = |p: &f64| (0.0..=1.0).contains(p);
         let extra = options.quantiles.iter().map(|p| if valid(p) { *p } else { 0.5 });
@@ -119,10 +146,13 @@ impl<'a> Variable<'a> {
         let quantile = |index: usize| found.as_ref().map(|found| found[index]).map_err(|reason| *reason);
         let units = extent.and_then(|extent| extent.units(quantile(1)?));
 
-        let raw = units.map(|units| self.mixing(move |x| units.apply(x)));
-        let squares = units.and_then(|units| Ok(self.squares(units, raw?.all.mean)));
-        let ranked = quantile(1).and_then(|median| self.ranked(median));
-        let ess_tail = quantile(0).and_then(|q5| Ok(self.tail_ess(q5)?.min(self.tail_ess(quantile(2)?)?)));
+        let by_moments = || {
+            let raw = units.map(|units| self.mixing(move |x| units.apply(x)));
+            let squares = units.and_then(|units| Ok(self.squares(units, raw?.all.mean)));
+            (raw, squares, quantile(0).and_then(|q5| self.tail_ess(q5, quantile(2)?)))
+        };
+        let by_ranks = || quantile(1).and_then(|median| self.ranked(median, scores, workspace));
+        let (ranked, (raw, squares, ess_tail)) = rayon::join(by_ranks, by_moments);
 
         let ess_mean = raw.and_then(|raw| raw.ess);
         let ess_sd = ess_mean.and(squares).and_then(|squares| squares.ess);
@@ -139,7 +169,7 @@ impl<'a> Variable<'a> {
             quantile(index).and_then(|q| if q.is_finite() { Ok(q) } else { Err(Undefined::InfiniteDraw) })
         };
 
-        let mut summary = Summary { name: name.to_owned(), ..Summary::default() };
+        let mut summary = Summary::default();
         let mut note = |name, statistic| explain(&mut summary.undefined, name, statistic);
         summary.mean = note("mean", raw.and_then(|raw| Ok(units?.position(raw.all.mean))));
         summary.sd = note("sd", sd);
@@ -172,7 +202,7 @@ impl<'a> Variable<'a> {
         if let Some(superchains) = options.superchains {
             let chains =
                 units.map(|units| moments::of_chains(self.values, self.draws, move |x| units.apply(x)));
-            summary.set_nested(chains.and_then(|chains| Nested::of(&chains, superchains)), alpha);
+            summary.set_nested(chains.and_then(|chains| Nested::of(&chains, superchains)), *alpha);
         }
         summary
     }
@@ -184,7 +214,7 @@ impl<'a> Variable<'a> {
     fn mixing(&self, map: impl Map) -> Mixing {
         let halves = self.halves(&self.split, map);
         let all = Moments::pool(&halves).merge(Moments::of(&self.middles, map));
-        Mixing { all, rhat: split_rhat(&halves), ess: ess::ess(&self.split, map, &halves) }
+        Mixing { all, rhat: split_rhat(&halves), ess: ess::of_mean(&self.split, map, &halves) }
     }
 
     fn squares(&self, units: Units, mean: f64) -> Mixing {
@@ -195,7 +225,12 @@ impl<'a> Variable<'a> {
     }
 
     /// Rank-normalised R-hat, the worse of bulk and folded, and the bulk ESS.
-    fn ranked(&self, median: f64) -> Statistic<(Statistic, Statistic)> {
+    fn ranked(
+        &self,
+        median: f64,
+        scores: &Scores,
+        workspace: &mut Workspace,
+    ) -> Statistic<(Statistic, Statistic)> {
         if self.draws < rhat::MIN_DRAWS {
             return Ok((
                 Err(Undefined::TooFewDraws(rhat::MIN_DRAWS)),
@@ -205,21 +240,20 @@ impl<'a> Variable<'a> {
         if self.split.len() > ranks::MAX_DRAWS {
             return Err(Undefined::TooManyDraws);
         }
-        let (scores, folded) = ranks::normalize(&self.split, self.draws / 2, median);
-        let bulk = self.halves(&scores, |z| z);
+        let centre = if median.is_finite() { median } else { 0.0 };
+        let (scores, folded) = scores.normalize(&self.split, self.draws / 2, centre, workspace);
+        let bulk = self.halves(scores, |z| z);
         let rhat = split_rhat(&bulk).and_then(|bulk| match split_rhat(&folded) {
+            _ if !median.is_finite() => Ok(bulk),
             Err(Undefined::Constant) => Ok(bulk),
             folded => Ok(bulk.max(folded?)),
         });
-        Ok((rhat, ess::ess(&scores, |z| z, &bulk)))
+        Ok((rhat, ess::of_mean(scores, |z| z, &bulk)))
     }
 
-    fn tail_ess(&self, quantile: f64) -> Statistic {
-        if self.draws < ess::MIN_DRAWS {
-            return Err(Undefined::TooFewDraws(ess::MIN_DRAWS));
-        }
-        let below = move |x| if x <= quantile { 1.0 } else { 0.0 };
-        ess::ess(&self.split, below, &self.halves(&self.split, below)).map_err(|_| Undefined::ConstantTail)
+    fn tail_ess(&self, q5: f64, q95: f64) -> Statistic {
+        let ess = |quantile| ess::of_quantile(&self.split, self.draws / 2, quantile);
+        Ok(ess(q95)?.min(ess(q5)?))
     }
 
     /// Each lag's mean product about the mean of all draws, over that of lag 0.

@@ -13,6 +13,9 @@ const MIN_ESS_PER_CHAIN: usize = 100;
 /// At least this many chains, of at most this many draws, are "many short chains".
 const MANY_CHAINS: usize = 32;
 const SHORT_CHAIN: usize = 1000;
+/// Above this, half-chains hold fewer than about three effective draws, or are in different places.
+/// Only nested R-hat can then clear them.
+const MAX_SHORT_RHAT: f64 = 1.25;
 const NAMES_SHOWN: usize = 3;
 
 /// A reason to distrust the draws. Its `Display` says what is wrong and what to try.
@@ -72,7 +75,11 @@ pub fn warnings<'a>(
         let names = found.iter().take(NAMES_SHOWN).map(|&(_, name)| name.clone()).collect();
         Some(Affected { count: found.len(), names, worst })
     };
-    let short = chains >= MANY_CHAINS && draws <= SHORT_CHAIN;
+    let explained = |s: &&Summary| match s.rhat_nested.zip(s.rhat_nested_threshold) {
+        Some((nested, threshold)) => nested <= threshold,
+        None => rhat(s).is_none_or(|rhat| rhat <= MAX_SHORT_RHAT),
+    };
+    let short = chains >= MANY_CHAINS && draws <= SHORT_CHAIN && summaries.iter().all(explained);
     let low = |ess: &f64| *ess < (MIN_ESS_PER_CHAIN * chains.min(4)) as f64;
     let nested =
         |s: &Summary| s.rhat_nested.filter(|rhat| s.rhat_nested_threshold.is_some_and(|limit| *rhat > limit));
@@ -80,11 +87,8 @@ pub fn warnings<'a>(
         (draws < ess::MIN_DRAWS).then_some(Warning::TooFewDraws { draws }),
         affected(1.0, &|s| s.mean.is_none().then_some(f64::INFINITY)).map(Warning::NonFinite),
         affected(1.0, &|s| rhat(s).filter(|rhat| rhat.is_infinite())).map(Warning::InfiniteRhat),
-        affected(1.0, &|s| rhat(s).filter(|&rhat| rhat.is_finite() && rhat > MAX_RHAT)).map(if short {
-            Warning::ShortChains
-        } else {
-            Warning::HighRhat
-        }),
+        affected(1.0, &|s| rhat(s).filter(|&rhat| rhat.is_finite() && rhat > MAX_RHAT))
+            .map(|high| if short { Warning::ShortChains(high) } else { Warning::HighRhat(high) }),
         affected(1.0, &nested).map(Warning::HighNestedRhat),
         affected(-1.0, &|s| bulk_ess(s).filter(low)).map(Warning::LowBulkEss),
         affected(-1.0, &|s| s.ess_tail.filter(low)).map(Warning::LowTailEss),
@@ -146,7 +150,8 @@ impl fmt::Display for Warning {
             Self::HighRhat(variables) => write!(
                 f,
                 "R-hat is above {MAX_RHAT} for {variables}: the chains have not mixed. \
-                 Run longer chains, drop a longer burn-in, or reparameterise."
+                 Run longer chains, drop a longer burn-in, or reparameterise. For many short chains, \
+                 use superchains and nested R-hat."
             ),
             Self::ShortChains(variables) => write!(
                 f,
