@@ -113,3 +113,30 @@ impl Summary {
         self.rhat_nested_threshold = explain(&mut self.undefined, "rhat_nested_threshold", threshold);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thresholds_hold_at_extreme_sizes_and_rates() {
+        // Upper quantiles from R's `qf`.
+        let cases = [
+            (16, 64, 5e-4, 2.683215),
+            (16, 62_500, 1e-7, 4.155061),
+            (50_000, 2, 1e-3, 1.028026),
+            (2, 2, 1e-8, 1e8),
+        ];
+        for (superchains, members, alpha, quantile) in cases {
+            let nested = Nested {
+                superchains,
+                members,
+                between_superchains: 0.0,
+                between_chains: 1.0,
+                within_chains: 0.0,
+            };
+            let found = (nested.threshold(alpha).unwrap().powi(2) - 1.0) * members as f64;
+            assert!((found / quantile - 1.0).abs() < 1e-3, "{found} for {quantile}");
+        }
+    }
+}
