@@ -356,15 +356,19 @@ fn a_destination_is_checked_before_there_are_draws() {
     assert!(error("draws.txt").contains(".parquet") && error("absent/draws.csv").contains("does not exist"));
 }
 
-/// Every mutant is read, or refused with a file's name. Set `FUZZ_ROUNDS` for a longer search.
+/// Set `FUZZ_ROUNDS` for a longer search.
+fn fuzz_rounds() -> u64 {
+    std::env::var("FUZZ_ROUNDS").map_or(40, |rounds| rounds.parse().unwrap())
+}
+
+/// Every mutant is read, or refused with a file's name.
 #[test]
 fn mutated_files_never_panic() {
     const PIECES: &[&str] =
         &["\"", ",", ";", " ", "\n", "\r", "#", "[", "]", "-", "0", "e99", "\0", "é", "99999999999"];
-    let rounds = std::env::var("FUZZ_ROUNDS").map_or(40, |rounds| rounds.parse().unwrap());
     for (folder, paths) in cases() {
         let originals: Vec<Vec<u8>> = paths.iter().map(|path| fs::read(path).unwrap()).collect();
-        for round in 0..rounds {
+        for round in 0..fuzz_rounds() {
             let (mut rng, mut files) = (Pcg64::seed_from_u64(round), originals.clone());
             let bytes = &mut files[rng.random_range(0..paths.len())];
             for _ in 0..rng.random_range(1..5) {
@@ -385,5 +389,23 @@ fn mutated_files_never_panic() {
                 assert!(error.starts_with("file"), "{folder:?}, round {round}: {error}");
             }
         }
+    }
+}
+
+#[test]
+fn any_short_text_is_read_or_refused() {
+    const PIECES: &str =
+        "\n|\n|\n|,|,|;| |\t|\"|#|[|]|0|1|1|.5|-|a|NA|é|chain|draw|variable|value|lp__,accept_stat__|#thin=";
+    let pieces: Vec<&str> = PIECES.split('|').collect();
+    for round in 0..50 * fuzz_rounds() {
+        let mut rng = Pcg64::seed_from_u64(round);
+        let text = String::from_iter(
+            (0..rng.random_range(1..16)).map(|_| pieces[rng.random_range(0..pieces.len())]),
+        );
+        let options = ReadOptions { trim: round % 2 == 0, ..ReadOptions::default() };
+        assert!(
+            read_with(&[&text], &options).err().is_none_or(|error| error.starts_with("file1")),
+            "{text:?}"
+        );
     }
 }

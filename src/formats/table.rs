@@ -14,6 +14,11 @@ use super::input::decode;
 use super::part::fill_by_rows;
 use crate::error::{Error, Result};
 
+// What the cells of a column hold, as bits. Empty cells set none.
+const GAPS: u8 = 1;
+const WORDS: u8 = 2;
+const NUMBERS: u8 = 4;
+
 struct Column {
     name: String,
     /// Where its cell is in a row.
@@ -53,7 +58,6 @@ impl<'a> Table<'a> {
             Self { path, text, lines, separator, mark: b'.', width: 0, columns, has_header: false };
         table.find_columns()?;
         table.find_decimal_mark();
-        table.find_text_columns();
         Ok(table)
     }
 
@@ -140,35 +144,20 @@ impl<'a> Table<'a> {
             // R's `write.table` has no header cell above the row names.
             names.insert(0, String::new());
         }
-        let is_blank = |cell| {
-            (start..self.rows()).all(|row| self.cells(row).nth(cell).is_none_or(|c| c.bytes.is_empty()))
-        };
-        let filled =
-            (start..self.rows()).map(|row| self.row(row).iter().rposition(|cell| !cell.bytes.is_empty()));
-        let named = names.iter().rposition(|name| !name.is_empty());
-        let mut last = named;
-        for cell in filled {
-            if last >= Some(names.len() - 1) {
-                break;
-            }
-            last = last.max(cell);
-        }
-        names.truncate(last.map_or(0, |last| last + 1));
-        let width = names.len();
-        let is_label = |cell, name: &str| {
-            dialect::is_row_label(name)
-                || (has_header && name.is_empty() && (cell == 0 || self.counts_rows(start, cell)))
-        };
-        let kept = names.into_iter().enumerate();
-        let kept =
-            kept.filter(|(cell, name)| !(is_label(*cell, name) || (name.is_empty() && is_blank(*cell))));
-        let columns = kept.enumerate().map(|(index, (cell, name))| Column {
-            name: if name.is_empty() { format!("V{}", index + 1) } else { name },
-            cell,
-            is_text: false,
-        });
-        (self.columns, self.width, self.has_header) = (columns.collect(), width, has_header);
         self.lines.rows.drain(..start);
+        let contents = self.contents(names.len());
+        self.width =
+            (0..names.len()).rfind(|&i| !names[i].is_empty() || contents[i] != 0).map_or(0, |i| i + 1);
+        // Row labels have no name. They come first, unless the columns were rearranged.
+        let unnamed = names.iter().position(String::is_empty);
+        let label = unnamed.filter(|&cell| has_header && (cell == 0 || self.counts_rows(cell)));
+        for (cell, (name, content)) in names.into_iter().zip(contents).enumerate() {
+            if label != Some(cell) && !dialect::is_row_label(&name) && (!name.is_empty() || content != 0) {
+                let name = if name.is_empty() { format!("V{}", self.columns.len() + 1) } else { name };
+                self.columns.push(Column { name, cell, is_text: content & (WORDS | NUMBERS) == WORDS });
+            }
+        }
+        self.has_header = has_header;
         Ok(())
     }
 
@@ -196,10 +185,10 @@ impl<'a> Table<'a> {
         })
     }
 
-    /// Whether a cell goes up by one in each row from `start` on.
-    fn counts_rows(&self, start: usize, cell: usize) -> bool {
+    /// Whether a cell goes up by one from row to row.
+    fn counts_rows(&self, cell: usize) -> bool {
         let offset = |row| Some(self.cells(row).nth(cell)?.number(b'.')? - row as f64);
-        (start + 1..self.rows()).all(|row| offset(row).is_some() && offset(row) == offset(start))
+        (1..self.rows()).all(|row| offset(row).is_some() && offset(row) == offset(0))
     }
 
     fn find_decimal_mark(&mut self) {
@@ -212,26 +201,24 @@ impl<'a> Table<'a> {
         self.mark = dialect::decimal_mark(cells).unwrap_or(b'.');
     }
 
-    fn find_text_columns(&mut self) {
-        const WORDS: u8 = 1;
-        const NUMBERS: u8 = 2;
+    /// What the cells in each place hold. A place is followed only until it has shown a number.
+    fn contents(&self, width: usize) -> Vec<u8> {
         let note = |mut seen: Vec<u8>, row: usize| {
             let open = seen.iter().rposition(|seen| seen & NUMBERS == 0).map_or(0, |last| last + 1);
             for (seen, cell) in seen[..open].iter_mut().zip(self.cells(row)) {
-                if *seen & NUMBERS == 0 && !cell.is_missing() {
-                    *seen |= if cell.looks_numeric() { NUMBERS } else { WORDS };
+                if *seen & NUMBERS == 0 && !cell.bytes.is_empty() {
+                    let kind = if cell.looks_numeric() { NUMBERS } else { WORDS };
+                    *seen |= if cell.is_missing() { GAPS } else { kind };
                 }
             }
             seen
         };
-        let first = (0..self.rows().min(1)).fold(vec![0; self.width], note);
+        let first = (0..self.rows().min(1)).fold(vec![0; width], note);
         if first.iter().all(|seen| *seen == NUMBERS) {
-            return;
+            return first;
         }
         let merge = |a: Vec<u8>, b: Vec<u8>| a.iter().zip(b).map(|(a, b)| a | b).collect();
-        let seen =
-            (0..self.rows()).into_par_iter().fold(|| first.clone(), note).reduce(|| first.clone(), merge);
-        self.columns.iter_mut().for_each(|column| column.is_text = seen[column.cell] == WORDS);
+        (0..self.rows()).into_par_iter().fold(|| first.clone(), note).reduce(|| first.clone(), merge)
     }
 
     /// Parses the wanted cells of a row into `out`, and gives the cells that are left.

@@ -187,7 +187,8 @@ impl Frame for Columns<'_> {
                 format!("column `{}` holds text", self.columns[text].1.name()),
             ));
         }
-        out.into_par_iter().zip(columns).try_for_each(|(out, &column)| self.read_numbers(column, out))
+        let read = |(out, &column)| super::contained(self.path, || self.read_numbers(column, out));
+        out.into_par_iter().zip(columns).try_for_each(read)
     }
 
     fn numbers(&self, column: usize) -> Result<Vec<f64>> {
