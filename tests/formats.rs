@@ -350,6 +350,18 @@ fn files_of_many_tiles_are_the_same_on_any_number_of_threads() {
 }
 
 #[test]
+fn csv_numbers_are_short_unless_nearly_half_way_between_doubles() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("draws.csv");
+    // In exact arithmetic, 1.00605 is more than 0.499 of a step from its double.
+    write_draws(&path, &Draws::new(vec!["x".into()], 1, vec![0.1, -3.0, 1.00605]).unwrap()).unwrap();
+    assert_eq!(
+        fs::read_to_string(path).unwrap(),
+        "chain,draw,x\n1,1,0.1\n1,2,-3.0\n1,3,1.0060500000000001e0\n"
+    );
+}
+
+#[test]
 fn a_destination_is_checked_before_there_are_draws() {
     let folder = tempfile::tempdir().unwrap();
     let error = |name| check_destination(&folder.path().join(name)).unwrap_err().to_string();

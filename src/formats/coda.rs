@@ -21,8 +21,8 @@ pub(super) fn is_index(input: &Input) -> bool {
     let is_index = |table: Table| {
         let shaped = !table.has_header() && table.names().len() == 3 && table.is_text(0);
         let is_rows =
-            |column| table.numbers(column).is_ok_and(|rows| rows.iter().all(|row| row.fract() == 0.0));
-        shaped && is_rows(2) && table.numbers(1).is_ok_and(|first| first.contains(&1.0))
+            |rows: Vec<Vec<f64>>| rows[0].contains(&1.0) && rows[1].iter().all(|row| row.fract() == 0.0);
+        shaped && table.numbers(&[1, 2]).is_ok_and(is_rows)
     };
     Table::parse(input.path, &input.head[..end.unwrap_or(0)]).is_ok_and(is_index)
 }
@@ -91,7 +91,7 @@ pub(super) fn refuse_lone_chain(table: &Table) -> Result<()> {
     if table.has_header() || table.names().len() != 2 || table.is_text(0) {
         return Ok(());
     }
-    let counts = table.numbers(0)?;
+    let counts = &table.numbers(&[0])?[0];
     let Some(period) = counts.iter().skip(1).position(|count| *count == counts[0]).map(|at| at + 1) else {
         return Ok(());
     };

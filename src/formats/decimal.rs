@@ -1,4 +1,4 @@
-//! Decimal numbers into doubles, correctly rounded.
+//! Decimal numbers to and from doubles, without losing a bit.
 
 /// The number that is all of `bytes`, given its decimal mark.
 pub(super) fn parse(bytes: &[u8], mark: u8) -> Option<f64> {
@@ -93,4 +93,31 @@ fn short_decimal(text: &[u8], mark: u8, separator: u8) -> Option<(f64, usize)> {
     };
     let integer = eight(joined as u64) * 100_000_000 + eight((joined >> 64) as u64);
     Some((integer as f64 / DIVISORS[2 * whole + sign], sign + end))
+}
+
+/// Writes the shortest text that gives `value` back, or 17 digits where a reader might not get it back.
+///
+/// R rounds twice, first to 64 bits, and so misreads some texts that are nearly half way between two doubles.
+/// With 17 digits, none is near enough.
+pub(super) fn write(value: f64, out: &mut Vec<u8>) {
+    let mut buffer = zmij::Buffer::new();
+    let text = buffer.format(value).as_bytes();
+    let is_clear = |point: usize| {
+        let places = (text.len() - point - 1) as u32;
+        let (mantissa, exponent) =
+            (value.to_bits() & ((1 << 52) - 1) | 1 << 52, (value.to_bits() >> 52 & 0x7ff) as u32);
+        // Times 10^places, the value is mantissa x 5^places / 2^shift, and the text is the nearest integer.
+        let (gap, shift) = (5_u128.pow(places), 1075_u32.saturating_sub(exponent + places));
+        let excess = (u128::from(mantissa) * gap) & ((1 << shift) - 1);
+        excess.min((1 << shift) - excess) * 65 < gap * 32
+    };
+    let point = text
+        .iter()
+        .position(|byte| *byte == b'.')
+        .filter(|_| !text.iter().rev().take(5).any(|byte| *byte == b'e'));
+    if !value.is_finite() || value == 0.0 || point.is_some_and(is_clear) {
+        out.extend_from_slice(text);
+    } else {
+        out.extend_from_slice(format!("{value:.16e}").as_bytes());
+    }
 }

@@ -25,7 +25,14 @@ pub(super) trait Frame: Sync {
     fn is_text(&self, column: usize) -> bool;
     /// Writes each of the columns to its own slice, with NaN for a missing value.
     fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>) -> Result<()>;
-    fn numbers(&self, column: usize) -> Result<Vec<f64>>;
+    /// As `fill`, but it may leave the rest of each row unchecked.
+    fn peek(&self, columns: &[usize], out: Vec<&mut [f64]>) -> Result<()> {
+        self.fill(columns, out)
+    }
+    fn numbers(&self, columns: &[usize]) -> Result<Vec<Vec<f64>>> {
+        let mut values = Vec::from_iter(columns.iter().map(|_| vec![0.0; self.rows()]));
+        self.peek(columns, values.iter_mut().map(Vec::as_mut_slice).collect()).map(|()| values)
+    }
     fn labels(&self, column: usize) -> Result<Labels>;
     fn error(&self, row: usize, cause: impl Display) -> Error;
 }
@@ -41,13 +48,27 @@ pub(super) struct Labels {
 
 impl Labels {
     pub fn push(&mut self, text: &str) {
-        let repeated = self.codes.last().filter(|&&code| self.texts[code] == text);
-        let code = repeated.or_else(|| self.known.get(text)).copied().unwrap_or_else(|| {
+        let repeated = self.codes.last().copied().filter(|&code| self.texts[code] == text);
+        let code = repeated.unwrap_or_else(|| self.code(text));
+        self.codes.push(code);
+    }
+
+    /// Adds the rows of `later` after these.
+    pub fn join(mut self, later: Self) -> Self {
+        if self.codes.is_empty() {
+            return later;
+        }
+        let codes: Vec<usize> = later.texts.iter().map(|text| self.code(text)).collect();
+        self.codes.extend(later.codes.iter().map(|&code| codes[code]));
+        self
+    }
+
+    fn code(&mut self, text: &str) -> usize {
+        self.known.get(text).copied().unwrap_or_else(|| {
             self.known.insert(text.into(), self.texts.len());
             self.texts.push(text.into());
             self.texts.len() - 1
-        });
-        self.codes.push(code);
+        })
     }
 }
 
@@ -66,7 +87,7 @@ pub(super) fn has_chains(names: &[String]) -> bool {
 
 /// For each row, whether it diverged, if a column says so.
 pub(super) fn divergent(frame: &impl Frame, names: &[String]) -> Result<Option<Vec<bool>>> {
-    let flags = |column| Ok(frame.numbers(column)?.iter().map(|flag| *flag > 0.0).collect());
+    let flags = |column| Ok(frame.numbers(&[column])?[0].iter().map(|flag| *flag > 0.0).collect());
     find(names, DIVERGENT, |column| !frame.is_text(column)).map(flags).transpose()
 }
 
@@ -106,7 +127,11 @@ impl Keys {
             Some(row) => Err(frame.error(row, format!("column `{}` has a missing value", names[column]))),
             None => Ok(Some(values)),
         };
-        if let Some(column) = find(names, CHAIN, |_| true) {
+        let (chain, draw) =
+            (find(names, CHAIN, |_| true), find(names, DRAW, |column| !frame.is_text(column)));
+        let numeric = Vec::from_iter(chain.into_iter().chain(draw).filter(|&column| !frame.is_text(column)));
+        let mut numbers = frame.numbers(&numeric)?.into_iter();
+        if let Some(column) = chain {
             let values = if frame.is_text(column) {
                 let Labels { texts, codes, .. } = frame.labels(column)?;
                 let number = |&code: &usize| if texts[code].is_empty() { f64::NAN } else { code as f64 };
@@ -114,18 +139,17 @@ impl Keys {
                 keys.chain_texts = texts;
                 values
             } else {
-                frame.numbers(column)?
+                numbers.next().unwrap_or_default()
             };
             keys.chains = complete(column, values)?;
             keys.columns.push(column);
         }
-        if let Some(column) = find(names, DRAW, |column| !frame.is_text(column)) {
-            let values = frame.numbers(column)?;
-            // A column of fractions called `draw` holds the draws themselves.
-            if values.iter().take(2).all(|value| value.is_nan() || value.trunc() == *value) {
-                keys.draws = complete(column, values)?;
-                keys.columns.push(column);
-            }
+        // A column of fractions called `draw` holds the draws themselves.
+        let counts =
+            |values: &Vec<f64>| values.iter().take(2).all(|value| value.is_nan() || value.trunc() == *value);
+        if let Some((column, values)) = draw.zip(numbers.next().filter(counts)) {
+            keys.draws = complete(column, values)?;
+            keys.columns.push(column);
         }
         Ok(keys)
     }

@@ -221,14 +221,15 @@ impl<'a> Table<'a> {
         (0..self.rows()).into_par_iter().fold(|| first.clone(), note).reduce(|| first.clone(), merge)
     }
 
-    /// Parses the wanted cells of a row into `out`, and gives the cells that are left.
+    /// Parses the wanted cells of a row into `out`. If `whole`, the row must end there.
     #[inline(always)]
-    fn parse_row(&self, row: usize, wanted: &[bool], out: &mut [f64]) -> Result<Cells<'_>> {
+    fn parse_row(&self, row: usize, wanted: &[bool], whole: bool, out: &mut [f64]) -> Result<()> {
         let (mut cells, mut index) = (self.cells(row), 0);
         loop {
             index += cells.plain_numbers(self.mark, &mut out[index..]);
             if index == out.len() {
-                return Ok(cells);
+                let is_long = whole && cells.any(|cell| !cell.bytes.is_empty());
+                return if is_long { Err(self.wrong_width(row)) } else { Ok(()) };
             }
             let cell = cells.next().ok_or_else(|| self.wrong_width(row))?;
             if wanted[index] {
@@ -246,14 +247,8 @@ impl<'a> Table<'a> {
         let mut wanted = vec![false; width];
         cells.iter().for_each(|&cell| wanted[cell] = true);
         fill_by_rows(out, &cells, width, |first, tile| {
-            (first..).zip(tile.chunks_exact_mut(width)).try_for_each(|(row, out)| {
-                let mut rest = self.parse_row(row, &wanted, out)?;
-                if whole && rest.any(|cell| !cell.bytes.is_empty()) {
-                    Err(self.wrong_width(row))
-                } else {
-                    Ok(())
-                }
-            })
+            let mut rows = (first..).zip(tile.chunks_exact_mut(width));
+            rows.try_for_each(|(row, out)| self.parse_row(row, &wanted, whole, out))
         })
     }
 
@@ -303,19 +298,16 @@ impl Frame for Table<'_> {
         self.parse_columns(columns, out, true)
     }
 
-    fn numbers(&self, column: usize) -> Result<Vec<f64>> {
-        let mut values = vec![0.0; self.rows()];
-        self.parse_columns(&[column], vec![&mut values], false)?;
-        Ok(values)
+    fn peek(&self, columns: &[usize], out: Vec<&mut [f64]>) -> Result<()> {
+        self.parse_columns(columns, out, false)
     }
 
     fn labels(&self, column: usize) -> Result<Labels> {
-        let mut labels = Labels::default();
-        for row in 0..self.rows() {
-            let cell = self.cells(row).nth(self.columns[column].cell).ok_or_else(|| self.wrong_width(row))?;
-            labels.push(&cell.text());
-        }
-        Ok(labels)
+        let push = |mut labels: Labels, row| {
+            labels.push(&self.cells(row).nth(self.columns[column].cell).map_or("".into(), Cell::text));
+            labels
+        };
+        Ok((0..self.rows()).into_par_iter().fold(Labels::default, push).reduce(Labels::default, Labels::join))
     }
 
     fn error(&self, row: usize, cause: impl Display) -> Error {

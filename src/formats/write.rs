@@ -6,6 +6,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
+use super::decimal;
 use super::input::Binary;
 use super::part::tile_rows;
 use crate::atomic;
@@ -108,14 +109,14 @@ fn write_csv(path: &Path, draws: &Draws) -> Result<()> {
     atomic::write_with(path, |out| {
         writeln!(out, "chain,draw{}", draws.names().iter().map(quoted).collect::<String>())?;
         write_rows(out, draws, |first, tile, bytes| {
-            let (mut whole, mut real) = (itoa::Buffer::new(), zmij::Buffer::new());
+            let mut whole = itoa::Buffer::new();
             for (row, values) in (first..).zip(tile.chunks_exact(draws.names().len())) {
                 bytes.extend(whole.format(row / draws.draws() + 1).as_bytes());
                 bytes.push(b',');
                 bytes.extend(whole.format(row % draws.draws() + 1).as_bytes());
                 for &value in values {
                     bytes.push(b',');
-                    bytes.extend(real.format(value).as_bytes());
+                    decimal::write(value, bytes);
                 }
                 bytes.push(b'\n');
             }

@@ -50,18 +50,18 @@ def check_they_read(folder, save, names, arrays):
     assert np.isclose(means[0], draws[..., 0].mean(), rtol=1e-9)
 
     wanted = as_frame(draws, names)
-    from_csv = pd.read_csv(folder / "ours.csv", float_precision="round_trip")
+    from_csv = pd.read_csv(folder / "ours.csv")
     for frame in [from_csv, pd.read_parquet(folder / "ours.parquet")]:
         assert list(frame.dtypes.items()) == list(wanted.dtypes.items())
         assert_same(frame.to_numpy(), wanted.to_numpy(), "pandas")
 
     for engine in ["h5netcdf", "netcdf4"]:
-        with az.from_netcdf(folder / "ours.nc", engine=engine) as tree:
-            posterior = tree["posterior"]
-            assert {name: array.shape[2:] for name, array in posterior.data_vars.items()} == arrays
-            assert all(posterior[name].dims[:2] == ("chain", "draw") for name in arrays)
-            found = [posterior[name].to_numpy().reshape(*draws.shape[:2], -1) for name in arrays]
-            assert_same(np.concatenate(found, axis=2), draws, f"ArviZ with {engine}")
+        posterior = az.from_netcdf(folder / "ours.nc", engine=engine)["posterior"]
+        assert {name: array.shape[2:] for name, array in posterior.data_vars.items()} == arrays
+        assert all(posterior[name].dims[:2] == ("chain", "draw") for name in arrays)
+        found = [posterior[name].to_numpy().reshape(*draws.shape[:2], -1) for name in arrays]
+        assert_same(np.concatenate(found, axis=2), draws, f"ArviZ with {engine}")
+        posterior.close()
 
     subprocess.run(["Rscript", R_SCRIPT, *names], cwd=folder, check=True)
     in_r = np.fromfile(folder / "r.bin").reshape(len(names), *draws.shape[:2]).transpose(1, 2, 0)
@@ -100,7 +100,9 @@ def check_pandas_files(folder, draws):
         frame.to_parquet(folder / "a.parquet")
         check_we_read(folder, "a.parquet", draws, NAMES)
     for compression in [None, "gzip", "brotli", "lz4", "zstd"]:
-        wide.to_parquet(folder / "a.parquet", compression=compression, row_group_size=77, data_page_version="2.0")
+        wide.to_parquet(
+            folder / "a.parquet", compression=compression, row_group_size=77, data_page_version="2.0"
+        )
         check_we_read(folder, "a.parquet", draws, NAMES)
 
     columns = [
@@ -113,19 +115,22 @@ def check_pandas_files(folder, draws):
         pa.array([Decimal("-1.10"), Decimal("0.07")]),
     ]
     text = {"note": ["a", "b"], "when": pd.date_range("2020-01-01", periods=2)}
-    pq.write_table(pa.table({f"c{i}": column for i, column in enumerate(columns)} | text), folder / "a.parquet")
+    pq.write_table(
+        pa.table({f"c{i}": column for i, column in enumerate(columns)} | text), folder / "a.parquet"
+    )
     check_we_read(folder, "a.parquet", np.array([column.to_pylist() for column in columns], float).T[None])
 
 
 def check_arviz_files(folder, draws):
     arrays = {"mu": draws[..., 0], "s": draws[..., 1:5].reshape(*draws.shape[:2], 2, 2), "t": draws[..., 5:]}
     diverging = draws[..., 0] > 1
-    tree = az.from_dict({"posterior": arrays, "sample_stats": {"diverging": diverging}})
+    groups = {"posterior": arrays, "sample_stats": {"diverging": diverging}}
+    tree = az.from_dict(**groups) if az.__version__.startswith("0.") else az.from_dict(groups)
     for engine in ["h5netcdf", "netcdf4"]:
         tree.to_netcdf(folder / "a.nc", engine=engine)
         record = check_we_read(folder, "a.nc", draws, NAMES)
         assert record["divergences"] == diverging.sum()
-        posterior = tree["posterior"].to_dataset().transpose(..., "draw", "chain")
+        posterior = az.dict_to_dataset(arrays).transpose(..., "draw", "chain")
         packed = {name: {"zlib": True, "shuffle": True, "fletcher32": True} for name in arrays}
         posterior.to_netcdf(folder / "a.nc", engine=engine, group="posterior", encoding=packed)
         check_we_read(folder, "a.nc", draws, NAMES)
@@ -144,12 +149,14 @@ def main(folder):
     check_they_read(folder, lambda file: gibbsbench(*run, file), ["x[1]", "x[2]"], {"x": (2,)})
 
     rng = np.random.default_rng(1)
-    draws = rng.standard_normal((3, 2000, len(NAMES)))
+    draws = rng.standard_normal((3, 5000, len(NAMES)))
     draws[..., 1] *= 10.0 ** rng.integers(-300, 300, draws.shape[:2])
     draws[0, :7, 5] = [np.nan, np.inf, -np.inf, -0.0, 5e-324, np.finfo(float).max, 1e22]
     as_frame(draws, NAMES).to_parquet(folder / "source.parquet")
     diagnose = ["diagnose", folder / "source.parquet", "--save-draws"]
-    saved = check_they_read(folder, lambda file: gibbsbench(*diagnose, file), NAMES, {"mu": (), "s": (2, 2), "t": (1,)})
+    saved = check_they_read(
+        folder, lambda file: gibbsbench(*diagnose, file), NAMES, {"mu": (), "s": (2, 2), "t": (1,)}
+    )
     assert_same(saved, draws, "NumPy")
 
     # R writes 15 digits, so its files hold the draws rounded to 1/64.

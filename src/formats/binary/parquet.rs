@@ -191,11 +191,6 @@ impl Frame for Columns<'_> {
         out.into_par_iter().zip(columns).try_for_each(read)
     }
 
-    fn numbers(&self, column: usize) -> Result<Vec<f64>> {
-        let mut values = vec![0.0; self.rows];
-        self.read_numbers(column, &mut values).map(|()| values)
-    }
-
     fn labels(&self, column: usize) -> Result<Labels> {
         let (mut labels, present) = (Labels::default(), self.columns[column].1.max_def_level());
         self.each_group(column, |reader, rows| match reader {
