@@ -222,7 +222,10 @@ fn wide<'a>(frame: &'a impl Frame, format: &'static str, keys: &Keys, names: &[S
         let unsorted = part.fill;
         part.fill = Box::new(move |chosen, mut out| {
             unsorted(chosen, out.iter_mut().map(|column| &mut **column).collect())?;
-            out.into_par_iter().for_each(|column| gather(&column.to_vec(), &order, column));
+            out.into_par_iter().for_each(|column| {
+                let copy = column.to_vec();
+                gather(&copy, &order, column);
+            });
             Ok(())
         });
     }
