@@ -40,6 +40,11 @@ impl Draws {
         Ok(Self { names, chains, draws, values })
     }
 
+    /// The same draws under as many other names.
+    pub(crate) fn renamed(self, names: Vec<String>) -> Self {
+        Self { names, ..self }
+    }
+
     /// The names of the variables.
     pub fn names(&self) -> &[String] {
         &self.names

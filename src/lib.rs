@@ -1,22 +1,59 @@
-//! Runs many seeded MCMC chains and judges them against the exact posterior.
+//! Runs many seeded MCMC chains, sets each estimate beside its exact value, and says whether the
+//! sampler is right.
+//!
+//! An [`Experiment`] is a posterior with exact answers and a way to run chains on it. To test a
+//! sampler of your own, give it a closure that makes one sweep:
+//!
+//! ```
+//! use gibbsbench::{ChainRng, Experiment};
+//! use rand::RngExt;
+//! use rand_distr::StandardNormal;
+//!
+//! let experiment = Experiment::parse("model = { kind = 'gaussian', correlation = 0.8 }")?;
+//! let run = experiment.run_sampler(|x: &mut [f64], rng: &mut ChainRng| {
+//!     x[0] = 0.8 * x[1] + 0.6 * rng.sample::<f64, _>(StandardNormal);
+//!     x[1] = 0.8 * x[0] + 0.6 * rng.sample::<f64, _>(StandardNormal);
+//! })?;
+//! run.assert_pass();
+//! # Ok::<(), gibbsbench::Error>(())
+//! ```
+//!
+//! For R-hat and ESS alone, see [`diagnostics`]; to bring your own model, [`Posterior`].
+//!
+//! With `default-features = false` there is no command line, no report and no binary file format.
 
 mod atomic;
+mod config;
 pub mod diagnostics;
 mod draws;
+mod driver;
 mod error;
+mod experiment;
+pub mod export;
+pub mod folder;
 pub mod formats;
 mod interrupt;
+mod keys;
 mod memory;
 mod model;
+mod numeric;
 mod random;
+pub mod record;
 mod sampler;
+mod text;
+mod theory;
+mod verdict;
 mod workers;
 
 pub use atomic::write_file;
+pub use config::Config;
 pub use draws::Draws;
+pub use driver::{Program, Progress};
 pub use error::{Error, Result};
+pub use experiment::{Diagnosis, Experiment, Run};
 pub use interrupt::clean_up_and_exit;
 pub use model::Posterior;
 pub use random::ChainRng;
-pub use sampler::{Effort, Sampler};
+pub use sampler::Sampler;
+pub use verdict::{Cause, Detectable, Status, Verdict};
 pub use workers::{Simd, Workers};

@@ -1,3 +1,17 @@
-//! The command line.
+//! The `gibbsbench` command.
 
-fn main() {}
+mod cli;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The shell's code for a process that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
+
+fn main() -> ExitCode {
+    let arguments = cli::Arguments::parse();
+    // Without a handler Ctrl-C still ends the process, and only temporary files are left.
+    let _ = ctrlc::set_handler(|| gibbsbench::clean_up_and_exit(INTERRUPTED));
+    arguments.execute()
+}

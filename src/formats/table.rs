@@ -61,6 +61,12 @@ impl<'a> Table<'a> {
         Ok(table)
     }
 
+    /// The same table, with its own copy of the text.
+    pub(crate) fn into_owned(self) -> Table<'static> {
+        let Self { path, text, lines, separator, mark, width, columns, has_header } = self;
+        Table { path, text: text.into_owned().into(), lines, separator, mark, width, columns, has_header }
+    }
+
     /// The names of the columns, apart from row labels. Without a header they are `V1`, `V2` and so on.
     pub(crate) fn names(&self) -> Vec<String> {
         self.columns.iter().map(|column| column.name.clone()).collect()

@@ -1,11 +1,13 @@
 //! A model's data, typed into the config or kept in files.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use crate::error::{Error, Result, ensure, suggestion};
+use crate::formats::Table;
 
 /// A list of numbers, or the path of a table: its only column, or the one named like the key.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -31,23 +33,166 @@ pub(crate) enum Data {
     Inline(#[schemars(with = "std::collections::BTreeMap<String, Vec<f64>>")] toml::Table),
 }
 
+/// A file that a model read.
+#[derive(Debug)]
+pub(crate) struct DataFile {
+    /// The keys of `[model]` that name it.
+    pub keys: Vec<String>,
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+}
+
 /// Reads a model's data, and remembers what it read. Keys are given without `model.`.
-pub(crate) struct Inputs {}
+pub(crate) struct Inputs {
+    /// The config's seed.
+    pub seed: u64,
+    /// The folder that paths are relative to.
+    base: PathBuf,
+    files: Vec<(DataFile, Table<'static>)>,
+    values: Values,
+}
+
+/// The numbers that stand behind a model's paths.
+#[derive(Default)]
+pub(crate) struct Values {
+    pub lists: Vec<(String, Vec<f64>)>,
+    pub matrices: Vec<(String, Vec<Vec<f64>>)>,
+    /// The columns of `data` that are used.
+    pub columns: Vec<(String, Vec<f64>)>,
+}
 
 impl Inputs {
+    pub fn new(base: &Path, seed: u64) -> Self {
+        Self { seed, base: base.into(), files: Vec::new(), values: Values::default() }
+    }
+
+    /// All that was read.
+    pub fn finish(self) -> (Vec<DataFile>, Values) {
+        (self.files.into_iter().map(|(file, _)| file).collect(), self.values)
+    }
+
     /// The list under `key`: `given` if there is one, else the column of `data` with that name.
     /// It is finite and not empty.
-    pub fn list(&mut self, _key: &str, _given: Option<&List>, _data: Option<&Data>) -> Result<Vec<f64>> {
-        unimplemented!()
+    pub fn list(&mut self, key: &str, given: Option<&List>, data: Option<&Data>) -> Result<Vec<f64>> {
+        let list = match (given, data) {
+            (Some(List::Inline(list)), _) => list.clone(),
+            (Some(List::File(path)), _) => {
+                let table = self.table(key, path)?;
+                let names = table.names();
+                table.column(if names.len() == 1 { 0 } else { find_column(key, key, &names)? })?
+            }
+            (None, Some(data)) => self.columns("data", &[key.to_owned()], data)?.remove(0),
+            (None, None) => {
+                return Err(Error::setting("model", format!("needs `{key}`, or `data` with such a column")));
+            }
+        };
+        ensure!(!list.is_empty(), format!("model.{key}"), "is empty");
+        self.values.lists.push((key.to_owned(), list.clone()));
+        Ok(list)
+    }
+
+    /// The rows of the matrix under `key`.
+    pub fn matrix(&mut self, key: &str, given: &Matrix) -> Result<Vec<Vec<f64>>> {
+        let table = match given {
+            Matrix::Inline(rows) => return Ok(rows.clone()),
+            Matrix::File(path) => self.table(key, path)?,
+        };
+        let columns = numeric_columns(table).map(|i| table.column(i)).collect::<Result<Vec<_>>>()?;
+        let count = columns.first().map_or(0, Vec::len);
+        let rows: Vec<Vec<f64>> =
+            (0..count).map(|i| columns.iter().map(|column| column[i]).collect()).collect();
+        self.values.matrices.push((key.to_owned(), rows.clone()));
+        Ok(rows)
     }
 
     /// The names of the columns of `data`, without row labels.
-    pub fn column_names(&mut self, _data: &Data) -> Result<Vec<String>> {
-        unimplemented!()
+    pub fn column_names(&mut self, data: &Data) -> Result<Vec<String>> {
+        Ok(match data {
+            Data::Inline(columns) => columns.keys().cloned().collect(),
+            Data::File(path) => self.table("data", path)?.names(),
+        })
+    }
+
+    /// As [`Inputs::column_names`], without the columns that hold only text.
+    pub fn numeric_column_names(&mut self, data: &Data) -> Result<Vec<String>> {
+        let names = self.column_names(data)?;
+        let Data::File(path) = data else { return Ok(names) };
+        Ok(numeric_columns(self.table("data", path)?).map(|i| names[i].clone()).collect())
     }
 
     /// The columns of `data` that the setting `key` names: finite, not empty and of one length.
-    pub fn columns(&mut self, _key: &str, _names: &[String], _data: &Data) -> Result<Vec<Vec<f64>>> {
-        unimplemented!()
+    pub fn columns(&mut self, key: &str, names: &[String], data: &Data) -> Result<Vec<Vec<f64>>> {
+        let known = self.column_names(data)?;
+        let mut columns = Vec::new();
+        for name in names {
+            let index = find_column(key, name, &known)?;
+            let place = format!("model.data.{}", known[index]);
+            let column: Vec<f64> = match data {
+                Data::File(path) => self.table("data", path)?.column(index)?,
+                Data::Inline(table) => (table[&known[index]].clone().try_into())
+                    .map_err(|_| Error::setting(&place, "expected a list of numbers"))?,
+            };
+            ensure!(!column.is_empty(), place, "has no values");
+            if let Some((first, values)) = self.values.columns.first() {
+                let (len, wanted) = (column.len(), values.len());
+                ensure!(len == wanted, place, "has {len} values, but `{first}` has {wanted}");
+            }
+            self.values.columns.push((name.clone(), column.clone()));
+            columns.push(column);
+        }
+        Ok(columns)
     }
+
+    /// Records simulated columns as the model's data.
+    pub fn simulated(&mut self, columns: Vec<Vec<f64>>) {
+        self.values.columns = (1..).map(|i| format!("x{i}")).zip(columns).collect();
+    }
+
+    fn table(&mut self, key: &str, path: &Path) -> Result<&Table<'static>> {
+        let path = self.base.join(path);
+        let index = self.files.iter().take_while(|(file, _)| file.path != path).count();
+        if index == self.files.len() {
+            let bytes = read(&path).map_err(|cause| {
+                Error::setting(format!("model.{key}"), format!("cannot read {}: {cause}", path.display()))
+            })?;
+            let table = Table::parse(&path, &bytes)?.into_owned();
+            self.files.push((DataFile { keys: Vec::new(), path, bytes }, table));
+        }
+        let (file, table) = &mut self.files[index];
+        if !file.keys.iter().any(|known| known == key) {
+            file.keys.push(key.to_owned());
+        }
+        Ok(table)
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let metadata = fs::metadata(path).map_err(|error| error.to_string())?;
+    if !metadata.is_file() {
+        return Err("it is not a regular file".into());
+    }
+    // The text is kept for the result folder, beside the numbers in it.
+    crate::memory::check(4.0 * metadata.len() as f64)?;
+    fs::read(path).map_err(|error| error.to_string())
+}
+
+fn numeric_columns(table: &Table) -> impl Iterator<Item = usize> {
+    (0..table.names().len()).filter(|&i| !table.is_text(i))
+}
+
+/// The column with this name or, failing that, the only one that differs from it in letter case alone.
+fn find_column(key: &str, name: &str, known: &[String]) -> Result<usize> {
+    let matching =
+        |same: &dyn Fn(&str) -> bool| (0..known.len()).filter(|&i| same(&known[i])).collect::<Vec<_>>();
+    let mut found = matching(&|known| known == name);
+    if found.is_empty() {
+        found = matching(&|known| known.to_lowercase() == name.to_lowercase());
+    }
+    let key = format!("model.{key}");
+    ensure!(found.len() < 2, key, "the data has {} columns named `{name}`", found.len());
+    found.pop().ok_or_else(|| {
+        let listed = known[..known.len().min(20)].join(", ");
+        let hint = suggestion(name, known.iter().map(String::as_str));
+        Error::setting(key, format!("the data has no column `{name}` (it has {listed}){hint}"))
+    })
 }

@@ -1,7 +1,12 @@
 //! The built-in models: for each, a target to sample and, apart from that, its exact posterior.
 
+mod covariance;
+mod custom;
+mod gaussian;
+mod gaussian_mean;
 mod inputs;
 mod posterior;
+mod registry;
 
 use std::sync::Arc;
 
@@ -9,8 +14,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) use inputs::{Data, Inputs, List, Matrix};
+pub(crate) use custom::{Custom, Restricted};
+pub(crate) use gaussian::Gaussian;
+pub(crate) use inputs::{Data, DataFile, Inputs, List, Matrix, Values};
 pub use posterior::Posterior;
+pub(crate) use registry::{Entry, MODELS};
 
 use crate::error::Result;
 use crate::sampler::{Kernel, SamplerSettings};
@@ -40,6 +48,11 @@ pub(crate) trait Model: Send + Sync {
     /// Where that sampler's autocorrelations are known to be `r^k` after `k` sweeps: each
     /// variable's `r`, or `None` for a variable that has no such form.
     fn geometric_decay(&self, _settings: &SamplerSettings) -> Option<Vec<Option<f64>>> {
+        None
+    }
+
+    /// The target, if it is Gaussian, for which far more is known.
+    fn as_gaussian(&self) -> Option<&Gaussian> {
         None
     }
 }

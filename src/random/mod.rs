@@ -1,5 +1,9 @@
 //! Random numbers: every stream is a function of the seed, a chain and a purpose.
 
+mod noise;
+mod ziggurat;
+
+pub(crate) use noise::Noise;
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 

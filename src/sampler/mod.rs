@@ -3,6 +3,7 @@
 mod conditional;
 mod gibbs;
 mod kernel;
+mod linear;
 mod metropolis;
 mod random_walk;
 mod rejection;
@@ -15,6 +16,7 @@ pub(crate) use conditional::{Conditional, Gamma, LogGamma, Normal, log_gamma_spr
 pub(crate) use gibbs::{Conditionals, gibbs, gibbs_with_fixed_blocks};
 pub use kernel::{Effort, Sampler};
 pub(crate) use kernel::{Group, Kernel, OneByOne};
+pub(crate) use linear::LinearGibbs;
 pub(crate) use random_walk::{Walk, random_walk};
 pub(crate) use settings::{Kind, SamplerSettings, Scan, Update};
 pub(crate) use update::Updater;

@@ -1,0 +1,101 @@
+//! `gibbsbench diagnose`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use gibbsbench::diagnostics::Options;
+use gibbsbench::folder::Folder;
+use gibbsbench::formats::ReadOptions;
+use gibbsbench::{Diagnosis, Error, Experiment, Result, Status};
+
+use super::options::{Display, Overrides};
+use super::output::Output;
+use super::print;
+
+/// Summarise any tool's draws; with --against, judge them too
+#[derive(Args)]
+#[command(after_help = "Examples:
+  gibbsbench diagnose output_*.csv
+  gibbsbench diagnose CODAindex.txt CODAchain*.txt --burn-in 500 --variables 'mu,theta'
+  gibbsbench diagnose trace.nc --against model.toml")]
+pub struct Arguments {
+    /// CmdStan CSV, CODA, tables, .npy, Parquet or ArviZ's netCDF
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    /// The variables to keep: names, arrays such as theta, or patterns with * and ?
+    #[arg(long, value_name = "NAMES")]
+    variables: Vec<String>,
+    /// Drop this many draws from the start of each chain
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    burn_in: usize,
+    /// Cut chains of unequal length to the shortest
+    #[arg(long)]
+    trim: bool,
+    /// Further quantiles, such as 0.025,0.975
+    #[arg(long, value_name = "P", value_delimiter = ',')]
+    quantiles: Vec<f64>,
+    /// Report the autocorrelation up to this lag
+    #[arg(long, value_name = "K", default_value_t = 0)]
+    lags: usize,
+    /// Report nested R-hat, with chain i in group i mod K
+    #[arg(long, value_name = "K")]
+    superchains: Option<usize>,
+    /// Exit 1 on poor R-hat or ESS, draws that are not finite, or divergences
+    #[arg(long)]
+    strict: bool,
+    /// Judge the draws against this config's exact posterior
+    #[arg(long, value_name = "CONFIG")]
+    against: Option<PathBuf>,
+    /// Claim that the draws are consecutive sweeps of the config's sampler, and test that too
+    #[arg(long, requires = "against")]
+    same_sampler: bool,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    display: Display,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<Status> {
+        let experiment = match &self.against {
+            Some(path) => Some(
+                Experiment::new(&self.overrides.load(path)?.set("run={}")?)?.same_sampler(self.same_sampler),
+            ),
+            None if self.overrides.set.is_empty() => None,
+            None => {
+                return Err(Error::Input("--set changes the config of --against, and there is none".into()));
+            }
+        };
+        let inputs = [self.files.clone(), experiment.iter().flat_map(Experiment::inputs).collect()].concat();
+        let destination = &self.output.destination;
+        let folder = destination.out.as_ref().map(|out| Folder::new(out, destination.force, inputs.clone()));
+        folder.iter().try_for_each(Folder::create)?;
+        self.output.check(&inputs)?;
+
+        let variables = self.variables.iter().flat_map(|list| split_names(list)).collect();
+        let (lags, quantiles, superchains, details) =
+            (self.lags, self.quantiles, self.superchains, self.display.details);
+        let diagnosis = Diagnosis {
+            read: ReadOptions { variables, burn_in: self.burn_in, trim: self.trim },
+            statistics: Options { lags, quantiles, superchains, geweke: details, ..Options::default() },
+            multivariate: details,
+            against: experiment.as_ref(),
+        };
+        let run = diagnosis.of_files(&self.files)?;
+        let printed = print::record(&run.record, &self.display);
+        self.output.write(&run, experiment.as_ref(), folder, self.strict)?;
+        printed.map(|()| run.record.status(self.strict))
+    }
+}
+
+/// Splits at the commas that are not within brackets, so that `a[1,2]` stays one name.
+fn split_names(list: &str) -> Vec<String> {
+    let mut depth = 0;
+    let is_separator = |c: char| {
+        depth += i32::from(c == '[') - i32::from(c == ']');
+        c == ',' && depth == 0
+    };
+    list.split(is_separator).map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
+}

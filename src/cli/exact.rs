@@ -1,0 +1,90 @@
+//! `gibbsbench exact`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::Args;
+use gibbsbench::export::{answers_table, count, significant};
+use gibbsbench::record::{self, Answers};
+use gibbsbench::{Experiment, Result, Status};
+
+use super::options::{Display, Overrides};
+use super::print;
+
+/// Print the exact answers, without sampling
+#[derive(Args)]
+#[command(after_help = "Examples:
+  gibbsbench exact gaussian-mean
+  gibbsbench exact model.toml --set sampler.overrelaxation=0.6 --precision 0.001")]
+pub struct Arguments {
+    /// A TOML file, or the name of a built-in config
+    config: PathBuf,
+    /// The wanted Monte Carlo standard error of a mean, in posterior sds
+    #[arg(long, default_value_t = 0.01)]
+    precision: f64,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    display: Display,
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<Status> {
+        let experiment = Experiment::new(&self.overrides.load(&self.config)?)?.detailed(self.display.details);
+        let answers = experiment.exact(self.precision)?;
+        if self.display.json {
+            print::plain(&record::to_json(&answers))?;
+        } else {
+            let (chains, draws) = (count(answers.chains as f64), count(answers.draws as f64));
+            let title =
+                print::bold(&format!("{}: exact answers for {chains} x {draws} draws", experiment.name()));
+            print::paragraphs([
+                title,
+                print::table(&answers_table(&answers, self.display.rows())),
+                print::list("", &facts(&answers)),
+            ])?;
+        }
+        Ok(Status::Pass)
+    }
+}
+
+fn facts(answers: &Answers) -> Vec<String> {
+    let exact = &answers.exact;
+    let mut facts = Vec::from_iter(
+        exact.rate.map(|rate| format!("Rate of convergence: {} a sweep.", (rate * 1e9).round() / 1e9)),
+    );
+    facts.extend(exact.burn_in.map(|sweeps| {
+        format!("Burn-in: {} (sweeps until the run is within 1e-4 of stationary).", count(sweeps as f64))
+    }));
+    let points = exact
+        .distance
+        .iter()
+        .filter(|point| point.sweep.is_power_of_two() || Some(point.sweep) == exact.burn_in);
+    let points: Vec<_> =
+        points.map(|point| format!("{}: {}", point.sweep, significant(point.kl, 2))).collect();
+    facts.extend(
+        (!points.is_empty())
+            .then(|| format!("KL divergence from the posterior, by sweep: {}.", points.join(", "))),
+    );
+    if let Some(needs) =
+        answers.variables.iter().map(|answer| answer.draws_for_precision).collect::<Option<Vec<_>>>()
+    {
+        let draws = count(needs.into_iter().fold(0.0, f64::max));
+        facts.push(format!(
+            "A standard error of {} sd in every mean takes about {draws} draws a chain.",
+            answers.precision
+        ));
+    }
+
+    let mut unknown = BTreeMap::<&String, Vec<&str>>::new();
+    for (key, reason) in
+        exact.undefined.iter().chain(answers.variables.iter().flat_map(|answer| &answer.exact.undefined))
+    {
+        let keys = unknown.entry(reason).or_default();
+        keys.extend((!keys.contains(&key.as_str())).then_some(key.as_str()));
+    }
+    facts.extend(
+        unknown.into_iter().map(|(reason, keys)| format!("Not given ({}): {reason}.", keys.join(", "))),
+    );
+    facts
+}

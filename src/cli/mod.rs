@@ -1,0 +1,87 @@
+//! The commands, one to a file. All printing is here.
+
+mod diagnose;
+mod exact;
+mod new;
+mod options;
+mod output;
+mod print;
+mod progress;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use gibbsbench::{Config, Result, Simd, Status, Workers, record};
+
+const EXAMPLES: &str = "\
+Examples:
+  gibbsbench new gaussian-mean > model.toml     Start from a built-in config
+  gibbsbench run model.toml                     Sample it and judge the draws
+  gibbsbench run model.toml -- python gibbs.py  Judge your own sampler
+  gibbsbench diagnose output_*.csv              Summarise another tool's draws
+
+Exit codes: 0 done or pass, 1 fail, 2 bad input or another error, 3 inconclusive.";
+
+/// Runs many seeded MCMC chains and judges them against the exact posterior.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// The number of threads [default: one for each core]
+    #[arg(long, global = true, value_name = "N", help_heading = "Machine")]
+    threads: Option<usize>,
+    /// The highest SIMD level to use [default: the best there is]
+    #[arg(long, global = true, value_name = "LEVEL", help_heading = "Machine")]
+    simd: Option<Simd>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Arguments),
+    Exact(exact::Arguments),
+    Diagnose(diagnose::Arguments),
+    New(new::Arguments),
+    /// Print the JSON Schema of a config, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Arguments {
+    pub fn execute(self) -> ExitCode {
+        let status = Workers::new(self.threads, self.simd)
+            .and_then(|workers| workers.install(|| self.command.execute()));
+        ExitCode::from(match status {
+            Ok(Status::Pass) => 0,
+            Ok(Status::Fail) => 1,
+            Ok(Status::Inconclusive) => 3,
+            Err(error) => {
+                print::error(&error);
+                2
+            }
+        })
+    }
+}
+
+impl Command {
+    /// A command that judges nothing passes.
+    fn execute(self) -> Result<Status> {
+        match self {
+            Self::Run(arguments) => arguments.execute(),
+            Self::Exact(arguments) => arguments.execute(),
+            Self::Diagnose(arguments) => arguments.execute(),
+            Self::New(arguments) => arguments.execute(),
+            Self::Schema => print::plain(&record::to_json(&Config::schema())).map(|()| Status::Pass),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), "gibbsbench", &mut script);
+                print::plain(&String::from_utf8_lossy(&script)).map(|()| Status::Pass)
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Writing to the terminal. Colour is dropped for pipes and under `NO_COLOR`.
+
+use std::io::{ErrorKind, Write};
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::CellAlignment;
+use gibbsbench::export::{self, Table, printable};
+use gibbsbench::record::{self, Record};
+use gibbsbench::{Error, Result, Status};
+
+use super::options::Display;
+
+const BOLD: Style = Style::new().bold();
+
+/// Prints to stdout. A reader that has gone, as `head` does, is no error.
+pub fn plain(text: &str) -> Result<()> {
+    write(std::io::stdout().lock(), text)
+}
+
+/// Prints paragraphs that may hold styles.
+pub fn paragraphs(paragraphs: impl IntoIterator<Item = String>) -> Result<()> {
+    let filled: Vec<_> = paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect();
+    write(anstream::stdout().lock(), &(filled.join("\n\n") + "\n"))
+}
+
+fn write(mut out: impl Write, text: &str) -> Result<()> {
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::Input(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Prints a line to stderr. If that fails, there is nowhere left to say so.
+pub fn message(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+pub fn error(error: &Error) {
+    let lines: Vec<_> = error.to_string().lines().map(printable).collect();
+    message(&format!("{} {}", coloured(Status::Fail, "error:"), lines.join("\n")));
+}
+
+pub fn bold(text: &str) -> String {
+    format!("{BOLD}{}{BOLD:#}", printable(text))
+}
+
+/// A word in the colour of a status.
+pub fn coloured(status: Status, word: &str) -> String {
+    let colour = match status {
+        Status::Pass => AnsiColor::Green,
+        Status::Fail => AnsiColor::Red,
+        Status::Inconclusive => AnsiColor::Yellow,
+    };
+    let style = colour.on_default().bold();
+    format!("{style}{word}{style:#}")
+}
+
+/// Each text on a line of its own, after a prefix.
+pub fn list(prefix: &str, texts: &[String]) -> String {
+    texts.iter().map(|text| format!("{prefix}{}", printable(text))).collect::<Vec<_>>().join("\n")
+}
+
+pub fn table(table: &Table) -> String {
+    let mut grid = comfy_table::Table::new();
+    let cells = |row: &Vec<String>| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>();
+    grid.load_preset(comfy_table::presets::NOTHING)
+        .add_row(cells(&table.header))
+        .add_rows(table.rows.iter().map(cells));
+    let has_pairs = table.header.iter().any(|title| title == "exact");
+    for (column, title) in grid.column_iter_mut().zip(&table.header) {
+        // An exact value stands closer to its estimate than to the next.
+        let gap = if has_pairs && title != "exact" { 3 } else { 2 - u16::from(has_pairs) };
+        column.set_padding((if column.index == 0 { 0 } else { gap }, 0));
+        column.set_cell_alignment(if column.index == 0 { CellAlignment::Left } else { CellAlignment::Right });
+    }
+    let lines = grid
+        .lines()
+        .enumerate()
+        .map(|(k, line)| if k == 0 { bold(line.trim_end()) } else { line.trim_end().to_owned() });
+    lines.chain(table.caption.clone()).collect::<Vec<_>>().join("\n")
+}
+
+/// The result of `run` or `diagnose`. Warnings go to stderr.
+pub fn record(record: &Record, display: &Display) -> Result<()> {
+    if display.json {
+        plain(&record::to_json(record))?;
+    } else {
+        let mut parts =
+            vec![bold(&export::headline(record)), table(&export::summary_table(record, display.rows()))];
+        let unknown =
+            record.variables.iter().find_map(|variable| variable.exact.as_ref()?.undefined.get("ess_mean"));
+        parts[1].extend(unknown.map(|reason| format!("\nExact R-hat, ESS and autocorrelation: {reason}.")));
+        parts.extend(export::effort_table(record, display.rows()).map(|effort| table(&effort)));
+        if display.details {
+            let titled = |(title, details)| format!("{}\n{}", bold(title), table(&details));
+            parts.extend(export::detail_tables(record, display.rows()).into_iter().map(titled));
+        }
+        parts.push(list("Note: ", &record.notes));
+        if let Some(verdict) = &record.verdict {
+            let status = coloured(verdict.status, &verdict.status.to_string().to_uppercase());
+            let lines =
+                [format!("Verdict: {status}. {}", export::meaning(verdict)), list("- ", &verdict.reasons)];
+            parts.push(lines.join("\n").trim_end().to_owned());
+        }
+        parts.extend(record.timing.sampling_seconds.map(|_| export::throughput(record)));
+        paragraphs(parts)?;
+    }
+    for warning in export::warnings(record) {
+        message(&format!("{} {}", coloured(Status::Inconclusive, "warning:"), printable(&warning)));
+    }
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! `gibbsbench run`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use gibbsbench::folder::Folder;
+use gibbsbench::{Error, Experiment, Result, Status};
+
+use super::options::{Display, Outside, Overrides};
+use super::output::Output;
+use super::{print, progress};
+
+/// Sample, diagnose, judge against the exact posterior, and write the result folder
+#[derive(Args)]
+#[command(after_help = "Examples:
+  gibbsbench run gaussian-mean
+  gibbsbench run model.toml --set run.chains=1024 --set sampler.scan=random
+  gibbsbench run model.toml --junit verdict.xml -- python gibbs.py
+
+The result folder is results/<config name>-<hash> unless --out names another.")]
+pub struct Arguments {
+    /// A TOML file, or the name of a built-in config
+    config: PathBuf,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    display: Display,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    outside: Outside,
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<Status> {
+        let config = self.overrides.load(&self.config)?;
+        let experiment =
+            Experiment::new(&config)?.same_sampler(self.outside.same_sampler).detailed(self.display.details);
+        if self.output.save_draws.is_some() && !experiment.stores_draws() {
+            return Err(Error::Input(
+                "--save-draws needs stored draws, and this config has store = false".into(),
+            ));
+        }
+        // A program's arguments may name its source, which must be as safe as the config.
+        let inputs = [experiment.inputs(), self.outside.command.iter().map(PathBuf::from).collect()].concat();
+        let destination = &self.output.destination;
+        let folder = |path| Folder::new(path, destination.force, inputs.clone());
+        if let Some(out) = &destination.out {
+            folder(out.clone()).check_before(&experiment)?;
+        }
+        self.output.check(&inputs)?;
+
+        let sample = || {
+            self.outside
+                .program()
+                .map_or_else(|| experiment.run(), |program| experiment.run_program(&program))
+        };
+        let run = progress::watch("sweeps", || experiment.progress().sweeps(), sample)?;
+        let printed = print::record(&run.record, &self.display);
+        let path = destination.out.clone().unwrap_or_else(|| Folder::default_path(&run.record));
+        self.output.write(&run, Some(&experiment), Some(folder(path)), false)?;
+        printed.map(|()| run.verdict().status)
+    }
+}

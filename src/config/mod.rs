@@ -1,0 +1,136 @@
+//! From TOML to validated settings.
+
+mod run;
+mod schema;
+mod source;
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+pub(crate) use run::{BurnIn, RunSettings};
+pub use source::Config;
+pub(crate) use source::{Origin, toml_key};
+
+use crate::error::{Error, Result, ensure, suggestion};
+use crate::keys;
+use crate::model::{DataFile, Inputs, MODELS, Model, Values};
+use crate::sampler::SamplerSettings;
+use crate::verdict::VerdictSettings;
+
+/// A gibbsbench config.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Settings {
+    /// The seed of every random number.
+    #[serde(default = "default_seed")]
+    pub seed: u64,
+    /// The target.
+    #[serde(default)]
+    #[schemars(skip)]
+    pub model: Table,
+    #[serde(default)]
+    pub sampler: SamplerSettings,
+    #[serde(default)]
+    pub run: RunSettings,
+    #[serde(default)]
+    pub verdict: VerdictSettings,
+    /// Read by studies only.
+    #[serde(default, rename = "study", skip_serializing)]
+    #[schemars(skip)]
+    pub _study: Option<serde::de::IgnoredAny>,
+}
+
+fn default_seed() -> u64 {
+    1
+}
+
+/// A config that has been checked, with every default filled in and its data read.
+#[derive(Clone)]
+pub(crate) struct Resolved {
+    pub settings: Settings,
+    pub model: Arc<dyn Model>,
+    pub names: Vec<String>,
+    pub files: Arc<[DataFile]>,
+    pub values: Arc<Values>,
+}
+
+impl Resolved {
+    /// With `own`, that is the model, and the config must have none. Errors name keys, not lines.
+    pub fn new(config: &Config, own: Option<Arc<dyn Model>>) -> Result<Self> {
+        config
+            .table
+            .iter()
+            .filter(|(key, _)| *key != "study")
+            .try_for_each(|(key, value)| check_finite(&|| key.clone(), value))?;
+        let mut settings: Settings = keys::deserialize("", config.table.clone())?;
+        settings.verdict.validate()?;
+        let mut inputs = Inputs::new(config.folder(), settings.seed);
+        ensure!(
+            own.is_none() || settings.model.is_empty(),
+            "model",
+            "cannot be given beside a posterior of your own"
+        );
+        let model = own.map_or_else(|| build_model(&mut settings.model, &mut inputs), Ok)?;
+        let names = model.posterior().names();
+        ensure!(!names.is_empty(), "model", "has no variables");
+        settings.sampler.validate(names.len())?;
+        settings.run.validate(&*model, names.len())?;
+        let (files, values) = inputs.finish();
+        Ok(Self { settings, model, names, files: files.into(), values: values.into() })
+    }
+
+    /// The `[model]` table with its data in place of any paths, as an outside program gets it.
+    pub fn model_with_data(&self) -> serde_json::Value {
+        use serde_json::json;
+        let Values { lists, matrices, columns } = &*self.values;
+        let mut model = json!(self.settings.model);
+        lists.iter().for_each(|(key, list)| model[key] = json!(list));
+        matrices.iter().for_each(|(key, rows)| model[key] = json!(rows));
+        if !columns.is_empty() {
+            model["data"] = columns.iter().map(|(name, column)| (name.clone(), json!(column))).collect();
+        }
+        model
+    }
+}
+
+/// Builds the model that `table` describes, and fills in the table's defaults.
+fn build_model(table: &mut Table, inputs: &mut Inputs) -> Result<Arc<dyn Model>> {
+    let kinds = || MODELS.iter().map(|entry| entry.kind);
+    let listed = kinds().collect::<Vec<_>>().join(", ");
+    let Some(Value::String(kind)) = table.remove("kind") else {
+        return Err(Error::setting(
+            "model.kind",
+            format!("a config needs a [model] table whose `kind` is one of {listed}"),
+        ));
+    };
+    let unknown = || {
+        Error::setting(
+            "model.kind",
+            format!("there is no model `{kind}`, only {listed}{}", suggestion(&kind, kinds())),
+        )
+    };
+    let entry = MODELS.iter().find(|entry| entry.kind == kind).ok_or_else(unknown)?;
+    let (model, filled) = (entry.build)(std::mem::take(table), inputs)?;
+    table.insert("kind".into(), kind.into());
+    table.extend(filled);
+    Ok(model)
+}
+
+fn check_finite(key: &dyn Fn() -> String, value: &Value) -> Result<()> {
+    match value {
+        Value::Float(x) if !x.is_finite() => {
+            Err(Error::setting(key(), format!("must be a finite number, not {x}")))
+        }
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .try_for_each(|(i, item)| check_finite(&|| format!("{}.{i}", key()), item)),
+        Value::Table(table) => {
+            table.iter().try_for_each(|(name, item)| check_finite(&|| format!("{}.{name}", key()), item))
+        }
+        _ => Ok(()),
+    }
+}

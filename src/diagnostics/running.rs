@@ -1,0 +1,237 @@
+//! Statistics from sums alone, in memory that does not grow with the draws.
+
+use std::ops::Range;
+
+use super::moments::Moments;
+use super::rhat::{Nested, split_rhat};
+use super::summary::{Undefined, explain};
+use super::{Options, Summary};
+
+/// Batches wanted over all chains. Their number sets the precision of the batch-means ESS.
+const BATCHES: usize = 1024;
+
+/// Sums of some draws, each less the variable's centre.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sums {
+    pub count: f64,
+    pub sum: f64,
+    pub squares: f64,
+}
+
+impl Sums {
+    pub fn merge(self, other: Self) -> Self {
+        Self {
+            count: self.count + other.count,
+            sum: self.sum + other.sum,
+            squares: self.squares + other.squares,
+        }
+    }
+
+    pub fn mean(self) -> f64 {
+        self.sum / self.count
+    }
+
+    /// The variance, dividing by the count less one.
+    pub fn variance(self) -> f64 {
+        ((self.squares - self.sum * self.mean()) / (self.count - 1.0)).clamp(0.0, f64::INFINITY)
+    }
+}
+
+/// The mean of a quantity and that mean's variance, from its `(count, sum)` in independent batches.
+pub(crate) fn mean_of_batches(batches: impl Iterator<Item = (f64, f64)> + Clone) -> (f64, f64) {
+    let (number, count, sum) =
+        batches.clone().fold((0.0, 0.0, 0.0), |(b, n, s), (count, sum)| (b + 1.0, n + count, s + sum));
+    let mean = sum / count;
+    let spread: f64 = batches.map(|(count, sum)| (sum - count * mean).powi(2)).sum();
+    (mean, spread / (count * count) * number / (number - 1.0))
+}
+
+/// Where each sum is in the cell that one chain keeps for one variable.
+///
+/// A chain is cut into segments: a power of two in each half, and the middle draw of an odd length.
+/// A cell holds each segment's sum and sum of squares; the least and the greatest draw; and for each
+/// lag, the sum of products, a first draw and a last draw.
+#[derive(Clone, Debug)]
+pub(crate) struct Layout {
+    pub chains: usize,
+    pub draws: usize,
+    pub lags: usize,
+    /// The draw at which each segment ends.
+    pub ends: Vec<usize>,
+}
+
+impl Layout {
+    pub fn new(chains: usize, draws: usize, lags: usize) -> Self {
+        let half = draws / 2;
+        let per_half = half.min((BATCHES / 2).div_ceil(chains)).checked_ilog2().map_or(0, |log| 1 << log);
+        let ends = |start: usize| (1..=per_half).map(move |k| start + k * half / per_half);
+        let middle = (draws % 2 == 1).then_some(half + 1);
+        Self {
+            chains,
+            draws,
+            lags: lags.min(draws - 1),
+            ends: ends(0).chain(middle).chain(ends(draws - half)).collect(),
+        }
+    }
+
+    /// The place of the least draw; the greatest follows it.
+    pub fn extremes(&self) -> usize {
+        2 * self.ends.len()
+    }
+
+    /// The place of the three values for lag `k`, from 1.
+    pub fn lag(&self, k: usize) -> usize {
+        self.extremes() + 2 + 3 * (k - 1)
+    }
+
+    pub fn cell_len(&self) -> usize {
+        self.lag(self.lags + 1)
+    }
+}
+
+/// The sums of every chain and variable.
+pub(crate) struct Running {
+    pub layout: Layout,
+    /// What was taken from each variable's draws before they were summed.
+    pub centre: Vec<f64>,
+    /// The cells, by chain, then variable.
+    pub cells: Vec<f64>,
+}
+
+impl Running {
+    fn cell(&self, variable: usize, chain: usize) -> &[f64] {
+        let len = self.layout.cell_len();
+        &self.cells[(chain * self.centre.len() + variable) * len..][..len]
+    }
+
+    fn segments(&self, variable: usize, chain: usize, range: Range<usize>) -> Sums {
+        let (cell, ends) = (self.cell(variable, chain).as_chunks::<2>().0, &self.layout.ends);
+        let count = ends[range.end - 1] - range.start.checked_sub(1).map_or(0, |before| ends[before]);
+        let [sum, squares] =
+            cell[range].iter().fold([0.0; 2], |[a, b], [sum, squares]| [a + sum, b + squares]);
+        Sums { count: count as f64, sum, squares }
+    }
+
+    /// The most batches that a chain can be cut into.
+    pub fn finest(&self) -> usize {
+        (self.layout.ends.len() / 2 * 2).max(1)
+    }
+
+    /// Each chain in turn, cut into `per_chain` batches: a power of two, up to [`Running::finest`].
+    pub fn batches(&self, variable: usize, per_chain: usize) -> impl Iterator<Item = Sums> + Clone {
+        let (segments, size) = (self.layout.ends.len(), self.finest() / per_chain);
+        // The middle draw joins the batch after it.
+        let start =
+            move |b: usize| if 2 * b > per_chain { segments - (per_chain - b) * size } else { b * size };
+        (0..self.layout.chains).flat_map(move |chain| {
+            (0..per_chain).map(move |b| self.segments(variable, chain, start(b)..start(b + 1)))
+        })
+    }
+
+    /// All draws of a variable.
+    pub fn total(&self, variable: usize) -> Sums {
+        self.batches(variable, 1).fold(Sums::default(), Sums::merge)
+    }
+
+    /// Each chain's least and greatest draw.
+    pub fn ranges(&self, variable: usize) -> impl Iterator<Item = (f64, f64)> + Clone {
+        let place = self.layout.extremes();
+        (0..self.layout.chains)
+            .map(move |chain| (self.cell(variable, chain)[place], self.cell(variable, chain)[place + 1]))
+    }
+
+    /// The least and greatest draw of all.
+    pub fn range(&self, variable: usize) -> (f64, f64) {
+        self.ranges(variable).fold((f64::INFINITY, f64::NEG_INFINITY), |a, b| (a.0.min(b.0), a.1.max(b.1)))
+    }
+
+    /// The ESS from the spread of `per_chain` batch means in each chain; NaN if there is no telling.
+    pub fn batch_ess(&self, variable: usize, per_chain: usize) -> f64 {
+        let (least, greatest) = self.range(variable);
+        let variance = if least < greatest { self.total(variable).variance() } else { f64::NAN };
+        variance / mean_of_batches(self.batches(variable, per_chain).map(|batch| (batch.count, batch.sum))).1
+    }
+
+    /// The batch-means ESS. Short batches overstate it, so they are merged until each is worth 50
+    /// draws and is no shorter than the root of a chain's length, or until a chain is one batch.
+    fn ess(&self, variable: usize) -> f64 {
+        let Layout { chains, draws, .. } = self.layout;
+        let mut per_chain = self.finest().min(2 << draws.isqrt().ilog2());
+        loop {
+            let (ess, batches) = (self.batch_ess(variable, per_chain), chains * per_chain);
+            if per_chain == 1 || batches < 32 || ess >= 50.0 * batches as f64 {
+                let count = (chains * draws) as f64;
+                return if ess.is_nan() { ess } else { ess.min(count * libm::log10(count).max(1.0)) };
+            }
+            per_chain /= 2;
+        }
+    }
+
+    fn acf(&self, variable: usize, total: Sums) -> Vec<f64> {
+        let Layout { chains, draws, lags, .. } = self.layout;
+        let mean = total.mean();
+        let variance = total.squares / total.count - mean * mean;
+        // At lag k, the first k draws of a chain are in no pair as the later, nor its last k as the earlier.
+        let mut paired = 2.0 * total.sum;
+        let lagged = (1..=lags).map(|k| {
+            let mut products = 0.0;
+            for chain in 0..chains {
+                let values = &self.cell(variable, chain)[self.layout.lag(k)..];
+                products += values[0];
+                paired -= values[1] + values[2];
+            }
+            ((products - mean * paired) / (chains * (draws - k)) as f64 + mean * mean) / variance
+        });
+        std::iter::once(1.0).chain(lagged).collect()
+    }
+
+    /// The statistics that sums can give, with a reason for each of the others.
+    pub fn summary(&self, variable: usize, name: &str, options: &Options) -> Summary {
+        let (total, (least, greatest)) = (self.total(variable), self.range(variable));
+        let finite = if total.squares.is_finite() { Ok(()) } else { Err(Undefined::Missing) };
+        let moving = finite.and(if least < greatest { Ok(()) } else { Err(Undefined::Constant) });
+        let at_least = |draws: usize| {
+            if self.layout.draws >= draws { Ok(()) } else { Err(Undefined::TooFewDraws(draws)) }
+        };
+        let several = if total.count > 1.0 { Ok(()) } else { at_least(2) };
+
+        // Rounding must not give a chain that never moves a variance.
+        let moments = |(sums, (least, greatest)): (Sums, (f64, f64))| {
+            let squares =
+                if least < greatest { (sums.squares - sums.sum * sums.mean()).max(0.0) } else { 0.0 };
+            Moments { count: sums.count, mean: sums.mean(), squares }
+        };
+        let halves = || -> Vec<Moments> {
+            let (segments, half) = (self.layout.ends.len(), self.finest() / 2);
+            let of_chain = |(chain, range)| {
+                [0..half, segments - half..segments].map(|half| (self.segments(variable, chain, half), range))
+            };
+            self.ranges(variable).enumerate().flat_map(of_chain).map(moments).collect()
+        };
+        let sd = finite.and(several).map(|()| moments((total, (least, greatest))).variance().sqrt());
+        let ess = moving.map(|()| self.ess(variable));
+
+        let mut summary = Summary { name: name.to_owned(), ..Summary::default() };
+        let undefined = &mut summary.undefined;
+        summary.mean = explain(undefined, "mean", finite.map(|()| self.centre[variable] + total.mean()));
+        summary.sd = explain(undefined, "sd", sd);
+        summary.rhat_basic =
+            explain(undefined, "rhat_basic", moving.and(at_least(4)).and_then(|()| split_rhat(&halves())));
+        summary.ess_mean = explain(undefined, "ess_mean", ess);
+        summary.mcse_mean = explain(undefined, "mcse_mean", ess.and_then(|ess| Ok(sd? / ess.sqrt())));
+        for key in ["q5", "median", "q95", "rhat", "ess_bulk", "ess_tail", "ess_sd", "mcse_sd"] {
+            undefined.insert(key.to_owned(), "needs stored draws".to_owned());
+        }
+        if self.layout.lags > 0 && moving.is_ok() {
+            summary.acf = self.acf(variable, total);
+        }
+        if let Some(superchains) = options.superchains {
+            let chains: Vec<_> = self.batches(variable, 1).zip(self.ranges(variable)).map(moments).collect();
+            summary.set_nested(
+                moving.and_then(|()| Nested::of(&chains, superchains)),
+                options.alpha.unwrap_or(0.001) / self.centre.len() as f64,
+            );
+        }
+        summary
+    }
+}

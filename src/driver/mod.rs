@@ -1,0 +1,144 @@
+//! The only sampling loop: threads, burn-in and thinning.
+
+mod digest;
+mod program;
+mod progress;
+mod sink;
+mod starts;
+mod tally;
+
+use rayon::prelude::*;
+
+pub(crate) use digest::digest;
+pub use program::Program;
+pub use progress::Progress;
+use progress::Reporter;
+pub(crate) use sink::{Keep, Kept, Pick};
+use sink::{Recorder, Share, Sink};
+pub(crate) use starts::{Drawn, Init, Starts};
+
+use crate::draws::Draws;
+use crate::numeric::aligned::Aligned;
+use crate::sampler::{Effort, Kernel};
+
+/// Values per block: enough to pay for a call, and few enough to stay in cache.
+const BLOCK: usize = 1024;
+
+/// How to run the chains.
+#[derive(Clone, Copy)]
+pub(crate) struct Schedule<'a> {
+    pub starts: Starts<'a>,
+    pub burn_in: usize,
+    pub thin: usize,
+    pub progress: &'a Progress,
+}
+
+impl Schedule<'_> {
+    /// The sweeps of one chain.
+    pub fn sweeps(&self, draws: usize) -> usize {
+        self.burn_in + draws * self.thin
+    }
+}
+
+/// Runs the chains on all threads.
+pub(crate) fn sample(kernel: &dyn Kernel, schedule: &Schedule, keep: Keep) -> Kept {
+    let chains = keep.layout.chains;
+    let sweeps = (chains as u64).saturating_mul(schedule.sweeps(keep.layout.draws) as u64);
+    schedule.progress.start(sweeps);
+    let is_tiny = kernel.max_lanes() > 1 && sweeps.saturating_mul(keep.names.len() as u64) < 50_000;
+    let threads = if is_tiny { 1 } else { rayon::current_num_threads() };
+    let lanes = choose_lanes(chains, threads, kernel.max_lanes());
+    let mut sink = Sink::new(keep);
+    let shares = sink.shares(lanes * chains.div_ceil(lanes * threads * 32));
+    let efforts =
+        shares.into_par_iter().with_max_len(1).map(|share| sample_share(kernel, schedule, lanes, share));
+    let effort = efforts.reduce(Vec::new, add_effort);
+    sink.finish(effort)
+}
+
+/// The lanes that finish soonest, if a group costs about three lanes more than it has.
+fn choose_lanes(chains: usize, threads: usize, most: usize) -> usize {
+    let cost = |lanes: &usize| chains.div_ceil(*lanes).div_ceil(threads) * (lanes + 3);
+    (0..=most.ilog2()).map(|power| 1 << power).min_by_key(cost).unwrap_or(1)
+}
+
+fn sample_share(
+    kernel: &dyn Kernel,
+    schedule: &Schedule,
+    most_lanes: usize,
+    mut share: Share,
+) -> Vec<Effort> {
+    let (variables, draws) = (share.keep.names.len(), share.keep.layout.draws);
+    let block_rows = (BLOCK / (variables * most_lanes)).max(8).min(draws);
+    let mut block = Aligned::zeros(block_rows * variables * most_lanes);
+    let mut start = vec![0.0; variables];
+    let mut reporter = Reporter::new(schedule.progress);
+    let mut effort = Vec::new();
+    for first in share.chains.clone().step_by(most_lanes) {
+        let chains = most_lanes.min(share.chains.end - first);
+        let lanes = chains.next_power_of_two();
+        let width = variables * lanes;
+        for lane in 0..lanes {
+            schedule.starts.fill(first + lane, &mut start);
+            block[lane..].iter_mut().step_by(lanes).zip(&start).for_each(|(slot, value)| *slot = *value);
+        }
+        let mut group = kernel.start(schedule.starts.seed, first, lanes, &block[..width]);
+        for sweeps in pieces(schedule.burn_in, BLOCK) {
+            group.burn_in(sweeps);
+            reporter.add(chains * sweeps);
+        }
+        let mut recorder = Recorder::new(share.keep, first, lanes);
+        for rows in pieces(draws, block_rows) {
+            group.sample(schedule.thin, &mut block[..rows * width]);
+            recorder.record(&mut share, &block[..rows * width]);
+            reporter.add(chains * rows * schedule.thin);
+        }
+        effort = add_effort(effort, group.effort());
+    }
+    effort
+}
+
+/// Passes the variables at `places`, of draws that were made elsewhere, through the same sums and picks.
+pub(crate) fn replay(draws: &Draws, places: &[usize], keep: Keep) -> Kept {
+    let variables = places.len();
+    let block_rows = (BLOCK / variables).max(8);
+    let mut sink = Sink::new(keep);
+    sink.shares(draws.chains().div_ceil(32 * rayon::current_num_threads())).into_par_iter().for_each(
+        |mut share| {
+            let mut block = vec![0.0; block_rows * variables];
+            for chain in share.chains.clone() {
+                let mut recorder = Recorder::new(share.keep, chain, 1);
+                for (index, rows) in pieces(draws.draws(), block_rows).enumerate() {
+                    for (variable, &place) in places.iter().enumerate() {
+                        let values = &draws.chain(place, chain)[index * block_rows..][..rows];
+                        block[variable..]
+                            .iter_mut()
+                            .step_by(variables)
+                            .zip(values)
+                            .for_each(|(slot, value)| *slot = *value);
+                    }
+                    recorder.record(&mut share, &block[..rows * variables]);
+                }
+            }
+        },
+    );
+    sink.finish(Vec::new())
+}
+
+/// `total`, cut into pieces of at most `size`.
+fn pieces(total: usize, size: usize) -> impl Iterator<Item = usize> {
+    (0..total).step_by(size).map(move |done| size.min(total - done))
+}
+
+fn add_effort(mut total: Vec<Effort>, more: Vec<Effort>) -> Vec<Effort> {
+    if total.is_empty() {
+        return more;
+    }
+    for (total, more) in total.iter_mut().zip(more) {
+        total.updates += more.updates;
+        total.proposals += more.proposals;
+        total.accepted += more.accepted;
+        total.evaluations += more.evaluations;
+    }
+    total
+}

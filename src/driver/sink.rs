@@ -1,0 +1,192 @@
+//! Where kept draws go: into sums, a digest, and whichever subsets are wanted.
+
+use std::ops::Range;
+
+use super::digest;
+use super::tally::Tally;
+use crate::diagnostics::{Layout, Running};
+use crate::draws::Draws;
+use crate::sampler::Effort;
+
+/// Draws `0, stride, 2 stride, ...` of the first chains, `draws` of them from each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Pick {
+    pub chains: usize,
+    pub draws: usize,
+    pub stride: usize,
+}
+
+/// What to keep of a run's draws.
+pub(crate) struct Keep {
+    pub names: Vec<String>,
+    /// A typical value of each variable, about which its sums are taken.
+    pub centre: Vec<f64>,
+    pub layout: Layout,
+    /// The stored draws, the verdict's subset, and the transition test's window. Any may be empty.
+    pub picks: [Pick; 3],
+}
+
+impl Keep {
+    /// The memory that this takes.
+    pub fn bytes(&self) -> f64 {
+        let picked: f64 = self.picks.iter().map(|pick| pick.chains as f64 * pick.draws as f64).sum();
+        let cells = self.layout.chains as f64 * (self.layout.cell_len() + 1) as f64;
+        8.0 * self.names.len() as f64 * (picked + cells)
+    }
+}
+
+/// What was kept.
+pub(crate) struct Kept {
+    pub running: Running,
+    pub stored: Option<Draws>,
+    pub subset: Option<Draws>,
+    pub window: Option<Draws>,
+    /// A checksum of every kept draw.
+    pub digest: String,
+    pub effort: Vec<Effort>,
+}
+
+pub(super) struct Sink {
+    keep: Keep,
+    picked: [Vec<f64>; 3],
+    cells: Vec<f64>,
+    checksums: Vec<u64>,
+}
+
+/// The part of a sink that belongs to some consecutive chains.
+pub(super) struct Share<'a> {
+    pub keep: &'a Keep,
+    pub chains: Range<usize>,
+    /// For each pick and variable, the draws of these chains.
+    picked: [Vec<&'a mut [f64]>; 3],
+    cells: &'a mut [f64],
+    checksums: &'a mut [u64],
+}
+
+impl Sink {
+    pub fn new(keep: Keep) -> Self {
+        let (variables, chains) = (keep.names.len(), keep.layout.chains);
+        Self {
+            picked: keep.picks.map(|pick| vec![0.0; variables * pick.chains * pick.draws]),
+            cells: vec![0.0; chains * variables * keep.layout.cell_len()],
+            checksums: vec![0; chains],
+            keep,
+        }
+    }
+
+    /// Divides the sink into shares of `size` chains.
+    pub fn shares(&mut self, size: usize) -> Vec<Share<'_>> {
+        let keep = &self.keep;
+        let cells = self.cells.chunks_mut(size * keep.names.len() * keep.layout.cell_len());
+        let mut shares: Vec<_> = (cells.zip(self.checksums.chunks_mut(size)).enumerate())
+            .map(|(index, (cells, checksums))| {
+                let chains = index * size..index * size + checksums.len();
+                Share { keep, chains, picked: Default::default(), cells, checksums }
+            })
+            .collect();
+        for (p, (values, pick)) in self.picked.iter_mut().zip(keep.picks).enumerate() {
+            for variable in values.chunks_mut((pick.chains * pick.draws).max(1)) {
+                shares
+                    .iter_mut()
+                    .zip(variable.chunks_mut(size * pick.draws))
+                    .for_each(|(share, part)| share.picked[p].push(part));
+            }
+        }
+        shares
+    }
+
+    pub fn finish(self, effort: Vec<Effort>) -> Kept {
+        let Keep { names, centre, layout, picks } = self.keep;
+        let mut chains = picks.iter().map(|pick| pick.chains);
+        let [stored, subset, window] =
+            self.picked.map(|values| Draws::new(names.clone(), chains.next()?, values).ok());
+        Kept {
+            stored,
+            subset,
+            window,
+            digest: digest::of_chains(&self.checksums, layout.draws, names.len()),
+            running: Running { layout, centre, cells: self.cells },
+            effort,
+        }
+    }
+}
+
+/// Takes the draws of one group of chains, block by block. Lanes beyond its share's end are ignored.
+pub(super) struct Recorder {
+    first: usize,
+    lanes: usize,
+    tally: Tally,
+    seen: usize,
+    segment: usize,
+}
+
+impl Recorder {
+    pub fn new(keep: &Keep, first: usize, lanes: usize) -> Self {
+        Self { first, lanes, tally: Tally::new(&keep.centre, lanes, &keep.layout), seen: 0, segment: 0 }
+    }
+
+    /// Takes the next draws, ordered by draw, then variable, then lane.
+    pub fn record(&mut self, share: &mut Share, mut rows: &[f64]) {
+        let (layout, width) = (&share.keep.layout, share.keep.names.len() * self.lanes);
+        self.pick(share, rows, width);
+        for (lag, row) in (self.seen + 1..=layout.lags).zip(rows.chunks_exact(width)) {
+            self.for_each_cell(share, |tally, column, cell, _| {
+                cell[layout.lag(lag) + 1] = tally.centred(column, row[column])
+            });
+        }
+        while !rows.is_empty() {
+            let (segment, end) = (self.segment, layout.ends[self.segment]);
+            let count = (end - self.seen).min(rows.len() / width);
+            self.tally.add(&rows[..count * width]);
+            rows = &rows[count * width..];
+            self.seen += count;
+            if self.seen == end {
+                self.for_each_cell(share, |tally, column, cell, _| tally.end_segment(column, segment, cell));
+                self.segment += 1;
+            }
+        }
+        if self.seen == layout.draws {
+            self.for_each_cell(share, |tally, column, cell, checksum| {
+                *checksum = digest::add_variable(*checksum, tally.end_chain(column, layout, cell));
+            });
+        }
+    }
+
+    fn pick(&self, share: &mut Share, rows: &[f64], width: usize) {
+        for (pick, variables) in
+            share.keep.picks.iter().zip(&mut share.picked).filter(|(pick, _)| pick.chains > 0)
+        {
+            let wanted = self.seen.div_ceil(pick.stride)
+                ..(self.seen + rows.len() / width).div_ceil(pick.stride).min(pick.draws);
+            if wanted.is_empty() {
+                continue;
+            }
+            let rows = &rows[(wanted.start * pick.stride - self.seen) * width..];
+            for (variable, values) in variables.iter_mut().enumerate() {
+                let chains = values.chunks_exact_mut(pick.draws).skip(self.first - share.chains.start);
+                for (column, chain) in (variable * self.lanes..).zip(chains.take(self.lanes)) {
+                    for (k, value) in chain[wanted.clone()].iter_mut().enumerate() {
+                        *value = rows[k * pick.stride * width + column];
+                    }
+                }
+            }
+        }
+    }
+
+    /// Visits each chain's variables in order, with their column, cell and the chain's checksum.
+    fn for_each_cell(
+        &mut self,
+        share: &mut Share,
+        mut visit: impl FnMut(&mut Tally, usize, &mut [f64], &mut u64),
+    ) {
+        let (len, before) = (share.keep.layout.cell_len(), self.first - share.chains.start);
+        let per_chain = len * share.keep.names.len();
+        let chains =
+            share.cells[before * per_chain..].chunks_exact_mut(per_chain).zip(&mut share.checksums[before..]);
+        for (lane, (cells, checksum)) in chains.take(self.lanes).enumerate() {
+            for (variable, cell) in cells.chunks_exact_mut(len).enumerate() {
+                visit(&mut self.tally, variable * self.lanes + lane, cell, checksum);
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Where each chain starts.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::Posterior;
+use crate::random::{Purpose, stream};
+
+/// Where the chains start.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected \"overdispersed\", \"stationary\", a point, or a list of points")]
+pub(crate) enum Init {
+    /// At a random point.
+    Drawn(Drawn),
+    /// All at one point.
+    Point(Vec<f64>),
+    /// At these points, used in turn.
+    Points(Vec<Vec<f64>>),
+}
+
+/// A random start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Drawn {
+    /// An exact draw, moved twice as far from the centre.
+    Overdispersed,
+    /// An exact draw.
+    Stationary,
+}
+
+/// The starts of a run. Each depends only on the seed and the chain.
+#[derive(Clone, Copy)]
+pub(crate) struct Starts<'a> {
+    pub posterior: &'a dyn Posterior,
+    pub init: &'a Init,
+    pub superchains: Option<usize>,
+    pub seed: u64,
+}
+
+impl Starts<'_> {
+    /// Writes the start of a chain, counted from 0.
+    pub fn fill(&self, chain: usize, x: &mut [f64]) {
+        let group = self.superchains.map_or(chain, |superchains| chain % superchains);
+        match self.init {
+            Init::Point(point) => x.copy_from_slice(point),
+            Init::Points(points) => x.copy_from_slice(&points[group % points.len()]),
+            Init::Drawn(drawn) => {
+                self.posterior.draw(&mut stream(self.seed, group, Purpose::Start), x);
+                if *drawn == Drawn::Overdispersed {
+                    self.posterior.overdisperse(x);
+                }
+            }
+        }
+    }
+
+    /// After how many chains the starts repeat, if they do.
+    pub fn period(&self) -> Option<usize> {
+        self.superchains.or(match self.init {
+            Init::Drawn(_) => None,
+            Init::Point(_) => Some(1),
+            Init::Points(points) => Some(points.len()),
+        })
+    }
+
+    /// Whether the chains are independent and stationary from the start.
+    pub fn need_no_burn_in(&self) -> bool {
+        *self.init == Init::Drawn(Drawn::Stationary) && self.superchains.is_none()
+    }
+}

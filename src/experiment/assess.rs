@@ -1,0 +1,140 @@
+//! From kept draws to a record: the estimates first, then the exact answers and the verdict.
+
+use std::time::Instant;
+
+use super::exact::{exact_run, exact_variables};
+use super::{Experiment, Known};
+use crate::diagnostics::{self, Layout, Options, RealisedEss, Running, Summary, realised_ess};
+use crate::draws::Draws;
+use crate::driver::{Keep, Kept, Pick};
+use crate::record::{Basis, FORMAT, Kind, Provenance, Record, Source, Timing, Variable};
+use crate::theory::{Approach, Depth, Shape, Theory};
+use crate::verdict::{self, Case};
+use crate::workers::Simd;
+
+impl Experiment {
+    /// What is known wherever the chains start; with no `depth`, nothing of the sampler.
+    pub(super) fn know(&self, shape: Shape, depth: Option<Depth>) -> Known {
+        let theory = match depth {
+            Some(depth) => Theory::new(self.model(), &self.settings().sampler, shape, depth),
+            None => Theory::unknown(
+                self.names().len(),
+                "not known for outside draws, unless they claim to be of the same sampler",
+            ),
+        };
+        Known {
+            variables: exact_variables(self.posterior(), &theory),
+            innovations: theory.innovations(self.model(), shape.thin),
+            theory,
+        }
+    }
+
+    pub(super) fn keep(&self, shape: Shape, store: bool, running_lags: bool, window: bool) -> Keep {
+        let (Shape { chains, draws, lags, .. }, variables) = (shape, self.names().len());
+        let only_if = |wanted: bool, pick: Pick| if wanted { pick } else { Pick::default() };
+        Keep {
+            names: self.names().to_vec(),
+            centre: self.marginals().iter().map(|marginal| marginal.centre).collect(),
+            layout: Layout::new(chains, draws, if running_lags { lags } else { 0 }),
+            picks: [
+                only_if(store, Pick { chains, draws, stride: 1 }),
+                self.settings().verdict.subset(chains, draws, variables),
+                only_if(window, verdict::window(chains, draws, variables)),
+            ],
+        }
+    }
+
+    /// Adds the exact answers and the verdict to a record, in which the model's variables are at `places`.
+    /// Returns the subset that was scored, and its stride.
+    pub(super) fn judge_kept(
+        &self,
+        record: &mut Record,
+        places: &[usize],
+        kept: Kept,
+        known: &Known,
+        approach: Approach,
+    ) -> Option<(Draws, usize)> {
+        let (Kept { running, subset, window, digest, effort, .. }, settings) =
+            (kept, self.settings().verdict);
+        for (i, (&place, exact)) in places.iter().zip(&known.variables).enumerate() {
+            record.variables[place].realised_ess =
+                exact.mean.zip(exact.sd).and_then(|(mean, sd)| realised(&running, i, mean, sd));
+            record.variables[place].exact = Some(exact.clone());
+        }
+        let with_correlation =
+            record.multivariate.is_some() && places.iter().copied().eq(0..record.variables.len());
+        record.exact = Some(exact_run(self.posterior(), &known.theory, approach, with_correlation));
+        let (model, marginals, innovations, seed) =
+            (self.model(), self.marginals(), known.innovations.as_ref(), self.seed);
+        record.verdict = subset.as_ref().map(|subset| {
+            let (theory, running, window) = (&known.theory, &running, window.as_ref());
+            verdict::judge(Case {
+                model,
+                marginals,
+                theory,
+                innovations,
+                settings,
+                seed,
+                running,
+                subset,
+                window,
+            })
+        });
+        (record.name, record.digest, record.effort) = (self.name().to_owned(), digest, effort);
+        if !self.is_replicate {
+            record.config = Some(serde_json::json!(self.stored_settings()));
+            record.provenance = self.provenance();
+        }
+        Some((subset?, settings.subset(record.chains, record.draws, places.len()).stride))
+    }
+}
+
+fn realised(running: &Running, variable: usize, mean: f64, sd: f64) -> Option<RealisedEss> {
+    let means: Vec<f64> = running.batches(variable, 1).map(|chain| chain.mean()).collect();
+    Some(realised_ess(&means, mean - running.centre[variable], sd))
+        .filter(|ess| means.len() > 1 && ess.high.is_finite())
+}
+
+/// The record of some stored draws, before any judgement.
+pub(super) fn summarize(draws: &Draws, options: &Options, multivariate: bool) -> Record {
+    let record = unjudged(draws.chains(), draws.draws(), diagnostics::summarize(draws, options));
+    Record { multivariate: multivariate.then(|| diagnostics::multivariate(draws)), ..record }
+}
+
+pub(super) fn unjudged(chains: usize, draws: usize, summaries: Vec<Summary>) -> Record {
+    Record {
+        format: FORMAT,
+        kind: Kind::Diagnose,
+        name: "draws".into(),
+        source: Source::Library { same_sampler: false },
+        chains,
+        draws,
+        burn_in: 0,
+        burn_in_basis: Basis::Given,
+        digest: String::new(),
+        exact: None,
+        variables: summaries
+            .into_iter()
+            .map(|summary| Variable { summary, realised_ess: None, exact: None })
+            .collect(),
+        multivariate: None,
+        effort: Vec::new(),
+        verdict: None,
+        warnings: Vec::new(),
+        notes: Vec::new(),
+        timing: timing(Instant::now()),
+        config: None,
+        provenance: Provenance::here(Default::default()),
+    }
+}
+
+/// The timing of diagnostics that began at `start`.
+pub(super) fn timing(start: Instant) -> Timing {
+    Timing {
+        threads: rayon::current_num_threads(),
+        simd: Simd::current(),
+        sampling_seconds: None,
+        diagnostics_seconds: start.elapsed().as_secs_f64(),
+        sweeps_per_second: None,
+    }
+}

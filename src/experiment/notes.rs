@@ -1,0 +1,93 @@
+//! Sentences that explain numbers which would otherwise mislead.
+
+use crate::record::{Record, Variable};
+use crate::text::count;
+use crate::verdict::Status;
+
+/// The notes on a record that has a verdict.
+pub(super) fn explain(record: &Record) -> Vec<String> {
+    let Some(verdict) = &record.verdict else { return Vec::new() };
+    let judged = || record.variables.iter().filter(|variable| variable.exact.is_some());
+    let mut notes = Vec::new();
+    if verdict.status != Status::Fail {
+        notes.extend(high_rhat(judged(), record.draws, verdict.status));
+        notes.extend(misleading_ess(judged()).filter(|_| record.chains >= 32));
+        if record.source.claims_same_sampler() && !verdict.tested_transitions {
+            notes.push(
+                "The claim of the same sampler was not tested: its steps have no known law, or are too few."
+                    .to_owned(),
+            );
+        }
+    }
+    notes.extend(nested_rhat(judged()));
+    if !verdict.tested_dependence && judged().count() > 1 {
+        notes.push("The dependence between the variables was not tested.".to_owned());
+    }
+    notes
+}
+
+/// The variable with the greatest `measure`, and that measure.
+fn worst<'a>(
+    variables: impl Iterator<Item = &'a Variable>,
+    measure: impl Fn(&Variable) -> Option<f64>,
+) -> Option<(&'a Variable, f64)> {
+    variables.filter_map(|variable| Some((variable, measure(variable)?))).max_by(|a, b| a.1.total_cmp(&b.1))
+}
+
+fn high_rhat<'a>(
+    variables: impl Iterator<Item = &'a Variable>,
+    draws: usize,
+    status: Status,
+) -> Option<String> {
+    let (variable, rhat) = worst(variables, |variable| variable.summary.rhat.or(variable.summary.rhat_basic))
+        .filter(|(_, rhat)| *rhat > 1.01)?;
+    let explanation = match variable.exact.as_ref()?.mixing.rhat_basic {
+        Some(typical) => format!("Converged chains of {draws} draws typically give {typical:.3}"),
+        None if status == Status::Pass => "Short chains give that even when they have converged".to_owned(),
+        None => return None,
+    };
+    Some(format!(
+        "R-hat is {rhat:.3} for {}, above the usual 1.01. {explanation}, since each holds few effective \
+         draws. The verdict does not rest on it.",
+        variable.summary.name
+    ))
+}
+
+fn misleading_ess<'a>(variables: impl Iterator<Item = &'a Variable>) -> Option<String> {
+    let ratio = |variable: &Variable| {
+        let (estimate, realised) = (variable.summary.ess_mean?, variable.realised_ess?);
+        // Without theory, only a gap well outside the interval is more than the luck of many variables.
+        let truth = variable
+            .exact
+            .as_ref()?
+            .mixing
+            .ess_mean
+            .unwrap_or(realised.low * realised.low / realised.estimate);
+        variable.summary.ess_bulk.and(Some(truth / estimate))
+    };
+    let (variable, _) = worst(variables, ratio).filter(|(_, ratio)| *ratio > 1.15)?;
+    let realised = variable.realised_ess?;
+    Some(format!(
+        "The usual ESS of {}, {}, is too low, as it is for short chains. The spread of the chain means \
+         about the exact mean gives a realised ESS of {} (95% interval {} to {}).",
+        variable.summary.name,
+        count(variable.summary.ess_mean?),
+        count(realised.estimate),
+        count(realised.low),
+        count(realised.high)
+    ))
+}
+
+fn nested_rhat<'a>(variables: impl Iterator<Item = &'a Variable>) -> Option<String> {
+    let (variable, excess) = worst(variables, |variable| {
+        Some(variable.summary.rhat_nested? - variable.summary.rhat_nested_threshold?)
+    })?;
+    let (name, rhat, threshold) =
+        (&variable.summary.name, variable.summary.rhat_nested?, variable.summary.rhat_nested_threshold?);
+    let (side, meaning) =
+        if excess > 0.0 { ("above", "still remember") } else { ("within", "have forgotten") };
+    Some(format!(
+        "Nested R-hat is at worst {rhat:.4}, for {name}, {side} its threshold of {threshold:.4}: the \
+         chains {meaning} their starts."
+    ))
+}

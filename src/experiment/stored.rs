@@ -1,0 +1,55 @@
+//! An experiment as a result folder holds it: its filled-in config, and copies of its data.
+
+use std::path::PathBuf;
+
+use super::Experiment;
+use crate::config::Settings;
+use crate::record::{FILES, Provenance, sha256};
+
+impl Experiment {
+    /// The settings, with each path changed to that of the file's copy.
+    pub(crate) fn stored_settings(&self) -> Settings {
+        let mut settings = Settings { seed: self.seed, ..self.settings().clone() };
+        for (file, (name, _)) in self.setup.resolved.files.iter().zip(self.data_copies()) {
+            settings.model.extend(file.keys.iter().map(|key| (key.clone(), name.clone().into())));
+        }
+        settings
+    }
+
+    /// The config as TOML, with every default filled in.
+    pub(crate) fn stored_config(&self) -> String {
+        toml::to_string(&self.stored_settings()).expect("the settings came from TOML")
+    }
+
+    /// Each data file's name in a result folder, and its contents.
+    pub(crate) fn data_copies(&self) -> Vec<(String, &[u8])> {
+        let mut copies: Vec<(String, &[u8])> = Vec::new();
+        for file in self.setup.resolved.files.iter() {
+            let mut name = file.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            while FILES
+                .into_iter()
+                .chain(copies.iter().map(|(name, _)| name.as_str()))
+                .any(|taken| taken.eq_ignore_ascii_case(&name))
+            {
+                name = format!("{}-{name}", file.keys[0]);
+            }
+            copies.push((name, &file.bytes));
+        }
+        copies
+    }
+
+    pub(crate) fn provenance(&self) -> Provenance {
+        Provenance::here(self.data_copies().into_iter().map(|(name, bytes)| (name, sha256(bytes))).collect())
+    }
+
+    /// The files that were read: the config and its data.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        self.setup
+            .config
+            .path
+            .iter()
+            .chain(self.setup.resolved.files.iter().map(|file| &file.path))
+            .cloned()
+            .collect()
+    }
+}

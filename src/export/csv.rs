@@ -1,0 +1,81 @@
+//! `summary.csv`: a row for each variable, with every digit kept.
+
+use crate::formats::text_cell;
+use crate::record::{ExactVariable, Record, Variable};
+
+type Column<T> = (&'static str, fn(&T) -> Option<f64>);
+
+const ESTIMATES: [Column<Variable>; 13] = [
+    ("mean", |v| v.summary.mean),
+    ("sd", |v| v.summary.sd),
+    ("q5", |v| v.summary.q5),
+    ("median", |v| v.summary.median),
+    ("q95", |v| v.summary.q95),
+    ("rhat", |v| v.summary.rhat),
+    ("rhat_basic", |v| v.summary.rhat_basic),
+    ("ess_bulk", |v| v.summary.ess_bulk),
+    ("ess_tail", |v| v.summary.ess_tail),
+    ("ess_mean", |v| v.summary.ess_mean),
+    ("ess_sd", |v| v.summary.ess_sd),
+    ("mcse_mean", |v| v.summary.mcse_mean),
+    ("mcse_sd", |v| v.summary.mcse_sd),
+];
+
+/// Written only if some variable has them.
+const EXTRAS: [Column<Variable>; 4] = [
+    ("acf1", |v| v.summary.acf.get(1).copied()),
+    ("rhat_nested", |v| v.summary.rhat_nested),
+    ("geweke_z", |v| v.summary.geweke_z),
+    ("realised_ess", |v| v.realised_ess.map(|ess| ess.estimate)),
+];
+
+const EXACT: [Column<ExactVariable>; 11] = [
+    ("exact_mean", |e| e.mean),
+    ("exact_sd", |e| e.sd),
+    ("exact_q5", |e| e.q5),
+    ("exact_median", |e| e.median),
+    ("exact_q95", |e| e.q95),
+    ("exact_rhat_basic", |e| e.mixing.rhat_basic),
+    ("exact_ess_mean", |e| e.mixing.ess_mean),
+    ("exact_ess_sd", |e| e.mixing.ess_sd),
+    ("exact_ess_tail", |e| e.mixing.ess_tail),
+    ("exact_acf1", |e| e.mixing.acf.as_ref()?.get(1).copied()),
+    ("exact_autocorrelation_time", |e| e.mixing.autocorrelation_time),
+];
+
+/// The estimates and exact values as CSV. An undefined value is an empty cell.
+pub fn summary_csv(record: &Record) -> String {
+    let extras =
+        EXTRAS.iter().filter(|(_, value)| record.variables.iter().any(|variable| value(variable).is_some()));
+    let estimates: Vec<_> = ESTIMATES.iter().chain(extras).collect();
+    let exact = if record.exact.is_some() { &EXACT[..] } else { &[] };
+    let quantiles = record.variables.first().map_or(&[][..], |variable| &variable.summary.quantiles);
+
+    let titles = std::iter::once("variable")
+        .chain(estimates.iter().map(|column| column.0))
+        .chain(exact.iter().map(|column| column.0));
+    let header = titles
+        .map(str::to_owned)
+        .chain(quantiles.iter().map(|quantile| format!("quantile_{}", quantile.probability)));
+    let row = |variable: &Variable| {
+        let values = (estimates.iter().map(|(_, value)| value(variable)))
+            .chain(exact.iter().map(|(_, value)| value(variable.exact.as_ref()?)))
+            .chain(variable.summary.quantiles.iter().map(|quantile| quantile.value));
+        std::iter::once(text_cell(&variable.summary.name).into_owned())
+            .chain(values.map(number_cell))
+            .collect()
+    };
+    to_csv(std::iter::once(header.collect()).chain(record.variables.iter().map(row)))
+}
+
+/// A number with every digit, or nothing.
+pub(crate) fn number_cell(value: Option<f64>) -> String {
+    value.map_or(String::new(), |value| format!("{value:?}"))
+}
+
+/// Rows of cells, quoted where they need it.
+pub(crate) fn to_csv(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
+    rows.into_iter().for_each(|row| writer.write_record(row).expect("writing to memory cannot fail"));
+    String::from_utf8_lossy(&writer.into_inner().expect("writing to memory cannot fail")).into_owned()
+}

@@ -1,0 +1,103 @@
+//! A record in sentences.
+
+use serde_json::Value;
+
+use crate::record::{Basis, Kind, Record, Source};
+use crate::text::{count, significant};
+use crate::verdict::{Status, Verdict};
+
+/// "1 chain", "2 chains".
+pub(crate) fn plural(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", count(number as f64), if number == 1 { "" } else { "s" })
+}
+
+/// What was run or read, in one line.
+pub fn headline(record: &Record) -> String {
+    let config = record.config.as_ref().unwrap_or(&Value::Null);
+    let source = match &record.source {
+        Source::BuiltIn => sampler(&config["sampler"]),
+        Source::Library { .. } => "a sampler of your own".to_owned(),
+        Source::Program { command, .. } => format!("`{}`", command.join(" ")),
+        Source::Files { format, .. } => format.clone(),
+    };
+    let mut line = format!(
+        "{}: {source}, {} of {}",
+        record.name,
+        plural(record.chains, "chain"),
+        plural(record.draws, "draw")
+    );
+    if let Some(thin) = config["run"]["thin"].as_u64().filter(|thin| *thin > 1 && record.kind == Kind::Run) {
+        line += &format!(" thinned by {thin}");
+    }
+    let basis = match record.burn_in_basis {
+        Basis::Given if record.kind == Kind::Diagnose && record.burn_in == 0 => return line,
+        Basis::Given => "",
+        Basis::Exact => " (exact)",
+        Basis::Rule => " (by rule)",
+    };
+    format!("{line}, burn-in {}{basis}", count(record.burn_in as f64))
+}
+
+fn sampler(settings: &Value) -> String {
+    match settings["kind"].as_str() {
+        Some("independent") => "independent draws".to_owned(),
+        Some("metropolis") => "random-walk Metropolis".to_owned(),
+        _ => {
+            let options = [
+                settings["blocks"].as_array().map(|blocks| format!(" in {}", plural(blocks.len(), "block"))),
+                settings["update"].as_str().map(|update| format!(" with {update} updates")),
+                settings["overrelaxation"]
+                    .as_f64()
+                    .filter(|w| *w > 0.0)
+                    .map(|w| format!(" overrelaxed by {w}")),
+            ];
+            format!(
+                "{}-scan Gibbs{}",
+                settings["scan"].as_str().unwrap_or("systematic"),
+                options.into_iter().flatten().collect::<String>()
+            )
+        }
+    }
+}
+
+/// What a verdict's status means.
+pub fn meaning(verdict: &Verdict) -> String {
+    match (verdict.status, verdict.detectable) {
+        (Status::Pass, Some(detectable)) => format!("An error of {detectable} would have been detected."),
+        (Status::Fail, _) => {
+            format!("Correct draws fail at most once in {} runs.", count(1.0 / verdict.alpha))
+        }
+        _ => "No test rejects, but the evidence is too weak to pass.".to_owned(),
+    }
+}
+
+/// What is wrong with draws that have no verdict, and what to try.
+pub fn warnings(record: &Record) -> Vec<String> {
+    let divergences = match record.source {
+        Source::Files { divergences: Some(diverged @ 1..), .. } => Some(format!(
+            "{} of {} draws ended in a divergence, so the sampler may have missed part of the posterior. Raise the target acceptance rate, or reparameterise the model.",
+            count(diverged as f64),
+            count(record.chains as f64 * record.draws as f64)
+        )),
+        _ => None,
+    };
+    divergences.into_iter().chain(record.warnings.iter().map(ToString::to_string)).collect()
+}
+
+/// How fast it ran, in one line.
+pub fn throughput(record: &Record) -> String {
+    let timing = &record.timing;
+    let machine = format!("{} ({})", plural(timing.threads, "thread"), timing.simd);
+    let diagnostics = significant(timing.diagnostics_seconds, 2);
+    match timing.sweeps_per_second.zip(timing.sampling_seconds) {
+        Some((rate, seconds)) => {
+            let rate =
+                if rate >= 1e6 { format!("{} million", significant(rate / 1e6, 3)) } else { count(rate) };
+            format!(
+                "{rate} sweeps per second on {machine}; sampling {} s, diagnostics {diagnostics} s.",
+                significant(seconds, 2)
+            )
+        }
+        None => format!("Diagnostics took {diagnostics} s on {machine}."),
+    }
+}

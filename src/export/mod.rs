@@ -1,0 +1,18 @@
+//! Records as text: tables, sentences, CSV, Markdown and JUnit XML.
+
+pub(crate) mod csv;
+mod describe;
+#[cfg(feature = "report")]
+pub(crate) mod junit;
+pub(crate) mod markdown;
+mod table;
+
+pub use csv::summary_csv;
+pub(crate) use describe::plural;
+pub use describe::{headline, meaning, throughput, warnings};
+#[cfg(feature = "report")]
+pub use junit::junit;
+pub use markdown::markdown;
+pub use table::{Table, answers_table, detail_tables, effort_table, summary_table};
+
+pub use crate::text::{count, printable, significant};

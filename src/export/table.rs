@@ -1,0 +1,233 @@
+//! A record's numbers as text, rounded for reading. The terminal, Markdown and HTML all show these.
+
+use crate::diagnostics::{Summary, worst_first};
+use crate::record::{Answers, ExactVariable, Record, Variable};
+use crate::text::{count, on_scale, significant};
+
+/// Rows of text under a header. The first column names the row.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Table {
+    /// The columns' titles.
+    pub header: Vec<String>,
+    /// The cells.
+    pub rows: Vec<Vec<String>>,
+    /// What was left out, if anything.
+    pub caption: Option<String>,
+}
+
+/// A column's title, and the cell that it makes of a row.
+type Column<'a, T> = (String, Box<dyn Fn(&T) -> Option<String> + 'a>);
+
+fn column<'a, T>(title: impl Into<String>, cell: impl Fn(&T) -> Option<String> + 'a) -> Column<'a, T> {
+    (title.into(), Box::new(cell))
+}
+
+/// Columns with nothing in them are left out.
+fn tabulate<T>(rows: &[&T], mut columns: Vec<Column<T>>, caption: Option<String>) -> Table {
+    let mut has_estimates = false;
+    columns.retain(|(title, cell)| {
+        let is_filled = rows.iter().any(|row| cell(row).is_some());
+        has_estimates = is_filled && (has_estimates || title != "exact");
+        has_estimates
+    });
+    let cells = |row: &&T| columns.iter().map(|(_, cell)| cell(row).unwrap_or_else(|| "-".into())).collect();
+    Table {
+        rows: rows.iter().map(cells).collect(),
+        header: columns.into_iter().map(|(title, _)| title).collect(),
+        caption,
+    }
+}
+
+/// All the variables, or the worst `most` of them.
+fn chosen(record: &Record, most: usize) -> (Vec<&Variable>, Option<String>) {
+    let total = record.variables.len();
+    if total <= most {
+        return (record.variables.iter().collect(), None);
+    }
+    let order = worst_first(record.variables.iter().map(|variable| &variable.summary));
+    let caption = format!("The {most} worst of {} variables, by R-hat and then ESS.", count(total as f64));
+    (order[..most].iter().map(|&i| &record.variables[i]).collect(), Some(caption))
+}
+
+fn three_places(value: f64) -> String {
+    if value.abs() < 1e4 { on_scale(value, 0.1) } else { significant(value, 3) }
+}
+
+/// A value on the scale of a variable: finer than its sd where the run is long enough to tell.
+fn located(variable: &Variable, value: f64) -> String {
+    let sd = variable.exact.as_ref().and_then(|exact| exact.sd).or(variable.summary.sd).unwrap_or(0.0);
+    on_scale(
+        value,
+        variable.summary.mcse_mean.map_or(sd, |error| (30.0 * error).clamp(sd / 100.0, sd.max(0.0))),
+    )
+}
+
+/// An estimate's column, and its exact value's.
+fn beside<'a>(
+    title: &str,
+    show: fn(&Variable, f64) -> String,
+    estimate: fn(&Summary) -> Option<f64>,
+    exact: fn(&ExactVariable) -> Option<f64>,
+) -> [Column<'a, Variable>; 2] {
+    [
+        column(title, move |variable: &Variable| Some(show(variable, estimate(&variable.summary)?))),
+        column("exact", move |variable: &Variable| Some(show(variable, exact(variable.exact.as_ref()?)?))),
+    ]
+}
+
+fn name<'a>() -> Column<'a, Variable> {
+    column("variable", |variable: &Variable| Some(variable.summary.name.clone()))
+}
+
+fn quantiles<'a>() -> [[Column<'a, Variable>; 2]; 3] {
+    [
+        beside("5%", located, |s| s.q5, |e| e.q5),
+        beside("median", located, |s| s.median, |e| e.median),
+        beside("95%", located, |s| s.q95, |e| e.q95),
+    ]
+}
+
+/// The main table, with at most `most` variables. With a verdict, each estimate is beside its exact value.
+pub fn summary_table(record: &Record, most: usize) -> Table {
+    let (rows, caption) = chosen(record, most);
+    let (whole, ratio): (fn(&Variable, f64) -> String, fn(&Variable, f64) -> String) =
+        (|_, x| count(x), |_, x| three_places(x));
+    let mut pairs =
+        vec![beside("mean", located, |s| s.mean, |e| e.mean), beside("sd", located, |s| s.sd, |e| e.sd)];
+    let rhat = beside("R-hat", ratio, |s| s.rhat.or(s.rhat_basic), |e| e.mixing.rhat_basic);
+    if record.verdict.is_some() {
+        pairs.extend([rhat, beside("ESS", whole, |s| s.ess_mean, |e| e.mixing.ess_mean)]);
+    } else {
+        pairs.extend(quantiles());
+        pairs.extend([beside("MCSE", |_, x| significant(x, 2), |s| s.mcse_mean, |_| None), rhat]);
+        pairs.extend([
+            beside("bulk ESS", whole, |s| s.ess_bulk, |_| None),
+            beside("tail ESS", whole, |s| s.ess_tail, |_| None),
+        ]);
+        pairs.push(beside("nested R-hat", ratio, |s| s.rhat_nested, |_| None));
+    }
+    pairs.push(beside(
+        "acf(1)",
+        ratio,
+        |s| s.acf.get(1).copied(),
+        |e| e.mixing.acf.as_ref()?.get(1).copied(),
+    ));
+    let mut columns: Vec<_> = std::iter::once(name()).chain(pairs.into_iter().flatten()).collect();
+    for (k, quantile) in rows.first().iter().flat_map(|row| &row.summary.quantiles).enumerate() {
+        let title = format!("{}%", (quantile.probability * 1e10).round() / 1e8);
+        columns.push(column(title, move |variable: &Variable| {
+            Some(located(variable, variable.summary.quantiles.get(k)?.value?))
+        }));
+    }
+    tabulate(&rows, columns, caption)
+}
+
+/// The tables that the main one leaves out, each with its title.
+pub fn detail_tables(record: &Record, most: usize) -> Vec<(&'static str, Table)> {
+    let (rows, _) = chosen(record, most);
+    let table = |pairs: Vec<[Column<Variable>; 2]>| {
+        tabulate(&rows, std::iter::once(name()).chain(pairs.into_iter().flatten()).collect(), None)
+    };
+    let realised = |variable: &Variable| {
+        variable
+            .realised_ess
+            .map(|ess| format!("{} ({} to {})", count(ess.estimate), count(ess.low), count(ess.high)))
+    };
+    let mut tables = vec![
+        ("Quantiles", table(if record.verdict.is_some() { quantiles().into() } else { Vec::new() })),
+        (
+            "Mixing",
+            table(vec![
+                beside("ESS of the sd", |_, x| count(x), |s| s.ess_sd, |e| e.mixing.ess_sd),
+                beside("tail ESS", |_, x| count(x), |s| s.ess_tail, |e| e.mixing.ess_tail),
+                [
+                    column("realised ESS (95% interval)", realised),
+                    column("Geweke z", |variable: &Variable| Some(on_scale(variable.summary.geweke_z?, 1.0))),
+                ],
+            ]),
+        ),
+    ];
+    if let Some(multivariate) = record.multivariate.as_ref().filter(|_| record.variables.len() > 1) {
+        let size = record.variables.len().min(most.min(8));
+        let exact = |a: usize, b: usize| *record.exact.as_ref()?.correlation.get(a)?.get(b)?;
+        let cell = |a: usize, b: usize| {
+            let estimate = three_places((*multivariate.correlation.get(a)?.get(b)?)?);
+            Some(
+                exact(a, b).map_or(estimate.clone(), |exact| format!("{estimate} ({})", three_places(exact))),
+            )
+            .filter(|_| b < a)
+        };
+        let mut columns =
+            vec![column("variable", |&a: &usize| Some(record.variables[a].summary.name.clone()))];
+        columns.extend(
+            (0..size).map(|b| column(&record.variables[b].summary.name, move |&a: &usize| cell(a, b))),
+        );
+        let (rhat, ess) =
+            (multivariate.rhat.map_or("-".into(), three_places), multivariate.ess.map_or("-".into(), count));
+        let shown = if size < record.variables.len() {
+            format!("The first {size} variables. ")
+        } else {
+            String::new()
+        };
+        let caption = format!("{shown}Multivariate R-hat {rhat}, multivariate ESS {ess}.");
+        let title = if record.verdict.is_some() { "Correlation (exact)" } else { "Correlation" };
+        tables.push((
+            title,
+            tabulate(&Vec::from_iter(1..size).iter().collect::<Vec<_>>(), columns, Some(caption)),
+        ));
+    }
+    tables.retain(|(_, table)| table.header.len() > 1);
+    tables
+}
+
+/// The acceptance rates and density evaluations of the first `most` updates that count them.
+pub fn effort_table(record: &Record, most: usize) -> Option<Table> {
+    use crate::record::Effort;
+    let rate = |part: u64, whole: u64| (whole > 0).then(|| significant(part as f64 / whole as f64, 3));
+    let variable = |effort: &Effort| {
+        Some(
+            effort
+                .variable
+                .and_then(|i| record.variables.get(i))
+                .map_or("all", |v| &v.summary.name)
+                .to_owned(),
+        )
+    };
+    let columns = vec![
+        column("variable", variable),
+        column("update", |effort: &Effort| Some(effort.method.clone())),
+        column("acceptance rate", |effort: &Effort| rate(effort.accepted, effort.proposals)),
+        column("evaluations per update", |effort: &Effort| rate(effort.evaluations, effort.updates)),
+    ];
+    let rows: Vec<_> = record.effort.iter().take(most).collect();
+    (!rows.is_empty()).then(|| tabulate(&rows, columns, None))
+}
+
+/// The exact answers of the first `most` variables.
+pub fn answers_table(answers: &Answers, most: usize) -> Table {
+    use crate::record::Answer;
+    let location = |title: &str, value: fn(&ExactVariable) -> Option<f64>| {
+        column(title, move |answer: &Answer| {
+            Some(on_scale(value(&answer.exact)?, answer.exact.sd.unwrap_or(0.0) / 10.0))
+        })
+    };
+    let columns = vec![
+        column("variable", |answer: &Answer| Some(answer.name.clone())),
+        location("mean", |exact| exact.mean),
+        location("sd", |exact| exact.sd),
+        location("5%", |exact| exact.q5),
+        location("95%", |exact| exact.q95),
+        column("acf(1)", |answer: &Answer| {
+            answer.exact.mixing.acf.as_ref()?.get(1).copied().map(three_places)
+        }),
+        column("acf time", |answer: &Answer| Some(significant(answer.exact.mixing.autocorrelation_time?, 4))),
+        column("ESS", |answer: &Answer| answer.exact.mixing.ess_mean.map(count)),
+        column("sd ESS", |answer: &Answer| answer.exact.mixing.ess_sd.map(count)),
+        column("tail ESS", |answer: &Answer| answer.exact.mixing.ess_tail.map(count)),
+        column("R-hat", |answer: &Answer| answer.exact.mixing.rhat_basic.map(three_places)),
+    ];
+    let total = answers.variables.len();
+    let caption = (total > most).then(|| format!("The first {most} of {} variables.", count(total as f64)));
+    tabulate(&answers.variables.iter().take(most).collect::<Vec<_>>(), columns, caption)
+}

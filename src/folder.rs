@@ -1,0 +1,142 @@
+//! Result folders: which may be written to, and what a run puts in one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::atomic;
+use crate::error::{Error, Result};
+use crate::experiment::Experiment;
+use crate::export;
+use crate::record::{self, RECORD, Record, sha256};
+
+/// A folder for a result. Only our own files in it are ever touched, and never an input.
+#[derive(Clone, Debug)]
+pub struct Folder {
+    path: PathBuf,
+    force: bool,
+    inputs: Vec<PathBuf>,
+}
+
+impl Folder {
+    /// With `force`, the folder may hold something else already. `inputs` are never replaced.
+    pub fn new(path: impl Into<PathBuf>, force: bool, inputs: Vec<PathBuf>) -> Self {
+        Self { path: path.into(), force, inputs }
+    }
+
+    /// `results/<name>-<hash of the config, the data and the digest>`.
+    pub fn default_path(record: &Record) -> PathBuf {
+        let identity =
+            serde_json::json!([record.config, record.provenance.data, record.digest, record.source]);
+        Path::new("results").join(format!("{}-{}", record.name, &sha256(identity.to_string())[..8]))
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Checks that the folder is new or empty, or that `is_ours` accepts the record in it.
+    pub(crate) fn check(&self, is_ours: impl FnOnce(&Value) -> bool) -> Result<()> {
+        let mut entries = match fs::read_dir(&self.path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
+            listed => listed
+                .map_err(|error| Error::file(&self.path, format!("cannot be the result folder: {error}")))?,
+        };
+        let is_spare = |entry: fs::DirEntry| atomic::is_temporary(&entry.file_name().to_string_lossy());
+        if self.force || entries.all(|entry| entry.is_ok_and(is_spare)) {
+            return Ok(());
+        }
+        let path = self.path.join(RECORD);
+        let held = match path.exists() {
+            true if is_ours(&record::load(&path)?) => return Ok(()),
+            true => "a different result",
+            false => "other files",
+        };
+        Err(Error::file(
+            &self.path,
+            format!("this folder holds {held}; choose another with --out, or pass --force"),
+        ))
+    }
+
+    /// Makes the folder, and checks that files can be written in it.
+    ///
+    /// # Errors
+    /// If they cannot.
+    pub fn create(&self) -> Result<()> {
+        let created = fs::create_dir_all(&self.path).and_then(|()| tempfile::tempfile_in(&self.path));
+        created
+            .map(drop)
+            .map_err(|error| Error::file(&self.path, format!("cannot write to this folder: {error}")))
+    }
+
+    /// Checks, before a long run, what can be known then of whether its result may go here.
+    ///
+    /// # Errors
+    /// If the folder holds something else, or cannot be written to.
+    pub fn check_before(&self, experiment: &Experiment) -> Result<()> {
+        self.check(|held| held["config"] == serde_json::json!(experiment.stored_settings()))?;
+        self.is_input("config.toml", experiment.stored_config().as_bytes())?;
+        self.create()
+    }
+
+    /// Writes a record, its summary and, if it has an experiment, the config and the data.
+    ///
+    /// # Errors
+    /// If the folder holds something else, or a file cannot be written.
+    pub fn save(&self, record: &Record, experiment: Option<&Experiment>) -> Result<()> {
+        let (kind, config) = (serde_json::json!(record.kind), serde_json::json!(record.config));
+        self.check(|held| {
+            held["kind"] == kind && held["digest"] == *record.digest && held["config"] == config
+        })?;
+        let (json, summary, config) =
+            (record::to_json(record), export::summary_csv(record), experiment.map(Experiment::stored_config));
+        // The record goes first, so that an interrupted folder is still known as this result's.
+        let mut files =
+            vec![(RECORD.to_owned(), json.as_bytes()), ("summary.csv".to_owned(), summary.as_bytes())];
+        files.extend(config.iter().map(|config| ("config.toml".to_owned(), config.as_bytes())));
+        files.extend(experiment.into_iter().flat_map(Experiment::data_copies));
+        files.iter().try_for_each(|(name, bytes)| self.is_input(name, bytes).map(drop))?;
+        self.create()?;
+        files.iter().try_for_each(|(name, bytes)| self.write(name, bytes))
+    }
+
+    /// Writes one file atomically.
+    ///
+    /// # Errors
+    /// If it cannot be written, or that would change an input.
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
+        if self.is_input(name, bytes.as_ref())? {
+            Ok(())
+        } else {
+            atomic::write_file(&self.path.join(name), bytes)
+        }
+    }
+
+    /// Whether the file is an input that holds these bytes already; an error if it is one that does not.
+    fn is_input(&self, name: &str, bytes: &[u8]) -> Result<bool> {
+        let path = self.path.join(name);
+        match refuse_input(&path, &self.inputs) {
+            Ok(()) => Ok(false),
+            Err(_) if fs::read(&path).is_ok_and(|held| held == bytes) => Ok(true),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// Checks that writing `path` would not replace one of `inputs`.
+///
+/// # Errors
+/// If it would.
+pub fn refuse_input(path: &Path, inputs: &[PathBuf]) -> Result<()> {
+    match path.canonicalize() {
+        Ok(target) if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) => {
+            Err(Error::file(
+                path,
+                "is an input of this command, and would be overwritten; write somewhere else",
+            ))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,157 @@
+//! `gaussian`: a multivariate normal target.
+
+use std::sync::Arc;
+
+use super::covariance::{PerVariable, Precision, with_covariance};
+use super::{Inputs, Model, ModelSettings, Posterior};
+use crate::draws::indexed_names;
+use crate::error::{Error, Result, ensure};
+use crate::numeric::linalg::{Cholesky, Sparse};
+use crate::numeric::normal;
+use crate::random::{self, ChainRng};
+use crate::sampler::{Kernel, Kind, LinearGibbs, SamplerSettings, Update};
+
+with_covariance! {
+    /// A multivariate normal distribution.
+    struct GaussianSettings {
+        /// The mean (default 0).
+        mean: Option<PerVariable>,
+    }
+}
+
+impl ModelSettings for GaussianSettings {
+    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Model>> {
+        let mean = self.mean.take().unwrap_or(PerVariable::All(0.0));
+        let precision = self.covariance_keys().resolve(mean.len(), inputs)?;
+        let mean = mean.expand("model.mean", precision.matrix.len())?;
+        self.mean = Some(PerVariable::Each(mean.clone()));
+        Ok(Arc::new(Gaussian::new("x", mean, precision)?))
+    }
+}
+
+pub(crate) struct Gaussian {
+    stem: &'static str,
+    pub mean: Vec<f64>,
+    pub precision: Sparse,
+    /// The Cholesky factor `L` of the precision: `L' (x - mean)` is standard normal.
+    pub factor: Cholesky,
+    sds: Vec<f64>,
+}
+
+impl Gaussian {
+    /// The variables are named `stem[1]` and so on.
+    pub fn new(stem: &'static str, mean: Vec<f64>, precision: Precision) -> Result<Self> {
+        let factor = Cholesky::new(&precision.matrix).map_err(|_| {
+            Error::setting("model", "the covariance is singular to the precision of 64-bit numbers")
+        })?;
+        let sds = precision
+            .sds
+            .unwrap_or_else(|| factor.inverse().diagonal().iter().map(|variance| variance.sqrt()).collect());
+        let gaussian = Self { stem, mean, precision: precision.matrix, factor, sds };
+        for (i, mean) in gaussian.mean.iter().enumerate() {
+            let sd = gaussian.conditional_sd(i);
+            ensure!(
+                sd > 2.0 * (mean.abs().next_up() - mean.abs()) && (1e-120..1e120).contains(&gaussian.sds[i]),
+                "model",
+                "64-bit numbers cannot resolve {stem}[{}], with mean {mean:e} and conditional sd {sd:.1e}; rescale the model",
+                i + 1
+            );
+        }
+        Ok(gaussian)
+    }
+
+    /// The sd of a variable given all the others.
+    pub fn conditional_sd(&self, i: usize) -> f64 {
+        self.precision[i].iter().find(|(j, _)| *j == i).map_or(f64::NAN, |(_, value)| value.sqrt().recip())
+    }
+
+    /// Maps a point to independent standard normals, in place.
+    pub fn whiten(&self, x: &mut [f64]) {
+        x.iter_mut().zip(&self.mean).for_each(|(x, mean)| *x -= mean);
+        self.factor.multiply_upper(x);
+    }
+}
+
+impl Model for Gaussian {
+    fn posterior(&self) -> &dyn Posterior {
+        self
+    }
+
+    fn log_density(&self, x: &[f64]) -> f64 {
+        let centred = |i: usize| x[i] - self.mean[i];
+        let pull = |row: &[(usize, f64)]| row.iter().map(|&(j, value)| value * centred(j)).sum::<f64>();
+        -0.5 * self.precision.iter().enumerate().map(|(i, row)| centred(i) * pull(row)).sum::<f64>()
+    }
+
+    fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
+        // GENERIC UPDATES AND METROPOLIS GO HERE
+        ensure!(settings.kind == Kind::Gibbs, "sampler.kind", "is not supported");
+        ensure!(
+            settings.update.is_none_or(|update| update == Update::Direct),
+            "sampler.update",
+            "is not supported"
+        );
+        let blocks = settings.partition(self.mean.len());
+        Ok(Box::new(LinearGibbs::new(
+            &self.mean,
+            &self.precision,
+            &blocks,
+            settings.scan,
+            settings.overrelaxation,
+        )))
+    }
+
+    fn as_gaussian(&self) -> Option<&Gaussian> {
+        Some(self)
+    }
+}
+
+impl Posterior for Gaussian {
+    fn names(&self) -> Vec<String> {
+        indexed_names(self.stem, self.mean.len())
+    }
+
+    fn cdf(&self, i: usize, x: f64) -> f64 {
+        normal::cdf((x - self.mean[i]) / self.sds[i])
+    }
+
+    fn survival(&self, i: usize, x: f64) -> f64 {
+        normal::cdf((self.mean[i] - x) / self.sds[i])
+    }
+
+    fn quantile(&self, i: usize, p: f64) -> f64 {
+        self.mean[i] + self.sds[i] * normal::quantile(p)
+    }
+
+    fn mean(&self, i: usize) -> Option<f64> {
+        Some(self.mean[i])
+    }
+
+    fn sd(&self, i: usize) -> Option<f64> {
+        Some(self.sds[i])
+    }
+
+    fn correlation(&self, a: usize, b: usize) -> Option<f64> {
+        let mut column = vec![0.0; self.mean.len()];
+        column[a.min(b)] = 1.0;
+        self.factor.solve(&mut column);
+        Some(if a == b { 1.0 } else { column[a.max(b)] / (self.sds[a] * self.sds[b]) })
+    }
+
+    fn uniforms(&self, x: &[f64], _: &mut ChainRng, u: &mut [f64]) -> bool {
+        u.copy_from_slice(x);
+        self.whiten(u);
+        normal::cdf_in_place(u);
+        true
+    }
+
+    fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
+        x.fill_with(|| random::normal(rng));
+        self.factor.solve_upper(x);
+        x.iter_mut().zip(&self.mean).for_each(|(x, mean)| *x += mean);
+    }
+
+    fn overdisperse(&self, x: &mut [f64]) {
+        x.iter_mut().zip(&self.mean).for_each(|(x, mean)| *x += *x - mean);
+    }
+}

@@ -1,0 +1,34 @@
+//! The list of models, which drives parsing, suggestions and the JSON Schema.
+
+use std::sync::Arc;
+
+use schemars::{Schema, SchemaGenerator};
+
+use super::{Inputs, Model, ModelSettings};
+use crate::error::{Error, Result};
+use crate::keys;
+
+/// Every `model.kind`.
+pub(crate) const MODELS: &[Entry] = &[
+    entry::<super::gaussian::GaussianSettings>("gaussian"),
+    entry::<super::gaussian_mean::GaussianMeanSettings>("gaussian-mean"),
+];
+
+/// A model, and its settings with every default filled in.
+type Built = (Arc<dyn Model>, toml::Table);
+
+pub(crate) struct Entry {
+    pub kind: &'static str,
+    pub build: fn(toml::Table, &mut Inputs) -> Result<Built>,
+    pub schema: fn(&mut SchemaGenerator) -> Schema,
+}
+
+const fn entry<S: ModelSettings>(kind: &'static str) -> Entry {
+    Entry { kind, build: build::<S>, schema: S::json_schema }
+}
+
+fn build<S: ModelSettings>(table: toml::Table, inputs: &mut Inputs) -> Result<Built> {
+    let mut settings: S = keys::deserialize("model", table)?;
+    let model = settings.build(inputs)?;
+    Ok((model, toml::Table::try_from(settings).map_err(|error| Error::setting("model", error))?))
+}

@@ -1,0 +1,231 @@
+//! The versioned result of a run or a diagnosis, as `--json` prints it and `record.json` holds it.
+
+mod answers;
+mod provenance;
+
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use answers::{Answer, Answers, ExactRun, ExactVariable};
+pub use provenance::Provenance;
+pub(crate) use provenance::sha256;
+
+use crate::diagnostics::{Multivariate, RealisedEss, Summary, Warning};
+use crate::error::{Error, Result};
+pub use crate::sampler::Effort;
+pub use crate::theory::{Distance, Mixing};
+use crate::verdict::{Status, Verdict};
+use crate::workers::Simd;
+
+/// The newest format that this release reads, and the one that it writes.
+pub const FORMAT: u32 = 1;
+
+/// The name of the record in every result folder.
+pub const RECORD: &str = "record.json";
+
+/// The names that result folders use for their own files.
+pub const FILES: [&str; 7] =
+    [RECORD, "config.toml", "summary.csv", "cells.csv", "replicates.csv", "report.html", "figures.json"];
+
+/// The result of a run or a diagnosis.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Record {
+    /// The version of this format.
+    pub format: u32,
+    /// What made it.
+    pub kind: Kind,
+    /// The name of the config, or of the first file of draws.
+    pub name: String,
+    /// Where the draws came from.
+    pub source: Source,
+    /// The number of chains.
+    pub chains: usize,
+    /// The draws kept from each.
+    pub draws: usize,
+    /// The sweeps, or rows of a file, that were dropped from the start of each chain.
+    pub burn_in: usize,
+    /// What chose that number.
+    pub burn_in_basis: Basis,
+    /// A checksum of every kept draw, stored or not.
+    pub digest: String,
+    /// The exact answers about the whole run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact: Option<ExactRun>,
+    /// Each variable's estimates and exact answers.
+    pub variables: Vec<Variable>,
+    /// The statistics of all variables together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub multivariate: Option<Multivariate>,
+    /// The acceptances and density evaluations of updates that are not direct.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub effort: Vec<Effort>,
+    /// Whether the draws are right, if there is an exact posterior to judge by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    /// What R-hat and ESS say against the variables that no verdict covers.
+    pub warnings: Vec<Warning>,
+    /// Sentences that help to read the numbers.
+    pub notes: Vec<String>,
+    /// How long it took.
+    pub timing: Timing,
+    /// The config, with every default filled in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config: Option<serde_json::Value>,
+    /// The build, the machine and the data.
+    pub provenance: Provenance,
+}
+
+impl Record {
+    /// The verdict's status, or a pass if there is none. With `strict`, a warning that the draws may be
+    /// at fault, or a divergence, is a fail.
+    pub fn status(&self, strict: bool) -> Status {
+        let has_diverged = matches!(self.source, Source::Files { divergences: Some(1..), .. });
+        if strict && (has_diverged || self.warnings.iter().any(Warning::is_problem)) {
+            return Status::Fail;
+        }
+        self.verdict.as_ref().map_or(Status::Pass, |verdict| verdict.status)
+    }
+}
+
+/// The command behind a stored result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Kind {
+    /// One run.
+    Run,
+    /// Draws that were read from files.
+    Diagnose,
+    /// A grid of replicated runs.
+    Study,
+    /// Timings.
+    Bench,
+}
+
+/// Where draws came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Source {
+    /// The sampler that the config describes.
+    BuiltIn,
+    /// A [`Sampler`](crate::Sampler), or draws given to the library.
+    Library {
+        /// Whether they were claimed to follow the config's sampler.
+        same_sampler: bool,
+    },
+    /// An outside program.
+    Program {
+        /// Its command line, for people. It is never run from here.
+        command: Vec<String>,
+        /// Whether it was claimed to be the config's sampler.
+        same_sampler: bool,
+    },
+    /// Files of draws.
+    Files {
+        /// Their paths, as given.
+        paths: Vec<String>,
+        /// The name of their format.
+        format: String,
+        /// How many kept draws diverged, if the files say.
+        divergences: Option<usize>,
+        /// Whether they were claimed to follow the config's sampler.
+        same_sampler: bool,
+    },
+}
+
+impl Source {
+    /// Whether outside draws were claimed to follow the config's sampler.
+    pub fn claims_same_sampler(&self) -> bool {
+        match *self {
+            Self::BuiltIn => false,
+            Self::Library { same_sampler }
+            | Self::Program { same_sampler, .. }
+            | Self::Files { same_sampler, .. } => same_sampler,
+        }
+    }
+}
+
+/// What chose a burn-in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    /// The user.
+    Given,
+    /// The exact distance from the posterior.
+    Exact,
+    /// A safe rule, where no theory gives it.
+    Rule,
+}
+
+/// One variable's estimates, beside its exact answers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Variable {
+    /// The estimates.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// The ESS that the spread of the chain means about the exact mean shows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub realised_ess: Option<RealisedEss>,
+    /// The exact answers, if the variable is one of a model's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact: Option<ExactVariable>,
+}
+
+/// The only part of a record that depends on the threads or the SIMD level.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Timing {
+    /// The threads that were used.
+    pub threads: usize,
+    /// The SIMD level that was used.
+    pub simd: Simd,
+    /// The time for the burn-in and the draws, if they were made here.
+    pub sampling_seconds: Option<f64>,
+    /// The time for the statistics and the verdict.
+    pub diagnostics_seconds: f64,
+    /// The sweeps of all chains, burn-in included, over the sampling time.
+    pub sweeps_per_second: Option<f64>,
+}
+
+/// The fields that every `record.json` starts with, whatever its kind.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Header {
+    /// The version of the format.
+    pub format: u32,
+    /// The command that wrote it.
+    pub kind: Kind,
+}
+
+/// Reads a record of any kind, such as a [`Record`] or just its [`Header`].
+///
+/// # Errors
+/// If the file cannot be read, is of a newer format, or does not hold a `T`.
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let bytes = std::fs::read(path).map_err(|error| Error::file(path, format!("cannot read: {error}")))?;
+    let malformed =
+        |error| Error::file(path, format!("not a gibbsbench record of the expected kind: {error}"));
+    match serde_json::from_slice(&bytes).map_err(malformed)? {
+        Versioned { format: ..=FORMAT } => serde_json::from_slice(&bytes).map_err(malformed),
+        Versioned { format } => Err(Error::file(
+            path,
+            format!(
+                "this record is of format {format}, newer than the {FORMAT} that this gibbsbench reads; upgrade it"
+            ),
+        )),
+    }
+}
+
+/// A record as indented JSON.
+pub fn to_json(record: &impl Serialize) -> String {
+    serde_json::to_string_pretty(record).expect("records have text keys only") + "\n"
+}

@@ -1,0 +1,44 @@
+//! What made a result.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use sysinfo::{CpuRefreshKind, System};
+
+/// The build, the machine and the data behind a result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Provenance {
+    /// The version of gibbsbench.
+    pub version: String,
+    /// Its compiler, target and profile.
+    pub build: String,
+    /// The processor.
+    pub cpu: String,
+    /// The SHA-256 of each data file, by the name of its copy in the result folder.
+    pub data: BTreeMap<String, String>,
+}
+
+impl Provenance {
+    /// Of this build on this machine.
+    pub(crate) fn here(data: BTreeMap<String, String>) -> Self {
+        static CPU: LazyLock<String> = LazyLock::new(|| {
+            let mut system = System::new();
+            system.refresh_cpu_list(CpuRefreshKind::nothing());
+            system.cpus().first().map_or("unknown", |cpu| cpu.brand().trim()).to_owned()
+        });
+        Self {
+            version: env!("CARGO_PKG_VERSION").into(),
+            build: env!("GIBBSBENCH_BUILD").into(),
+            cpu: CPU.clone(),
+            data,
+        }
+    }
+}
+
+/// SHA-256, in hexadecimal.
+pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}

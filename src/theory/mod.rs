@@ -1,0 +1,196 @@
+//! The exact autocorrelation, ESS, rate and burn-in of a model and sampler. Nothing here samples.
+
+mod distance;
+mod mixing;
+mod powers;
+mod rate;
+mod rule;
+mod sweep;
+
+pub use distance::Distance;
+use distance::{MAX_LEVEL, Spread};
+pub use mixing::Mixing;
+pub(crate) use mixing::Shape;
+use powers::Powers;
+use sweep::Sweep;
+
+use crate::driver::Starts;
+use crate::model::Model;
+use crate::numeric::linalg::{Cholesky, Dense, dot, for_each_column, multiply, sparse};
+use crate::sampler::{Kind, SamplerSettings};
+
+/// How much work theory may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Depth {
+    /// Little beside a run.
+    Quick,
+    /// All that can be done in about a minute.
+    Full,
+}
+
+impl Depth {
+    /// The most variables for which whatever costs their cube is computed.
+    fn max_variables(self) -> usize {
+        if self == Self::Quick { 100 } else { 2048 }
+    }
+
+    /// The most autocorrelations that are summed for the ESS of the sd and the tails.
+    fn max_terms(self) -> usize {
+        if self == Self::Quick { 1 << 14 } else { 1 << 22 }
+    }
+
+    fn too_costly(self, why: &str) -> String {
+        format!(
+            "not computed {why}{}",
+            if self == Self::Quick { "; `gibbsbench exact` goes further" } else { "" }
+        )
+    }
+}
+
+/// What is known of a sampler's chains, wherever they start.
+pub(crate) struct Theory {
+    pub rate: Result<f64, String>,
+    pub variables: Vec<Mixing>,
+    /// Why whatever else is missing is not known.
+    pub unknown: String,
+    /// The whitened matrix of one sweep, if the whole chain is Gaussian.
+    gaussian_sweep: Option<Dense>,
+}
+
+/// What is known of the way from the starts to the posterior.
+#[derive(Default)]
+pub(crate) struct Approach {
+    pub burn_in: Option<usize>,
+    pub distance: Vec<Distance>,
+}
+
+/// The law of a Gaussian chain's steps: with `y` a draw less the mean, as a row,
+/// `y[t] now - y[t - 1] before` is standard normal and independent of the past.
+pub(crate) struct Innovations {
+    pub now: Dense,
+    pub before: Dense,
+}
+
+impl Theory {
+    /// A sampler of which nothing is known, for this reason.
+    pub fn unknown(variables: usize, reason: impl Into<String>) -> Self {
+        let unknown = reason.into();
+        Self {
+            rate: Err(unknown.clone()),
+            variables: vec![Mixing::default(); variables],
+            unknown,
+            gaussian_sweep: None,
+        }
+    }
+
+    pub fn new(model: &dyn Model, sampler: &SamplerSettings, shape: Shape, depth: Depth) -> Self {
+        let variables = model.posterior().names().len();
+        if sampler.kind == Kind::Independent {
+            let mut theory = Self::geometric(&vec![Some(0.0); variables], shape, usize::MAX);
+            theory.gaussian_sweep = model
+                .as_gaussian()
+                .filter(|_| variables <= depth.max_variables())
+                .map(|_| Dense::zeros(variables, variables));
+            return theory;
+        }
+        if let Some(sweep) = model.as_gaussian().and_then(|target| Sweep::new(target, sampler)) {
+            return Self::gaussian(&sweep, shape, depth);
+        }
+        match model.geometric_decay(sampler) {
+            Some(decays) => Self::geometric(&decays, shape, 0),
+            None => Self::unknown(variables, "no closed form is known for this model and sampler"),
+        }
+    }
+
+    fn geometric(decays: &[Option<f64>], shape: Shape, gaussian_terms: usize) -> Self {
+        let scalar = |value: f64| Dense::from_element(1, 1, value);
+        let one = |decay: f64| {
+            mixing::mixing(&mut Powers::new(scalar(decay)), &scalar(1.0), shape, gaussian_terms).remove(0)
+        };
+        let theory = Self::unknown(0, "no closed form is known for this model and sampler");
+        let slowest =
+            decays.iter().try_fold(0.0, |slowest, decay| decay.map(|decay| decay.abs().max(slowest)));
+        let variables = decays.iter().map(|decay| decay.map(one).unwrap_or_default()).collect();
+        Self { rate: slowest.map_or(theory.rate.clone(), Ok), variables, ..theory }
+    }
+
+    fn gaussian(sweep: &Sweep, shape: Shape, depth: Depth) -> Self {
+        if sweep.dim() > depth.max_variables() {
+            return Self::unknown(
+                sweep.dim(),
+                depth.too_costly(&format!("above {} variables", depth.max_variables())),
+            );
+        }
+        let matrix = match sweep.matrix() {
+            Ok(matrix) => matrix,
+            Err(reason) => return Self::unknown(sweep.dim(), reason),
+        };
+        let mut directions = sweep.root().transpose();
+        for_each_column(&mut directions, |column| {
+            let length = dot(column, column).sqrt();
+            column.iter_mut().for_each(|value| *value /= length);
+        });
+        let (terms, unknown) = match sweep.scan.is_deterministic() {
+            true => (depth.max_terms(), depth.too_costly("for chains that mix this slowly")),
+            false => (0, "known only for the systematic and symmetric scans".to_owned()),
+        };
+        let (rate, variables) = rayon::join(
+            || rate::rate(sweep, &matrix),
+            || mixing::mixing(&mut Powers::new(matrix.clone()), &directions, shape, terms),
+        );
+        Self { rate, variables, unknown, gaussian_sweep: sweep.scan.is_deterministic().then_some(matrix) }
+    }
+
+    /// Whether the draws are jointly Gaussian, so that their mean is exactly normal.
+    pub fn is_gaussian(&self) -> bool {
+        self.gaussian_sweep.is_some()
+    }
+
+    /// The least ESS that is known of any variable, or infinity.
+    pub fn least_ess(&self) -> f64 {
+        self.variables.iter().filter_map(|mixing| mixing.ess_mean).fold(f64::INFINITY, f64::min)
+    }
+
+    /// The exact burn-in and, with `curve`, the distance on the way.
+    pub fn approach(&self, model: &dyn Model, starts: &Starts, chains: usize, curve: bool) -> Approach {
+        if starts.need_no_burn_in() {
+            return Approach { burn_in: Some(0), ..Approach::default() };
+        }
+        let (Some(matrix), Some(target)) = (&self.gaussian_sweep, model.as_gaussian()) else {
+            return Approach::default();
+        };
+        let (mut sweep, spread) = (Powers::new(matrix.clone()), Spread::new(target, starts, chains));
+        let burn_in = spread.burn_in(&mut sweep);
+        let distance = burn_in.filter(|_| curve).map(|last| spread.curve(&mut sweep, last));
+        Approach { burn_in, distance: distance.unwrap_or_default() }
+    }
+
+    /// The law of the steps between kept draws, where it is known.
+    pub fn innovations(&self, model: &dyn Model, thin: usize) -> Option<Innovations> {
+        let (target, step) = (model.as_gaussian()?, Powers::new(self.gaussian_sweep.clone()?).power(thin));
+        let (dim, carried) = (step.nrows(), multiply(&step, &step.transpose()));
+        let factor = Cholesky::new(&sparse(dim, |i, j| f64::from(i == j) - carried[(j, i)])).ok()?;
+        // Rounding in `step` must be small beside every innovation's variance.
+        if (0..dim).any(|i| factor.row(i).2 < 1e-4) {
+            return None;
+        }
+        let from_draws = |mut whitened: Dense| {
+            for_each_column(&mut whitened, |column| factor.solve_lower(column));
+            let mut rows = whitened.transpose();
+            for_each_column(&mut rows, |column| target.factor.multiply_lower(column));
+            rows
+        };
+        Some(Innovations { now: from_draws(Dense::identity(dim, dim)), before: from_draws(step) })
+    }
+}
+
+/// A safe burn-in for Gibbs on a Gaussian, or `None` for other chains. `Some(None)` is one too long to run.
+pub(crate) fn burn_in_rule(
+    model: &dyn Model,
+    sampler: &SamplerSettings,
+    starts: &Starts,
+    chains: usize,
+) -> Option<Option<usize>> {
+    let sweeps = rule::burn_in(&Sweep::new(model.as_gaussian()?, sampler)?, starts, chains);
+    Some((sweeps <= (1u64 << MAX_LEVEL) as f64).then_some(sweeps as usize))
+}

@@ -1,0 +1,90 @@
+//! Safe burn-ins for a Gaussian chain whose exact distance is unknown or too costly.
+//!
+//! Two chains that share their noise approach each other as the noiseless sweep contracts. Each rule
+//! waits until the squared whitened gaps to stationary partners, summed over the run, are below 1e-8.
+
+use rayon::prelude::*;
+
+use super::distance::TOTAL_VARIATION;
+use super::sweep::Sweep;
+use crate::driver::Starts;
+use crate::model::Posterior;
+use crate::numeric::linalg::{add_scaled, dot, submatrix};
+use crate::random::{Purpose, stream};
+
+/// The fewest chains whose gaps stand for all.
+const PROBES: usize = 4;
+
+/// Sweeps after which the decay of a gap is extrapolated.
+const MAX_PROBED: usize = 1 << 14;
+
+/// A burn-in in sweeps, which may be too large to run.
+pub(super) fn burn_in(sweep: &Sweep, starts: &Starts, chains: usize) -> f64 {
+    let gap = |chain: usize| {
+        let (mut gap, mut partner) = (vec![0.0; sweep.dim()], vec![0.0; sweep.dim()]);
+        starts.fill(chain, &mut gap);
+        sweep.target.draw(&mut stream(0, chain, Purpose::Pilot), &mut partner);
+        add_scaled(&mut gap, -1.0, &partner);
+        gap
+    };
+    let gaps = (0..starts.period().unwrap_or(0).min(chains).max(PROBES)).into_par_iter().map(gap);
+    let allowed = TOTAL_VARIATION.powi(2) / chains as f64;
+    let sweeps = if sweep.scan.is_deterministic() {
+        gaps.map(|gap| follow(sweep, gap, allowed)).reduce(|| 0.0, f64::max)
+    } else {
+        // A random update keeps all but `(1 - w^2) / K` times the spectral gap of a squared distance.
+        let widest = gaps.map(|gap| energy(sweep, &gap)).reduce(|| 0.0, f64::max);
+        libm::log(widest / allowed) / ((1.0 - sweep.overrelaxation.powi(2)) * spectral_gap(sweep))
+    };
+    (1.2 * sweeps).ceil().max(1.0)
+}
+
+/// The squared length of a whitened gap.
+fn energy(sweep: &Sweep, gap: &[f64]) -> f64 {
+    let mut whitened = gap.to_vec();
+    sweep.target.factor.multiply_upper(&mut whitened);
+    dot(&whitened, &whitened)
+}
+
+/// The sweeps that bring a gap's energy down to `allowed`.
+fn follow(sweep: &Sweep, mut gap: Vec<f64>, allowed: f64) -> f64 {
+    let (mut sweeps, mut before) = (0, energy(sweep, &gap));
+    loop {
+        let more = sweeps / 8 + 1;
+        (0..more).for_each(|_| sweep.in_order(&mut gap));
+        sweeps += more;
+        let after = energy(sweep, &gap);
+        if after <= allowed {
+            return sweeps as f64;
+        }
+        if sweeps >= MAX_PROBED {
+            // The decay may still be slowing, so the rest is doubled.
+            return sweeps as f64
+                + 2.0 * more as f64 * libm::log(after / allowed) / libm::log(before / after).abs();
+        }
+        before = after;
+    }
+}
+
+/// The least eigenvalue of `inv(D) Q`, where `D` is the block diagonal of `Q`, by inverse iteration.
+fn spectral_gap(sweep: &Sweep) -> f64 {
+    let diagonal: Vec<_> =
+        sweep.blocks.iter().map(|block| submatrix(&sweep.target.precision, block)).collect();
+    let mut x = vec![0.0; sweep.dim()];
+    let mut rng = stream(0, 0, Purpose::Pilot);
+    x.fill_with(|| crate::random::normal(&mut rng));
+    sweep.target.factor.solve_upper(&mut x);
+    let mut gap = 1.0;
+    for _ in 0..50 {
+        let mut next = vec![0.0; x.len()];
+        for (block, rows) in sweep.blocks.iter().zip(&diagonal) {
+            for (&i, row) in block.iter().zip(rows) {
+                next[i] = row.iter().map(|&(k, value)| value * x[block[k]]).sum();
+            }
+        }
+        gap = energy(sweep, &x) / dot(&x, &next);
+        sweep.target.factor.solve(&mut next);
+        x = next.into_iter().map(|value| value * gap).collect();
+    }
+    gap
+}

@@ -1,0 +1,122 @@
+//! What one Gibbs sweep does to a Gaussian chain on average.
+//!
+//! Updating block `b` multiplies `x - m` by `P_b = I - (1 + w) E_b inv(Q_bb) Q_b` (Roberts and Sahu
+//! 1997, with Adler's overrelaxation). Nothing here is shared with the sampler.
+
+use crate::model::Gaussian;
+use crate::numeric::linalg::{Cholesky, Dense, add_scaled, for_each_column, submatrix};
+use crate::sampler::{Kind, SamplerSettings, Scan, Update};
+
+/// The most entries in the table of subsets behind the permutation scan.
+const MAX_SUBSET_ENTRIES: usize = 1 << 23;
+
+pub(super) struct Sweep<'a> {
+    pub target: &'a Gaussian,
+    pub scan: Scan,
+    pub overrelaxation: f64,
+    pub blocks: Vec<Vec<usize>>,
+    factors: Vec<Cholesky>,
+}
+
+impl<'a> Sweep<'a> {
+    /// `None` unless every update is an exact draw from its conditional.
+    pub fn new(target: &'a Gaussian, sampler: &SamplerSettings) -> Option<Self> {
+        let blocks = match (sampler.kind, sampler.update) {
+            (Kind::Independent, _) => vec![(0..target.mean.len()).collect()],
+            (Kind::Gibbs, None | Some(Update::Direct | Update::Rejection)) => {
+                sampler.partition(target.mean.len())
+            }
+            _ => return None,
+        };
+        let factors = blocks.iter().map(|block| Cholesky::new(&submatrix(&target.precision, block)).ok());
+        let factors = factors.collect::<Option<_>>()?;
+        Some(Self { target, scan: sampler.scan, overrelaxation: sampler.overrelaxation, blocks, factors })
+    }
+
+    pub fn dim(&self) -> usize {
+        self.target.mean.len()
+    }
+
+    /// `y += factor E_b inv(Q_bb) Q_b x`, with `y` standing for `x` too unless `from` is given.
+    fn pull(&self, b: usize, factor: f64, from: Option<&[f64]>, y: &mut [f64], scratch: &mut Vec<f64>) {
+        let x = from.unwrap_or(y);
+        let gradient =
+            |&i: &usize| self.target.precision[i].iter().map(|&(j, value)| value * x[j]).sum::<f64>();
+        scratch.clear();
+        scratch.extend(self.blocks[b].iter().map(gradient));
+        self.factors[b].solve(scratch);
+        self.blocks[b].iter().zip(&*scratch).for_each(|(&i, step)| y[i] += factor * step);
+    }
+
+    /// `x <- P_b x`.
+    fn update(&self, b: usize, x: &mut [f64], scratch: &mut Vec<f64>) {
+        if self.blocks.len() == 1 {
+            // The conditional mean is zero, and rounding must not make it otherwise.
+            return x.iter_mut().for_each(|x| *x *= -self.overrelaxation);
+        }
+        self.pull(b, -1.0 - self.overrelaxation, None, x, scratch);
+    }
+
+    /// `x <- B x`, for a deterministic scan.
+    pub fn in_order(&self, x: &mut [f64]) {
+        let mut scratch = Vec::new();
+        self.scan.order(self.blocks.len()).into_iter().for_each(|b| self.update(b, x, &mut scratch));
+    }
+
+    /// `x <- (I - factor inv(D) Q) x`, where `D` is the block diagonal of `Q`.
+    pub fn all_at_once(&self, factor: f64, x: &mut [f64]) {
+        let (before, mut scratch) = (x.to_vec(), Vec::new());
+        (0..self.blocks.len()).for_each(|b| self.pull(b, -factor, Some(&before), x, &mut scratch));
+    }
+
+    /// `A = inv(L')`, for which `x - m = A z` with `z` standard normal.
+    pub fn root(&self) -> Dense {
+        let mut root = Dense::identity(self.dim(), self.dim());
+        for_each_column(&mut root, |column| self.target.factor.solve_upper(column));
+        root
+    }
+
+    /// `inv(A) F A` for a linear map `F`: the same map, on whitened coordinates.
+    pub fn whitened(&self, map: impl Fn(&mut [f64]) + Send + Sync) -> Dense {
+        let mut matrix = self.root();
+        for_each_column(&mut matrix, |column| {
+            map(column);
+            self.target.factor.multiply_upper(column);
+        });
+        matrix
+    }
+
+    /// `B` on whitened coordinates, where it is a contraction; or why it is not known.
+    pub fn matrix(&self) -> Result<Dense, String> {
+        let count = self.blocks.len();
+        match self.scan {
+            Scan::Systematic | Scan::Symmetric => Ok(self.whitened(|x| self.in_order(x))),
+            Scan::Random => {
+                let step = self.whitened(|x| self.all_at_once((1.0 + self.overrelaxation) / count as f64, x));
+                Ok(super::powers::Powers::new(step).power(count))
+            }
+            Scan::Permutation if count < 20 && self.dim().pow(2) << count <= MAX_SUBSET_ENTRIES => {
+                Ok(self.whitened(|x| self.over_all_orders(x)))
+            }
+            Scan::Permutation => {
+                Err(format!("the mean over all orders of {count} blocks is too costly to compute"))
+            }
+        }
+    }
+
+    /// The mean over the orders of a set of blocks is the mean, over its last block, of that block's
+    /// update after the mean over the orders of the rest.
+    fn over_all_orders(&self, x: &mut [f64]) {
+        let (dim, count) = (x.len(), self.blocks.len());
+        let (mut means, mut scratch) = (vec![0.0; dim << count], Vec::new());
+        means[..dim].copy_from_slice(x);
+        for set in 1..1usize << count {
+            for last in (0..count).filter(|b| set >> b & 1 == 1) {
+                x.copy_from_slice(&means[(set ^ 1 << last) * dim..][..dim]);
+                self.update(last, x, &mut scratch);
+                add_scaled(&mut means[set * dim..][..dim], 1.0 / f64::from(set.count_ones()), x);
+            }
+        }
+        x.copy_from_slice(&means[means.len() - dim..]);
+    }
+}

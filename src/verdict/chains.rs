@@ -1,0 +1,123 @@
+//! Tests of whole chains: copies of each other, chains that do not move, and chains stuck apart.
+
+use super::Evidence;
+use super::finding::{Finding, Subject, share};
+use crate::diagnostics::Sums;
+use crate::random::{Purpose, stream};
+use crate::text::{count, on_scale};
+
+/// Draws in which a working sampler surely moves.
+const LONG: usize = 100;
+
+/// Two chains that end in the same place, as chains with one seed do wherever they start.
+///
+/// Independent draws have `k` independent uniforms within `e` of each other with a chance of at most
+/// `(2 e)^k`, whatever the autocorrelation. The draws before the last must agree too, which keeps
+/// rounded draws from matching by chance.
+pub(super) fn copies(evidence: &Evidence) -> Option<Finding> {
+    let (subset, posterior) = (evidence.subset, evidence.posterior);
+    let (chains, draws, variables) = (subset.chains(), subset.draws(), evidence.names.len());
+    let compared: Vec<_> = (0..variables)
+        .filter(|&i| !posterior.is_discrete(i))
+        .take(if evidence.is_joint { 4 } else { 1 })
+        .collect();
+    let &first = compared.first().filter(|_| chains > 1 && draws > 1)?;
+    let chance = evidence.alpha * share::COPIES / (chains * (chains - 1) / 2) as f64;
+    let near = libm::pow(chance, 1.0 / compared.len() as f64) / 2.0 - 4.0 * evidence.slack.sqrt();
+
+    let uniforms = |chain: usize, draw: usize| {
+        let x: Vec<f64> = (0..variables).map(|i| subset.chain(i, chain)[draw]).collect();
+        let mut u = vec![0.0; variables];
+        if !posterior.uniforms(&x, &mut stream(evidence.seed, chain, Purpose::Verdict), &mut u) {
+            u[first] = posterior.cdf(first, x[first]);
+        }
+        u
+    };
+    let agree = |a: &[f64], b: &[f64], within: f64| compared.iter().all(|&i| (a[i] - b[i]).abs() <= within);
+    // Far from the posterior every CDF is 0 or 1, so the draws themselves must be close beside their steps.
+    let move_together = |a: usize, b: usize| {
+        let [a, b] = [a, b].map(|chain| &subset.chain(first, chain)[draws.saturating_sub(8)..]);
+        let steps: f64 = a.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum();
+        a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f64>() < 0.02 * steps
+    };
+    let mut last: Vec<_> = (0..chains).map(|chain| (uniforms(chain, draws - 1), chain)).collect();
+    last.sort_by(|a, b| a.0[first].total_cmp(&b.0[first]));
+    let (a, b) = last.iter().enumerate().find_map(|(k, (u, a))| {
+        let mut neighbours = last[k + 1..].iter().take(64).take_while(|(v, _)| v[first] - u[first] <= near);
+        neighbours
+            .find(|(v, b)| agree(u, v, near) && move_together(*a, *b))
+            .map(|(_, b)| (a.min(b) + 1, a.max(b) + 1))
+    })?;
+    Some(Finding::new(
+        Subject::Copy,
+        first,
+        1.0,
+        format!("{}: chains {a} and {b} end with the same draws", evidence.names[first]),
+    ))
+}
+
+/// A chain in which a continuous variable never moves, and whether that is beyond chance.
+///
+/// Metropolis steps repeat values, so the yardstick is the stickiest chain that does move.
+pub(super) fn frozen(evidence: &Evidence) -> Option<(Finding, bool)> {
+    let (layout, subset) = (&evidence.running.layout, evidence.subset);
+    let level = evidence.alpha * share::FROZEN / (evidence.names.len() * layout.chains) as f64;
+    let check = |i: usize| {
+        let (chain, (value, _)) =
+            evidence.running.ranges(i).enumerate().find(|(_, (least, greatest))| least == greatest)?;
+        let steps = subset.draws() - 1;
+        let repeats = subset
+            .variable(i)
+            .chunks(steps + 1)
+            .map(|chain| chain.windows(2).filter(|pair| pair[0] == pair[1]).count());
+        let (is_certain, is_odd) = match repeats.filter(|&repeats| repeats < steps).max() {
+            Some(most) => (
+                libm::pow((most + 1) as f64 / (steps + 1) as f64, steps as f64) < level,
+                most == 0 && steps > 1,
+            ),
+            None => (layout.draws >= LONG, true),
+        };
+        let (name, value) = (&evidence.names[i], on_scale(value, evidence.marginals[i].scale));
+        let text = format!(
+            "{name}: chain {} stays at {value} for all its {} draws",
+            chain + 1,
+            count(layout.draws as f64)
+        );
+        (is_certain || is_odd || layout.draws >= LONG)
+            .then(|| (Finding::new(Subject::Frozen, i, 1.0, text), is_certain))
+    };
+    let can_move = |&i: &usize| {
+        layout.draws > 1 && !evidence.posterior.is_discrete(i) && evidence.marginals[i].coarseness < 0.01
+    };
+    (0..evidence.names.len()).filter(can_move).filter_map(check).min_by_key(|(_, is_certain)| !is_certain)
+}
+
+/// A variable whose chains each mix well, but about different means: they are in different modes.
+///
+/// The two halves of a chain that is merely slow differ by about as much as its draws do.
+pub(super) fn stuck_apart(evidence: &Evidence) -> Option<String> {
+    let (running, chains) = (evidence.running, evidence.running.layout.chains as f64);
+    let check = |i: usize| {
+        let halves: Vec<Sums> = running.batches(i, 2).collect();
+        let pairs = halves.as_chunks().0.iter();
+        let drift = pairs.clone().map(|[a, b]| (a.mean() - b.mean()).powi(2) / 4.0).sum::<f64>() / chains;
+        let within = halves.iter().map(|half| half.variance()).sum::<f64>() / (2.0 * chains);
+        let means = pairs.map(|&[a, b]| a.merge(b).mean());
+        let between = means
+            .clone()
+            .map(|mean| Sums { count: 1.0, sum: mean, squares: mean * mean })
+            .reduce(Sums::merge)?
+            .variance();
+        (between > 30.0 * drift && between > within / 4.0 && drift < within / 30.0).then(|| {
+            let shown = |mean: Option<f64>| {
+                on_scale(running.centre[i] + mean.unwrap_or(0.0), evidence.marginals[i].scale)
+            };
+            let (low, high) = (shown(means.clone().reduce(f64::min)), shown(means.reduce(f64::max)));
+            format!(
+                "{}: each chain mixes, but in its own mode, with chain means from {low} to {high}",
+                evidence.names[i]
+            )
+        })
+    };
+    (0..evidence.names.len()).filter(|_| running.layout.draws >= LONG && chains > 1.0).find_map(check)
+}

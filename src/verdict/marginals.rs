@@ -1,0 +1,112 @@
+//! Bounded scores of each variable on its own, whose means and variances are known exactly.
+//!
+//! A variable is cut into bins, and each bin scores the average, over its share of the CDF, of a
+//! Legendre polynomial. That needs the CDF at a few points only, and suits discrete variables and
+//! ones without moments.
+
+use rayon::prelude::*;
+
+use crate::model::{Model, Posterior};
+use crate::random::{Purpose, stream};
+
+const BINS: usize = 16;
+
+/// Exact draws whose order statistics are the cuts, where quantiles are costly. Any cuts are valid.
+const CUT_DRAWS: usize = 256;
+
+pub(crate) struct Marginal {
+    cuts: Vec<f64>,
+    /// Each bin's scores for location and spread, with mean 0 and variance 1; `None` if all are equal.
+    scores: [Option<Vec<f64>>; 2],
+    /// A typical value.
+    pub centre: f64,
+    /// A typical distance from it: the sd, if the variable is normal.
+    pub scale: f64,
+    /// The spacing of floats near the centre, over the least distance that matters.
+    pub(super) coarseness: f64,
+}
+
+/// The marginal of each variable.
+pub(crate) fn marginals(model: &dyn Model) -> Vec<Marginal> {
+    let posterior = model.posterior();
+    let variables = posterior.names().len();
+    let mut exact_draws = vec![0.0; if model.as_gaussian().is_some() { 0 } else { CUT_DRAWS * variables }];
+    (exact_draws.par_chunks_mut(variables).enumerate())
+        .for_each(|(k, x)| posterior.draw(&mut stream(0, k, Purpose::Verdict), x));
+
+    let marginal = |i: usize| {
+        let mut values: Vec<f64> = exact_draws.iter().skip(i).step_by(variables).copied().collect();
+        values.sort_by(f64::total_cmp);
+        let cut = |k: usize| {
+            values
+                .get(k * CUT_DRAWS / BINS)
+                .copied()
+                .unwrap_or_else(|| posterior.quantile(i, k as f64 / BINS as f64))
+        };
+        Marginal::new(
+            posterior,
+            i,
+            (1..BINS).map(cut).collect(),
+            model.as_gaussian().map(|target| target.conditional_sd(i)),
+        )
+    };
+    (0..variables).into_par_iter().map(marginal).collect()
+}
+
+impl Marginal {
+    fn new(posterior: &dyn Posterior, i: usize, mut cuts: Vec<f64>, conditional_sd: Option<f64>) -> Self {
+        let median = cuts[BINS / 2 - 1];
+        let robust_scale = (cuts[BINS - 2] - cuts[0]) / 3.07;
+        let scale =
+            if conditional_sd.is_some() { posterior.sd(i).unwrap_or(robust_scale) } else { robust_scale };
+        let spacing = median.abs().next_up() - median.abs();
+        let coarseness =
+            if posterior.is_discrete(i) { 0.0 } else { (spacing / conditional_sd.unwrap_or(scale)).min(1.0) };
+
+        cuts.dedup();
+        // A draw is rounded to the nearest float, so it is at most a cut up to half a spacing beyond it.
+        let cdf = |&cut: &f64| match spacing > 1e-9 * scale && !posterior.is_discrete(i) {
+            true => posterior.cdf(i, cut).midpoint(posterior.cdf(i, cut.next_up())),
+            false => posterior.cdf(i, cut),
+        };
+        let edges: Vec<f64> =
+            [0.0].into_iter().chain(cuts.iter().map(cdf)).chain([1.0]).map(|p| 2.0 * p - 1.0).collect();
+        let standardised = |average: fn(f64, f64) -> f64| {
+            let scores = edges.windows(2).map(|bin| average(bin[0], bin[1]));
+            let variance: f64 = scores
+                .clone()
+                .zip(edges.windows(2))
+                .map(|(score, bin)| score * score * (bin[1] - bin[0]) / 2.0)
+                .sum();
+            (variance > 1e-9).then(|| scores.map(|score| score / variance.sqrt()).collect())
+        };
+        let scores = [standardised(|a, b| a + b), standardised(|a, b| a * a + a * b + b * b - 1.0)];
+        let centre = posterior.mean(i).filter(|mean| (mean - median).abs() <= scale).unwrap_or(median);
+        Self { cuts, scores, centre, scale, coarseness }
+    }
+
+    /// Whether there is a score for location, and one for spread.
+    pub(super) fn has_scores(&self) -> [bool; 2] {
+        self.scores.each_ref().map(Option::is_some)
+    }
+
+    /// The sum and the sum of squares of each score, over `values`.
+    #[inline(always)]
+    pub(super) fn sums(&self, values: &[f64]) -> [[f64; 2]; 2] {
+        let (mut sums, mut below) = ([[0.0; 2]; 2], 0);
+        for bin in 0..=self.cuts.len() {
+            let mut up_to = 0;
+            let cut = self.cuts.get(bin).copied().unwrap_or(f64::INFINITY);
+            for &value in values {
+                up_to += usize::from(value <= cut);
+            }
+            let count = (up_to - below) as f64;
+            for (sums, scores) in sums.iter_mut().zip(&self.scores) {
+                let score = scores.as_ref().map_or(0.0, |scores| scores[bin]);
+                *sums = [sums[0] + count * score, sums[1] + count * score * score];
+            }
+            below = up_to;
+        }
+        sums
+    }
+}
