@@ -1,10 +1,10 @@
 //! The distribution of one variable given the others, and the standard forms that it takes.
 
-use libm::{exp, log, log1p};
+use libm::{exp, lgamma, log, log1p};
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use crate::random::{ChainRng, normal};
+use crate::random::{ChainRng, normal, uniform};
 
 /// The distribution of one variable given the others.
 ///
@@ -14,7 +14,7 @@ pub(crate) trait Conditional {
     /// Where the line begins.
     const LOWEST: f64 = f64::NEG_INFINITY;
 
-    /// A draw of the variable, if the conditional has a standard form.
+    /// An exact draw of the variable, or `None` to leave that to adaptive rejection.
     fn draw(&self, _rng: &mut ChainRng) -> Option<f64> {
         None
     }
@@ -42,6 +42,7 @@ pub(crate) trait Conditional {
 }
 
 /// A normal conditional.
+#[derive(Clone)]
 pub(crate) struct Normal {
     pub mean: f64,
     pub sd: f64,
@@ -112,17 +113,11 @@ impl Conditional for Gamma {
 /// The log of a gamma variable, which stays finite where a small shape makes the variable underflow.
 pub(crate) struct LogGamma(pub Gamma);
 
-impl LogGamma {
-    /// A draw, by `G(a) = G(a + 1) U^(1/a)` (Marsaglia and Tsang 2000, section 6).
-    pub fn sample(&self, rng: &mut ChainRng) -> f64 {
-        let Gamma { shape, rate } = self.0;
-        log(Gamma { shape: shape + 1.0, rate }.sample(rng)) - rng.sample::<f64, _>(Exp1) / shape
-    }
-}
-
 impl Conditional for LogGamma {
+    /// By `G(a) = G(a + 1) U^(1/a)` (Marsaglia and Tsang 2000).
     fn draw(&self, rng: &mut ChainRng) -> Option<f64> {
-        Some(self.sample(rng))
+        let Gamma { shape, rate } = self.0;
+        Some(log(Gamma { shape: shape + 1.0, rate }.sample(rng)) - rng.sample::<f64, _>(Exp1) / shape)
     }
 
     fn log_density(&self, t: f64) -> f64 {
@@ -141,4 +136,126 @@ impl Conditional for LogGamma {
 /// About the sd of the log of a gamma variable.
 pub(crate) fn log_gamma_spread(shape: f64) -> f64 {
     (1.0 + shape).sqrt() / shape
+}
+
+/// The precision `x` of normal variables whose sd has a standard half-Cauchy prior: a gamma density
+/// divided by `1 + x`. Its line is the log, where it is log-concave.
+pub(crate) struct HalfCauchyPrecision(pub Gamma);
+
+impl Conditional for HalfCauchyPrecision {
+    /// Thins gamma draws, with 1 or `x` standing in for `1 + x`, whichever is nearer.
+    #[inline]
+    fn draw(&self, rng: &mut ChainRng) -> Option<f64> {
+        let Gamma { shape, rate } = self.0;
+        let large = shape - 1.0 > rate;
+        let proposal = Gamma { shape: shape - f64::from(large), rate };
+        (0..200).find_map(|_| {
+            let x = proposal.sample(rng);
+            (uniform(rng) * (1.0 + x) < if large { x } else { 1.0 }).then_some(x)
+        })
+    }
+
+    fn to_line(x: f64) -> f64 {
+        log(x)
+    }
+
+    fn from_line(t: f64) -> f64 {
+        exp(t)
+    }
+
+    fn log_density(&self, t: f64) -> f64 {
+        self.0.log_density(t) - log1p(exp(t))
+    }
+
+    fn slope(&self, t: f64) -> f64 {
+        self.0.slope(t) - 1.0 / (1.0 + exp(-t))
+    }
+
+    fn bulk(&self) -> [f64; 2] {
+        let Gamma { shape, rate } = self.0;
+        Gamma { shape: shape - 0.5, rate }.bulk()
+    }
+}
+
+/// The shape `a` of `count` gamma variables whose common rate has a gamma prior and is integrated out.
+///
+/// The density is `Gamma(count a + prior_shape) / Gamma(a)^count exp(-decay a)`. It has no standard
+/// form, but Gauss's multiplication formula shows that it is log-concave.
+pub(crate) struct GammaShape {
+    pub count: f64,
+    pub prior_shape: f64,
+    pub decay: f64,
+}
+
+impl Conditional for GammaShape {
+    const LOWEST: f64 = 0.0;
+
+    fn log_density(&self, a: f64) -> f64 {
+        if a <= 0.0 {
+            return f64::NEG_INFINITY;
+        }
+        lgamma(self.count * a + self.prior_shape) - self.count * lgamma(a) - self.decay * a
+    }
+
+    fn slope(&self, a: f64) -> f64 {
+        self.count * (digamma(self.count * a + self.prior_shape) - digamma(a)) - self.decay
+    }
+
+    /// From the approximate maximum-likelihood shape in Minka (2002).
+    fn bulk(&self) -> [f64; 2] {
+        let n = self.count;
+        let s = (self.decay / n - log(n)).max(1e-15);
+        let mode = (3.0 - s + ((s - 3.0) * (s - 3.0) + 24.0 * s).sqrt()) / (12.0 * s);
+        let factor = 1.0 + 0.5 / (n * (2.0 + mode) / (2.0 + 2.0 * mode)).sqrt();
+        let centre = mode * (1.0 + (2.0 * self.prior_shape - 1.0).clamp(-0.5, n) / n);
+        [centre / (factor * factor), centre * factor * factor]
+    }
+}
+
+/// The derivative of `lgamma` for a positive argument, to 1e-12 (DLMF 5.11.2).
+fn digamma(mut x: f64) -> f64 {
+    let mut steps = 0.0;
+    while x < 8.0 {
+        steps += 1.0 / x;
+        x += 1.0;
+    }
+    let r = 1.0 / (x * x);
+    let series = r * (1.0 / 12.0 - r * (1.0 / 120.0 - r * (1.0 / 252.0 - r * (1.0 / 240.0 - r / 132.0))));
+    log(x) - 0.5 / x - series - steps
+}
+
+/// A beta conditional. Its line is the logit, where it is log-concave for all shapes.
+pub(crate) struct Beta {
+    pub a: f64,
+    pub b: f64,
+}
+
+impl Conditional for Beta {
+    #[inline]
+    fn draw(&self, rng: &mut ChainRng) -> Option<f64> {
+        rand_distr::Beta::new(self.a, self.b).ok().map(|beta| rng.sample(beta))
+    }
+
+    fn to_line(x: f64) -> f64 {
+        log(x / (1.0 - x))
+    }
+
+    fn from_line(t: f64) -> f64 {
+        let smaller = 1.0 / (1.0 + exp(t.abs()));
+        if t < 0.0 { smaller } else { 1.0 - smaller }
+    }
+
+    fn log_density(&self, t: f64) -> f64 {
+        self.a * t.min(0.0) - self.b * t.max(0.0) - (self.a + self.b) * log1p(exp(-t.abs()))
+    }
+
+    fn slope(&self, t: f64) -> f64 {
+        self.a * Self::from_line(-t) - self.b * Self::from_line(t)
+    }
+
+    fn bulk(&self) -> [f64; 2] {
+        let (mode, spread) =
+            (log(self.a / self.b), libm::hypot(log_gamma_spread(self.a), log_gamma_spread(self.b)));
+        [mode - spread, mode + spread]
+    }
 }

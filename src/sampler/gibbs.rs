@@ -1,7 +1,7 @@
 //! Gibbs sampling for any model that can state its conditionals.
 
 use super::update::Updater;
-use super::{Effort, Kernel, OneByOne, Sampler, SamplerSettings, Scan, Update};
+use super::{Effort, Kernel, Kind, OneByOne, Sampler, SamplerSettings, Scan, Update};
 use crate::error::{Result, ensure};
 use crate::random::ChainRng;
 
@@ -17,6 +17,13 @@ pub(crate) trait Conditionals: Clone + Send + Sync + 'static {
 
     /// Updates one block of `x`, handing each of its conditionals to `updater`.
     fn update(&mut self, block: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng);
+}
+
+impl SamplerSettings {
+    /// Whether this is Gibbs with an exact draw from each conditional.
+    pub fn draws_exactly(&self) -> bool {
+        self.kind == Kind::Gibbs && matches!(self.update, None | Some(Update::Direct | Update::Rejection))
+    }
 }
 
 /// The Gibbs sampler with the scan and update of `settings`. Blocks are the model's concern.

@@ -12,11 +12,13 @@ mod settings;
 mod slice;
 mod update;
 
-pub(crate) use conditional::{Conditional, Gamma, LogGamma, Normal, log_gamma_spread};
+pub(crate) use conditional::{
+    Beta, Conditional, Gamma, GammaShape, HalfCauchyPrecision, LogGamma, Normal, log_gamma_spread,
+};
 pub(crate) use gibbs::{Conditionals, gibbs, gibbs_with_fixed_blocks};
 pub use kernel::{Effort, Sampler};
 pub(crate) use kernel::{Group, Kernel, OneByOne};
 pub(crate) use linear::LinearGibbs;
-pub(crate) use random_walk::{Walk, random_walk};
+pub(crate) use random_walk::random_walk;
 pub(crate) use settings::{Kind, SamplerSettings, Scan, Update};
 pub(crate) use update::Updater;

@@ -7,19 +7,20 @@ use super::update::Tally;
 use super::{Effort, Kernel, OneByOne, Sampler, Update};
 use crate::random::{ChainRng, normal};
 
-/// A density, with coordinates to walk in: unbounded, and each with a conditional sd of about 1.
-pub(crate) trait Walk: Send + Sync + 'static {
-    /// The log of the joint density, up to a constant; minus infinity outside the support.
-    fn log_density(&self, x: &[f64]) -> f64;
-
-    /// Moves `x` by `step` in those coordinates, and returns the log of the move's Jacobian.
-    fn shift(&self, x: &mut [f64], step: &[f64]) -> f64;
-}
-
 /// The random-walk sampler for a target with this many variables.
-pub(crate) fn random_walk(target: Arc<impl Walk>, variables: usize) -> Box<dyn Kernel> {
+///
+/// `shift` moves a point by a step and returns the log of the move's Jacobian. It works in
+/// coordinates of the target's choice: unbounded, and each with a conditional sd of about 1.
+pub(crate) fn random_walk<T: Send + Sync + 'static>(
+    target: Arc<T>,
+    variables: usize,
+    log_density: fn(&T, &[f64]) -> f64,
+    shift: fn(&T, &mut [f64], &[f64]) -> f64,
+) -> Box<dyn Kernel> {
+    let shifted = Arc::clone(&target);
     Box::new(OneByOne(RandomWalk {
-        target,
+        log_density: move |x: &[f64]| log_density(&target, x),
+        shift: move |x: &mut [f64], step: &[f64]| shift(&shifted, x, step),
         step: Step::new(variables),
         height: None,
         noise: vec![0.0; variables],
@@ -29,8 +30,9 @@ pub(crate) fn random_walk(target: Arc<impl Walk>, variables: usize) -> Box<dyn K
 }
 
 #[derive(Clone)]
-struct RandomWalk {
-    target: Arc<dyn Walk>,
+struct RandomWalk<D, S> {
+    log_density: D,
+    shift: S,
     step: Step,
     /// The log density where the chain is.
     height: Option<f64>,
@@ -39,14 +41,14 @@ struct RandomWalk {
     tally: Tally,
 }
 
-impl RandomWalk {
+impl<D: Fn(&[f64]) -> f64, S: Fn(&mut [f64], &[f64]) -> f64> RandomWalk<D, S> {
     /// Makes one proposal, and returns whether it was accepted.
     fn try_move(&mut self, x: &mut [f64], adapting: bool, rng: &mut ChainRng) -> bool {
-        let height = *self.height.get_or_insert_with(|| self.target.log_density(x));
+        let height = *self.height.get_or_insert_with(|| (self.log_density)(x));
         self.noise.fill_with(|| self.step.size * normal(rng));
         self.proposal.copy_from_slice(x);
-        let log_jacobian = self.target.shift(&mut self.proposal, &self.noise);
-        let proposed = self.target.log_density(&self.proposal);
+        let log_jacobian = (self.shift)(&mut self.proposal, &self.noise);
+        let proposed = (self.log_density)(&self.proposal);
         let accepted = self.step.accepts(proposed - height + log_jacobian, adapting, rng);
         if accepted {
             x.copy_from_slice(&self.proposal);
@@ -56,7 +58,11 @@ impl RandomWalk {
     }
 }
 
-impl Sampler for RandomWalk {
+impl<D, S> Sampler for RandomWalk<D, S>
+where
+    D: Fn(&[f64]) -> f64 + Clone + Send + Sync,
+    S: Fn(&mut [f64], &[f64]) -> f64 + Clone + Send + Sync,
+{
     fn step(&mut self, x: &mut [f64], rng: &mut ChainRng) {
         self.tally.accepted += u64::from(self.try_move(x, false, rng));
         self.tally.updates += 1;

@@ -1,0 +1,254 @@
+//! `beta-binomial`: the two-variable example of Casella and George (1992).
+//!
+//! `theta ~ Beta(alpha, beta)` and `x ~ Binomial(trials, theta)`.
+
+use std::sync::{Arc, OnceLock};
+
+use libm::{exp, lgamma, log, log1p};
+use rand::RngExt;
+use rand_distr::Binomial;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Inputs, Model, ModelSettings, Posterior, checks};
+use crate::error::{Result, ensure};
+use crate::numeric::tails::Tails;
+use crate::random::{ChainRng, uniform};
+use crate::sampler::{
+    Beta, Conditional, Conditionals, Kernel, Kind, SamplerSettings, Update, Updater, gibbs_with_fixed_blocks,
+    random_walk,
+};
+
+const X: usize = 0;
+const THETA: usize = 1;
+
+/// The exact side keeps 16 bytes for each trial.
+const MAX_TRIALS: u64 = 10_000_000;
+
+/// The ends of theta. Each stands for all beyond it, where a small shape puts real mass.
+const LOWEST: f64 = 1e-300;
+const HIGHEST: f64 = 1f64.next_down();
+
+/// A binomial count whose chance of success has a beta distribution.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct BetaBinomialSettings {
+    /// The number of trials.
+    trials: u64,
+    /// The first shape of the beta distribution: the prior successes.
+    alpha: f64,
+    /// The second shape: the prior failures.
+    beta: f64,
+}
+
+impl ModelSettings for BetaBinomialSettings {
+    fn build(&mut self, _: &mut Inputs) -> Result<Arc<dyn Model>> {
+        let Self { trials, alpha, beta } = *self;
+        ensure!(
+            (1..=MAX_TRIALS).contains(&trials),
+            "model.trials",
+            "must be from 1 to {MAX_TRIALS}, not {trials}"
+        );
+        for (key, value) in [("alpha", alpha), ("beta", beta)] {
+            checks::positive(key, value, 1e-3..=1e8, "the distribution would be improper")?;
+        }
+        Ok(Arc::new(BetaBinomial { settings: *self, tails_of_x: OnceLock::new() }))
+    }
+}
+
+impl BetaBinomialSettings {
+    fn theta_given(&self, x: f64) -> Beta {
+        Beta { a: self.alpha + x, b: self.beta + (self.trials as f64 - x) }
+    }
+
+    fn log_density(&self, point: &[f64]) -> f64 {
+        let (x, theta, n) = (point[X], point[THETA], self.trials as f64);
+        if !((0.0..=n).contains(&x) && x.fract() == 0.0 && theta > 0.0 && theta < 1.0) {
+            return f64::NEG_INFINITY;
+        }
+        let Beta { a, b } = self.theta_given(x);
+        (a - 1.0) * log(theta) + (b - 1.0) * log1p(-theta) - lgamma(x + 1.0) - lgamma(n - x + 1.0)
+    }
+
+    /// Walks in whole steps of x, and in the logit of theta.
+    fn shift(&self, point: &mut [f64], step: &[f64]) -> f64 {
+        let (n, total, old) = (self.trials as f64, self.alpha + self.beta, point[THETA]);
+        let variance = self.alpha * self.beta / (total * (total + 1.0));
+        point[X] += (step[X] * (n * variance).sqrt().max(0.5)).round();
+        point[THETA] = Beta::from_line(Beta::to_line(old) + step[THETA] / ((n + total) * variance).sqrt());
+        log(point[THETA] * (1.0 - point[THETA]) / (old * (1.0 - old)))
+    }
+}
+
+impl Conditionals for BetaBinomialSettings {
+    fn variables(&self) -> usize {
+        2
+    }
+
+    fn update(&mut self, block: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+        x[block] = match block {
+            X => {
+                Binomial::new(self.trials, x[THETA]).map_or(f64::NAN, |binomial| rng.sample(binomial) as f64)
+            }
+            _ => updater.update(THETA, &self.theta_given(x[X]), x[THETA], rng).clamp(LOWEST, HIGHEST),
+        };
+    }
+}
+
+struct BetaBinomial {
+    settings: BetaBinomialSettings,
+    tails_of_x: OnceLock<Vec<Tails>>,
+}
+
+impl Model for BetaBinomial {
+    fn posterior(&self) -> &dyn Posterior {
+        self
+    }
+
+    fn log_density(&self, x: &[f64]) -> f64 {
+        self.settings.log_density(x)
+    }
+
+    fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
+        let target = self.settings;
+        // The other samplers move on from theta itself, so they need it unrounded.
+        ensure!(
+            settings.draws_exactly() || (target.alpha >= 0.02 && target.beta >= 0.3),
+            if settings.kind == Kind::Metropolis { "sampler.kind" } else { "sampler.update" },
+            "with alpha below 0.02 or beta below 0.3, theta often rounds to 0 or 1, and only Gibbs with \
+             update = \"{}\" or \"{}\" is supported",
+            Update::Direct,
+            Update::Rejection
+        );
+        if settings.kind == Kind::Metropolis {
+            return Ok(random_walk(
+                Arc::new(target),
+                2,
+                BetaBinomialSettings::log_density,
+                BetaBinomialSettings::shift,
+            ));
+        }
+        gibbs_with_fixed_blocks(target, settings)
+    }
+
+    /// Each conditional mean is linear in the other variable, so `r` is their squared correlation.
+    fn geometric_decay(&self, settings: &SamplerSettings) -> Option<Vec<Option<f64>>> {
+        (settings.draws_exactly() && settings.scan.is_deterministic())
+            .then(|| vec![Some(self.squared_correlation()); 2])
+    }
+}
+
+impl BetaBinomial {
+    fn squared_correlation(&self) -> f64 {
+        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
+        trials as f64 / (trials as f64 + alpha + beta)
+    }
+
+    /// The tails of x at each of its values, from the ratios of successive probabilities.
+    fn tabulate(&self) -> Vec<Tails> {
+        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
+        let mut height = 0.0;
+        let log_mass = |k: u64| {
+            let (successes, failures, own) = (k as f64, (trials - k) as f64, height);
+            height += log(failures * (successes + alpha) / ((successes + 1.0) * (failures - 1.0 + beta)));
+            Tails { below: own, above: 0.0 }
+        };
+        let mut table: Vec<Tails> = (0..=trials).map(log_mass).collect();
+        let peak = table.iter().fold(0.0, |peak, tails| tails.below.max(peak));
+        let total = table.iter_mut().rfold(0.0, |above, tails| {
+            *tails = Tails { below: exp(tails.below - peak), above };
+            above + tails.below
+        });
+        table.iter_mut().fold(0.0, |sum, tails| {
+            let sum = sum + tails.below;
+            *tails = Tails { below: (sum / total).min(1.0), above: tails.above / total };
+            sum
+        });
+        table
+    }
+
+    fn tails(&self, variable: usize, x: f64) -> Tails {
+        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
+        match variable {
+            X if (0.0..trials as f64).contains(&x) => {
+                self.tails_of_x.get_or_init(|| self.tabulate())[x as usize]
+            }
+            X => Tails::at(f64::from(x > 0.0)),
+            _ => Tails::beta(alpha, beta, x, 1.0 - x),
+        }
+    }
+
+    /// The mean and variance of a variable.
+    fn moments(&self, variable: usize) -> (f64, f64) {
+        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
+        let (n, total) = (trials as f64, alpha + beta);
+        let (mean, variance) = (alpha / total, alpha * beta / (total * total * (total + 1.0)));
+        if variable == X { (n * mean, n * (n + total) * variance) } else { (mean, variance) }
+    }
+}
+
+impl Posterior for BetaBinomial {
+    fn names(&self) -> Vec<String> {
+        vec!["x".into(), "theta".into()]
+    }
+
+    fn cdf(&self, variable: usize, x: f64) -> f64 {
+        self.tails(variable, x).below
+    }
+
+    fn survival(&self, variable: usize, x: f64) -> f64 {
+        self.tails(variable, x).above
+    }
+
+    fn mean(&self, variable: usize) -> Option<f64> {
+        Some(self.moments(variable).0)
+    }
+
+    fn sd(&self, variable: usize) -> Option<f64> {
+        Some(self.moments(variable).1.sqrt())
+    }
+
+    fn correlation(&self, a: usize, b: usize) -> Option<f64> {
+        Some(if a == b { 1.0 } else { self.squared_correlation().sqrt() })
+    }
+
+    fn is_discrete(&self, variable: usize) -> bool {
+        variable == X
+    }
+
+    fn uniforms(&self, point: &[f64], rng: &mut ChainRng, u: &mut [f64]) -> bool {
+        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
+        let mut between = |low: f64, high: f64| low + (high - low) * uniform(rng);
+        u[X] = between(self.cdf(X, point[X] - 1.0), self.cdf(X, point[X]));
+
+        let successes = point[X].max(0.0).min(trials as f64);
+        let cdf = |x, y| Tails::beta(alpha + successes, beta + (trials as f64 - successes), x, y).below;
+        // Near 1 floats are too sparse to pass for a continuum.
+        let (theta, gap, half_spacing) = (point[THETA], 1.0 - point[THETA], f64::EPSILON / 4.0);
+        u[THETA] = match theta {
+            LOWEST => between(0.0, cdf(theta, gap)),
+            HIGHEST => between(cdf(theta, gap + half_spacing), 1.0),
+            _ if gap < 1e-10 => between(cdf(theta, gap + half_spacing), cdf(theta, gap - half_spacing)),
+            _ => cdf(theta, gap),
+        };
+        true
+    }
+
+    fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
+        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
+        let theta = rand_distr::Beta::new(alpha, beta).map_or(f64::NAN, |beta| rng.sample(beta));
+        x[THETA] = theta.clamp(LOWEST, HIGHEST);
+        x[X] = Binomial::new(trials, theta).map_or(f64::NAN, |binomial| rng.sample(binomial) as f64);
+    }
+
+    /// Doubles the log odds of theta about the mean, and takes x along with it.
+    fn overdisperse(&self, x: &mut [f64]) {
+        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
+        let (n, odds_against) = (trials as f64, (1.0 - x[THETA]) / x[THETA]);
+        let theta = (1.0 / (1.0 + odds_against * odds_against * alpha / beta)).clamp(LOWEST, HIGHEST);
+        let noise = |theta: f64| (theta * (1.0 - theta)).sqrt();
+        x[X] =
+            (n * theta + 2.0 * (x[X] - n * x[THETA]) * noise(theta) / noise(x[THETA])).clamp(0.0, n).round();
+        x[THETA] = theta;
+    }
+}

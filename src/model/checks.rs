@@ -1,0 +1,58 @@
+//! Checks that several models make on their settings. Keys are given without `model.`.
+
+use std::ops::RangeInclusive;
+
+use super::MAX_VARIABLES;
+use crate::error::{Error, Result, ensure};
+
+/// The scales and data that a model takes: their squares, and products of those, must not overflow.
+pub(super) const SCALES: RangeInclusive<f64> = 1e-50..=1e50;
+pub(super) const LOCATIONS: RangeInclusive<f64> = -1e50..=1e50;
+
+/// Checks a positive setting; `why` says what zero or less would mean.
+pub(super) fn positive(key: &str, value: f64, range: RangeInclusive<f64>, why: &str) -> Result<()> {
+    ensure!(value > 0.0, format!("model.{key}"), "must be positive, not {value}: {why}");
+    within(key, value, range)
+}
+
+/// Checks a setting against its limits.
+pub(super) fn within(key: &str, value: f64, range: RangeInclusive<f64>) -> Result<()> {
+    let (low, high) = (range.start(), range.end());
+    ensure!(
+        range.contains(&value),
+        format!("model.{key}"),
+        "must be from {low:e} to {high:e}, not {value:e}"
+    );
+    Ok(())
+}
+
+/// Checks every item of a list. A message counts from 1, since the list may be a file.
+pub(super) fn each(key: &str, values: &[f64], check: impl Fn(&str, f64) -> Result<()>) -> Result<()> {
+    values.iter().enumerate().try_for_each(|(i, &value)| {
+        check(&format!("{key}.{i}"), value).map_err(|error| match error {
+            Error::Setting { key: place, cause } => {
+                Error::setting(place, format!("item {} of {key} {cause}", i + 1))
+            }
+            other => other,
+        })
+    })
+}
+
+/// Checks that two lists have one item for each group, and that there are not too many groups.
+pub(super) fn groups(first: (&str, &[f64]), second: (&str, &[f64])) -> Result<()> {
+    let (count, other, most) = (first.1.len(), second.1.len(), MAX_VARIABLES - 2);
+    ensure!(
+        count == other,
+        format!("model.{}", second.0),
+        "has length {other}, but {} has length {count}",
+        first.0
+    );
+    ensure!(count <= most, format!("model.{}", first.0), "has {count} groups, and the limit is {most}");
+    Ok(())
+}
+
+/// The error for a posterior that could not be integrated.
+pub(super) fn no_convergence() -> Error {
+    let advice = "check that the priors suit the scale of the data";
+    Error::setting("model", format!("the integral for the exact posterior did not converge; {advice}"))
+}

@@ -1,0 +1,382 @@
+//! `gamma-poisson`: event rates that share a gamma distribution, as in the pump failures.
+//!
+//! `alpha ~ Exp(alpha_rate)`, `beta ~ Gamma(beta_shape, beta_rate)`, `theta[i] ~ Gamma(alpha, beta)`
+//! and `counts[i] ~ Poisson(theta[i] exposures[i])`, each gamma given by its shape and rate.
+
+use std::sync::{Arc, OnceLock};
+
+use libm::{exp, lgamma, log, log1p};
+use rand::RngExt;
+use rand_distr::Exp1;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::checks::{self, SCALES};
+use super::mixed::Mixed;
+use super::{Data, Inputs, List, Model, ModelSettings, Posterior};
+use crate::draws::indexed_names;
+use crate::error::{Result, ensure};
+use crate::numeric::bivariate::{Bivariate, Parts};
+use crate::numeric::root;
+use crate::numeric::tails::{Tails, ln_beta};
+use crate::random::{ChainRng, uniform};
+use crate::sampler::{
+    Conditionals, Gamma, GammaShape, Kernel, Kind, LogGamma, SamplerSettings, Updater,
+    gibbs_with_fixed_blocks, log_gamma_spread, random_walk,
+};
+
+const ALPHA: usize = 0;
+const BETA: usize = 1;
+const THETA: usize = 2;
+
+/// The value that stands for every smaller one. With a small alpha and no events, a rate really
+/// does fall below it.
+const FLOOR: f64 = 1e-300;
+
+/// Poisson counts whose rates share a gamma distribution.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct GammaPoissonSettings {
+    /// The number of events in each group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    counts: Option<List>,
+    /// How long each group was watched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exposures: Option<List>,
+    /// A table with the columns counts and exposures, in place of those keys.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<Data>,
+    /// The rate of the exponential prior on alpha.
+    alpha_rate: f64,
+    /// The shape of the gamma prior on beta.
+    beta_shape: f64,
+    /// The rate of the gamma prior on beta.
+    beta_rate: f64,
+}
+
+impl Default for GammaPoissonSettings {
+    fn default() -> Self {
+        Self { counts: None, exposures: None, data: None, alpha_rate: 1.0, beta_shape: 0.1, beta_rate: 1.0 }
+    }
+}
+
+impl ModelSettings for GammaPoissonSettings {
+    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Model>> {
+        let counts = inputs.list("counts", self.counts.as_ref(), self.data.as_ref())?;
+        let exposures = inputs.list("exposures", self.exposures.as_ref(), self.data.as_ref())?;
+        checks::groups(("counts", &counts), ("exposures", &exposures))?;
+        checks::each("counts", &counts, |key, count| {
+            ensure!(count >= 0.0, format!("model.{key}"), "is {count}, and a count cannot be negative");
+            ensure!(count.fract() == 0.0, format!("model.{key}"), "must be a whole number, not {count}");
+            checks::within(key, count, 0.0..=1e15)
+        })?;
+        checks::each("exposures", &exposures, |key, t| {
+            checks::positive(key, t, SCALES, "it is a time at risk")
+        })?;
+        let Self { alpha_rate, beta_shape, beta_rate, .. } = *self;
+        for (key, value) in [("alpha_rate", alpha_rate), ("beta_shape", beta_shape), ("beta_rate", beta_rate)]
+        {
+            checks::positive(key, value, SCALES, "the prior would be improper")?;
+        }
+        let groups = counts.into_iter().zip(exposures).collect();
+        let problem = Arc::new(Problem { groups, alpha_rate, beta_shape, beta_rate });
+        Ok(Arc::new(GammaPoisson::new(problem).ok_or_else(checks::no_convergence)?))
+    }
+}
+
+/// The data and the priors: all that the samplers know.
+struct Problem {
+    /// Each count, with its exposure.
+    groups: Vec<(f64, f64)>,
+    alpha_rate: f64,
+    beta_shape: f64,
+    beta_rate: f64,
+}
+
+impl Problem {
+    fn log_density(&self, x: &[f64]) -> f64 {
+        if x.iter().any(|value| *value <= 0.0) {
+            return f64::NEG_INFINITY;
+        }
+        let (alpha, beta, n) = (x[ALPHA], x[BETA], self.groups.len() as f64);
+        let group =
+            |(theta, (y, t)): (&f64, &(f64, f64))| (alpha + y - 1.0) * log(*theta) - (beta + t) * theta;
+        let shared = (n * alpha + self.beta_shape - 1.0) * log(beta) - n * lgamma(alpha);
+        x[THETA..].iter().zip(&self.groups).map(group).sum::<f64>() + shared
+            - self.alpha_rate * alpha
+            - self.beta_rate * beta
+    }
+
+    /// Walks in the logs, with the conditional sds that they have when alpha is 1.
+    fn shift(&self, x: &mut [f64], step: &[f64]) -> f64 {
+        let shapes =
+            [self.groups.len() as f64; 2].into_iter().chain(self.groups.iter().map(|(y, _)| y + 1.0));
+        x.iter_mut().zip(step).zip(shapes).fold(0.0, |log_jacobian, ((x, step), shape)| {
+            let change = step * log_gamma_spread(shape);
+            *x *= exp(change);
+            log_jacobian + change
+        })
+    }
+}
+
+/// The log of a theta. Under the floor its density is `theta^(shape - 1)`, from which the log that
+/// was lost is drawn again.
+fn log_theta(theta: f64, shape: f64, rng: &mut ChainRng) -> f64 {
+    if theta > FLOOR { log(theta) } else { log(FLOOR) - rng.sample::<f64, _>(Exp1) / shape }
+}
+
+impl Problem {
+    /// The sum of the thetas' logs, with one log for as many of them as can be multiplied.
+    fn sum_of_logs(&self, x: &[f64], rng: &mut ChainRng) -> f64 {
+        let (mut sum, mut product) = (0.0, 1.0);
+        for (&theta, (y, _)) in x[THETA..].iter().zip(&self.groups) {
+            if theta > FLOOR && (product * theta).is_normal() {
+                product *= theta;
+            } else {
+                sum += log(std::mem::replace(&mut product, 1.0)) + log_theta(theta, x[ALPHA] + y, rng);
+            }
+        }
+        sum + log(product)
+    }
+}
+
+/// Alpha and beta form one block, and each theta is its own.
+impl Conditionals for Arc<Problem> {
+    fn variables(&self) -> usize {
+        THETA + self.groups.len()
+    }
+
+    fn blocks(&self) -> usize {
+        1 + self.groups.len()
+    }
+
+    #[inline]
+    fn update(&mut self, block: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+        let Problem { ref groups, alpha_rate, beta_shape, beta_rate } = **self;
+        let Some(group) = block.checked_sub(1) else {
+            // Alpha with beta integrated out, then beta given alpha: the two are strongly correlated.
+            let (count, rate) = (groups.len() as f64, beta_rate + x[THETA..].iter().sum::<f64>());
+            let decay = alpha_rate + count * log(rate) - self.sum_of_logs(x, rng);
+            x[ALPHA] =
+                updater.update(ALPHA, &GammaShape { count, prior_shape: beta_shape, decay }, x[ALPHA], rng);
+            x[BETA] = Gamma { shape: beta_shape + count * x[ALPHA], rate }.sample(rng).max(FLOOR);
+            return;
+        };
+        let (i, (y, t)) = (THETA + group, groups[group]);
+        let conditional = Gamma { shape: x[ALPHA] + y, rate: x[BETA] + t };
+        if conditional.shape > 0.1 && x[i] > FLOOR {
+            x[i] = updater.update(i, &conditional, x[i], rng);
+        } else {
+            let current = log_theta(x[i], conditional.shape, rng);
+            x[i] = exp(updater.update(i, &LogGamma(conditional), current, rng)).max(FLOOR);
+        }
+    }
+}
+
+/// The exact posterior: given alpha and beta the thetas are gamma, which leaves a double integral.
+struct GammaPoisson {
+    problem: Arc<Problem>,
+    /// The distribution of log alpha and log beta.
+    logs: Bivariate,
+    /// A quadrature rule in alpha and beta.
+    rule: Vec<(f64, [f64; 2])>,
+    /// What starts are moved away from.
+    centre: OnceLock<Vec<f64>>,
+}
+
+impl GammaPoisson {
+    fn new(problem: Arc<Problem>) -> Option<Self> {
+        // With the thetas integrated out, each count is negative binomial.
+        let groups = || problem.groups.iter().copied();
+        let mut alpha = Parts::new(|a| {
+            let orderings: f64 = groups().filter(|(y, _)| *y > 0.0).map(|(y, _)| ln_beta(exp(a), y)).sum();
+            [a - problem.alpha_rate * exp(a) - orderings, exp(a)]
+        });
+        let log_exposures: Vec<f64> = groups().map(|(_, t)| log(t)).collect();
+        let mut beta = Parts::new(|b| {
+            let prior = [problem.beta_shape * b - problem.beta_rate * exp(b), 0.0];
+            groups().zip(&log_exposures).fold(prior, |[own, shared], ((y, _), log_t)| {
+                let (gap, rest) = (b - log_t, log1p(exp(-(b - log_t).abs())));
+                [own - y * (gap.max(0.0) + rest), shared + gap.min(0.0) - rest]
+            })
+        });
+        // Vague priors can add a far mode, where every theta is the pooled rate.
+        let pooled = (1.0 + groups().map(|(y, _)| y).sum::<f64>()) / groups().map(|(_, t)| t).sum::<f64>();
+        let far = (1.0 + problem.beta_shape) / (problem.alpha_rate + problem.beta_rate / pooled);
+        let logs = Bivariate::new(&mut alpha, &mut beta, [log(far), log(far / pooled)])?;
+        let mut posterior =
+            Self { problem: Arc::clone(&problem), logs, rule: Vec::new(), centre: OnceLock::new() };
+        posterior.refine_rule()?;
+        Some(posterior)
+    }
+
+    /// Shortens the rule's step in each direction until the answers stop moving.
+    fn refine_rule(&mut self) -> Option<()> {
+        let mut steps = [0.7; 2];
+        while steps[0] * steps[1] > 1e-3 {
+            let mut finer = [steps; 2];
+            (finer[0][0], finer[1][1]) = (steps[0] / 1.5, steps[1] / 1.5);
+            let [in_alpha, in_beta, answers] = [finer[0], finer[1], steps].map(|steps| {
+                self.rule =
+                    self.logs.rule(steps).into_iter().map(|(weight, logs)| (weight, logs.map(exp))).collect();
+                self.hardest_answers()
+            });
+            let settled = [in_alpha, in_beta]
+                .map(|finer| finer.iter().zip(&answers).all(|(a, b)| (a - b).abs() < 1e-7));
+            if settled == [true; 2] {
+                return Some(());
+            }
+            steps = [0, 1].map(|k| if settled[k] { steps[k] } else { finer[k][k] });
+        }
+        None
+    }
+
+    /// The means of alpha and beta, and moments and CDFs of the thetas that depend on them most.
+    fn hardest_answers(&self) -> Vec<f64> {
+        let groups = &self.problem.groups;
+        let least = |key: fn(&(f64, f64)) -> f64| {
+            (0..groups.len()).min_by(|&i, &j| key(&groups[i]).total_cmp(&key(&groups[j])))
+        };
+        let thetas =
+            [least(|(y, _)| *y), least(|(_, t)| *t)].into_iter().flatten().map(|group| THETA + group);
+        let answers = |i: usize| {
+            let (mean, sd) = (self.mixed_mean(i), self.mixed_sd(i));
+            [log(mean), log(sd), self.cdf(i, mean), self.cdf(i, mean + sd)]
+        };
+        thetas.flat_map(answers).chain([ALPHA, BETA].map(|i| log(self.mixed_mean(i)))).collect()
+    }
+
+    /// The shape and rate of a theta, given alpha and beta.
+    fn theta(&self, &[alpha, beta]: &[f64; 2], variable: usize) -> (f64, f64) {
+        let (count, exposure) = self.problem.groups[variable - THETA];
+        (count + alpha, exposure + beta)
+    }
+
+    fn tails(&self, variable: usize, x: f64) -> Tails {
+        self.logs
+            .marginals
+            .get(variable)
+            .map_or_else(|| self.mixed_tails(variable, x), |table| table.tails(log(x)))
+    }
+}
+
+impl Mixed for GammaPoisson {
+    type Part = [f64; 2];
+
+    fn parts(&self) -> &[(f64, [f64; 2])] {
+        &self.rule
+    }
+
+    fn mean_in(&self, part: &[f64; 2], variable: usize) -> f64 {
+        part.get(variable).copied().unwrap_or_else(|| {
+            let (shape, rate) = self.theta(part, variable);
+            shape / rate
+        })
+    }
+
+    fn covariance_in(&self, part: &[f64; 2], a: usize, b: usize) -> f64 {
+        if a == b && a >= THETA { self.mean_in(part, a) / self.theta(part, a).1 } else { 0.0 }
+    }
+
+    fn tails_in(&self, part: &[f64; 2], variable: usize, x: f64) -> Tails {
+        let (shape, rate) = self.theta(part, variable);
+        Tails::gamma(shape, rate * x)
+    }
+}
+
+impl Posterior for GammaPoisson {
+    fn names(&self) -> Vec<String> {
+        [vec!["alpha".into(), "beta".into()], indexed_names("theta", self.problem.groups.len())].concat()
+    }
+
+    fn cdf(&self, variable: usize, x: f64) -> f64 {
+        self.tails(variable, x).below
+    }
+
+    fn survival(&self, variable: usize, x: f64) -> f64 {
+        self.tails(variable, x).above
+    }
+
+    fn quantile(&self, i: usize, p: f64) -> f64 {
+        let in_logs =
+            self.logs.marginals.get(i).map(|table| table.locate(Tails::at(p))).unwrap_or_else(|| {
+                let (mean, sd) = (self.mixed_mean(i), self.mixed_sd(i));
+                root::quantile(|t| self.mixed_tails(i, exp(t)), p, log(mean), log1p(sd / mean))
+            });
+        exp(in_logs).max(FLOOR)
+    }
+
+    fn mean(&self, variable: usize) -> Option<f64> {
+        Some(self.mixed_mean(variable))
+    }
+
+    fn sd(&self, variable: usize) -> Option<f64> {
+        // The sds of alpha and beta can rest on tails that only their own tables reach.
+        let mean = self.mixed_mean(variable);
+        let variance = self.logs.marginals.get(variable).map_or_else(
+            || self.mixed_covariance(variable, variable),
+            |table| table.nodes().map(|(weight, t)| weight * (exp(t) - mean) * (exp(t) - mean)).sum(),
+        );
+        Some(variance.sqrt())
+    }
+
+    fn correlation(&self, a: usize, b: usize) -> Option<f64> {
+        Some(self.mixed_correlation(a, b))
+    }
+
+    fn uniforms(&self, x: &[f64], rng: &mut ChainRng, u: &mut [f64]) -> bool {
+        for (i, u) in u.iter_mut().enumerate() {
+            *u = match i {
+                ALPHA => self.cdf(ALPHA, x[i]),
+                BETA => self.logs.conditional_cdf(log(x[ALPHA]), log(x[i])),
+                _ => self.tails_in(&[x[ALPHA], x[BETA]], i, x[i]).below,
+            };
+            if x[i] == FLOOR {
+                *u *= uniform(rng);
+            }
+        }
+        true
+    }
+
+    fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
+        let log_alpha = self.logs.marginals[ALPHA].locate(Tails::at(uniform(rng)));
+        let part = [log_alpha, self.logs.conditional_quantile(log_alpha, uniform(rng))].map(exp);
+        for (i, x) in x.iter_mut().enumerate() {
+            let draw = part.get(i).copied().unwrap_or_else(|| {
+                let (shape, rate) = self.theta(&part, i);
+                rand_distr::Gamma::new(shape, 1.0 / rate).map_or(f64::NAN, |gamma| rng.sample(gamma))
+            });
+            *x = draw.max(FLOOR);
+        }
+    }
+
+    /// Doubles each log's distance from the log of the mean.
+    fn overdisperse(&self, x: &mut [f64]) {
+        let centre = self.centre.get_or_init(|| (0..x.len()).map(|i| self.mixed_mean(i)).collect());
+        x.iter_mut().zip(centre).for_each(|(x, centre)| *x = (*x * (*x / centre)).max(FLOOR));
+    }
+}
+
+impl Model for GammaPoisson {
+    fn posterior(&self) -> &dyn Posterior {
+        self
+    }
+
+    fn log_density(&self, x: &[f64]) -> f64 {
+        self.problem.log_density(x)
+    }
+
+    fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
+        let (problem, groups) = (Arc::clone(&self.problem), self.problem.groups.len());
+        if settings.kind == Kind::Metropolis {
+            let empty = problem.groups.iter().position(|(y, _)| *y == 0.0).map(|group| THETA + group);
+            ensure!(
+                empty.into_iter().chain([BETA]).all(|i| self.cdf(i, FLOOR) < 1e-4),
+                "sampler.kind",
+                "beta or a theta is often below {FLOOR:e}, where a random walk cannot follow; only \"gibbs\" and \"independent\" are supported for these data"
+            );
+            return Ok(random_walk(problem, THETA + groups, Problem::log_density, Problem::shift));
+        }
+        gibbs_with_fixed_blocks(problem, settings)
+    }
+}

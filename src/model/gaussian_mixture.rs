@@ -1,0 +1,348 @@
+//! `gaussian-mixture`: a weighted sum of multivariate normal densities.
+
+use std::sync::Arc;
+
+use libm::{exp, log};
+use nalgebra::DMatrix;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::checks::{self, LOCATIONS, SCALES};
+use super::mixed::Mixed;
+use super::{Inputs, MAX_VARIABLES, Matrix, Model, ModelSettings, Posterior};
+use crate::draws::indexed_names;
+use crate::error::{Error, Result, ensure};
+use crate::numeric::linalg::{Cholesky, dot, sparse};
+use crate::numeric::normal;
+use crate::numeric::tails::Tails;
+use crate::random::{self, ChainRng, uniform};
+use crate::sampler::{
+    Conditional, Conditionals, Kernel, Kind, Normal, SamplerSettings, Update, Updater,
+    gibbs_with_fixed_blocks, random_walk,
+};
+
+/// A weighted sum of multivariate normal distributions.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct GaussianMixtureSettings {
+    /// Each component's weight. They are scaled to sum to 1.
+    weights: Vec<f64>,
+    /// Each component's mean, as a row.
+    means: Matrix,
+    /// Each component's covariance matrix.
+    covariances: Vec<Matrix>,
+}
+
+impl ModelSettings for GaussianMixtureSettings {
+    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Model>> {
+        let (count, means) = (self.weights.len(), inputs.matrix("means", &self.means)?);
+        ensure!(count > 0, "model.weights", "is empty: give a weight for each component");
+        checks::each("weights", &self.weights, |key, weight| {
+            checks::positive(key, weight, SCALES, "it is a weight")
+        })?;
+        for (key, length) in [("model.means", means.len()), ("model.covariances", self.covariances.len())] {
+            ensure!(length == count, key, "has length {length}, but weights has length {count}");
+        }
+        let (d, total) = (means[0].len(), self.weights.iter().sum::<f64>());
+        ensure!(
+            (1..=MAX_VARIABLES).contains(&d),
+            "model.means.0",
+            "must have 1 to {MAX_VARIABLES} variables, not {d}"
+        );
+
+        let (mut parts, mut bumps) = (Vec::new(), Vec::new());
+        for (k, mean) in means.into_iter().enumerate() {
+            ensure!(
+                mean.len() == d,
+                format!("model.means.{k}"),
+                "has length {}, but the first has length {d}",
+                mean.len()
+            );
+            checks::each(&format!("means.{k}"), &mean, |key, mean| checks::within(key, mean, LOCATIONS))?;
+            let (key, weight) = (format!("covariances.{k}"), self.weights[k] / total);
+            let covariance = check_covariance(&key, &inputs.matrix(&key, &self.covariances[k])?, &mean)?;
+            let indefinite = || Error::setting(format!("model.{key}"), "is not positive definite");
+            let factor = Cholesky::new(&sparse(d, |i, j| covariance[(i, j)])).map_err(|_| indefinite())?;
+            bumps.push(Bump::new(weight, &mean, &covariance).ok_or_else(indefinite)?);
+            parts.push((weight, Component { mean, covariance, factor }));
+        }
+        Ok(Arc::new(GaussianMixture { target: Arc::new(Target { bumps }), parts }))
+    }
+}
+
+/// Checks that `rows` is symmetric and of the right size and scale.
+fn check_covariance(key: &str, rows: &[Vec<f64>], mean: &[f64]) -> Result<DMatrix<f64>> {
+    let d = mean.len();
+    let square = rows.len() == d && rows.iter().all(|row| row.len() == d);
+    ensure!(square, format!("model.{key}"), "must be {d} by {d}, since each mean has length {d}");
+    for (i, row) in rows.iter().enumerate() {
+        let place = format!("{key}.{i}.{i}");
+        checks::positive(&place, row[i], SCALES, "it is a variance")?;
+        let resolved = row[i].sqrt() > 1e-13 * mean[i].abs();
+        ensure!(
+            resolved,
+            format!("model.{place}"),
+            "64-bit numbers cannot resolve this beside a mean of {:e}",
+            mean[i]
+        );
+        for (j, other) in rows[..i].iter().enumerate() {
+            let symmetric = (row[j] - other[i]).abs() <= 1e-10 * (row[i] * other[j]).sqrt();
+            ensure!(
+                symmetric,
+                format!("model.{key}.{i}.{j}"),
+                "is not symmetric: {} mirrors {}",
+                row[j],
+                other[i]
+            );
+        }
+    }
+    Ok(DMatrix::from_fn(d, d, |i, j| rows[i][j].midpoint(rows[j][i])))
+}
+
+/// One term of the density, as the samplers know it.
+struct Bump {
+    weight: f64,
+    log_peak: f64,
+    mean: Vec<f64>,
+    precision: DMatrix<f64>,
+    /// Each variable's conditional sd, and its log.
+    sds: Vec<(f64, f64)>,
+}
+
+impl Bump {
+    fn new(weight: f64, mean: &[f64], covariance: &DMatrix<f64>) -> Option<Self> {
+        let factor = covariance.clone().cholesky()?;
+        let precision = factor.inverse();
+        let log_peak = log(weight) - factor.l_dirty().diagonal().iter().map(|x| log(*x)).sum::<f64>();
+        let sds = precision.diagonal().iter().map(|q| (1.0 / q.sqrt(), -0.5 * log(*q))).collect();
+        Some(Self { weight, log_peak, mean: mean.to_vec(), precision, sds })
+    }
+
+    /// Row `i` of the precision, times `x - mean`.
+    fn pull(&self, i: usize, x: &[f64]) -> f64 {
+        let row = &self.precision.as_slice()[i * x.len()..][..x.len()];
+        row.iter().zip(x).zip(&self.mean).map(|((q, x), mean)| q * (x - mean)).sum()
+    }
+
+    fn log_height(&self, x: &[f64]) -> f64 {
+        self.log_peak - 0.5 * (0..x.len()).map(|i| (x[i] - self.mean[i]) * self.pull(i, x)).sum::<f64>()
+    }
+}
+
+/// The log of a sum of exponentials, without overflow.
+fn log_sum_exp(terms: impl Iterator<Item = f64>) -> f64 {
+    let (peak, sum) = terms.fold((f64::MIN, 0.0), |(peak, sum), term| {
+        if term > peak { (term, sum * exp(peak - term) + 1.0) } else { (peak, sum + exp(term - peak)) }
+    });
+    peak + log(sum)
+}
+
+struct Target {
+    bumps: Vec<Bump>,
+}
+
+impl Target {
+    fn log_density(&self, x: &[f64]) -> f64 {
+        log_sum_exp(self.bumps.iter().map(|bump| bump.log_height(x)))
+    }
+
+    /// Takes steps of a typical component's size.
+    fn shift(&self, x: &mut [f64], step: &[f64]) -> f64 {
+        for (i, (x, step)) in x.iter_mut().zip(step).enumerate() {
+            *x += step * self.bumps.iter().map(|bump| bump.weight * bump.sds[i].0).sum::<f64>();
+        }
+        0.0
+    }
+}
+
+/// What one bump is along one variable, with the others fixed.
+#[derive(Clone)]
+struct Cut {
+    normal: Normal,
+    log_peak: f64,
+    /// Its share of the conditional, up to a factor.
+    mass: f64,
+}
+
+/// A conditional that is a mixture of normals.
+impl Conditional for Vec<Cut> {
+    fn draw(&self, rng: &mut ChainRng) -> Option<f64> {
+        let mut left = uniform(rng) * self.iter().map(|cut| cut.mass).sum::<f64>();
+        let chosen = self.iter().find(|cut| {
+            left -= cut.mass;
+            left < 0.0
+        });
+        chosen.or(self.last())?.normal.draw(rng)
+    }
+
+    fn log_density(&self, t: f64) -> f64 {
+        log_sum_exp(self.iter().map(|cut| cut.log_peak + cut.normal.log_density(t)))
+    }
+
+    fn bulk(&self) -> [f64; 2] {
+        self.iter().max_by(|a, b| a.mass.total_cmp(&b.mass)).map_or([f64::NAN; 2], |cut| cut.normal.bulk())
+    }
+}
+
+/// One chain's Gibbs sampler, which has no component labels to help it between modes.
+#[derive(Clone)]
+struct Chain {
+    target: Arc<Target>,
+    cuts: Vec<Cut>,
+    /// Each bump's log height where the chain is, kept up to date so that an update costs O(d).
+    heights: Vec<f64>,
+    /// The updates left before the heights are worked out afresh, and their rounding errors dropped.
+    fresh_for: usize,
+}
+
+impl Conditionals for Chain {
+    fn variables(&self) -> usize {
+        self.target.bumps[0].mean.len()
+    }
+
+    fn update(&mut self, i: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+        let bumps = &self.target.bumps;
+        if self.fresh_for == 0 {
+            self.heights.iter_mut().zip(bumps).for_each(|(height, bump)| *height = bump.log_height(x));
+            self.fresh_for = x.len();
+        }
+        self.fresh_for -= 1;
+
+        let mut largest = f64::NEG_INFINITY;
+        for ((cut, bump), height) in self.cuts.iter_mut().zip(bumps).zip(&self.heights) {
+            let (sd, log_sd) = bump.sds[i];
+            let score = bump.pull(i, x) * sd;
+            let log_peak = height + 0.5 * score * score;
+            *cut = Cut { normal: Normal { mean: x[i] - score * sd, sd }, log_peak, mass: log_peak + log_sd };
+            largest = largest.max(cut.mass);
+        }
+        self.cuts.iter_mut().for_each(|cut| cut.mass = exp(cut.mass - largest));
+        x[i] = updater.update(i, &self.cuts, x[i], rng);
+        for (height, cut) in self.heights.iter_mut().zip(&self.cuts) {
+            *height = cut.log_peak + cut.normal.log_density(x[i]);
+        }
+    }
+}
+
+/// One component, as the exact side knows it.
+struct Component {
+    mean: Vec<f64>,
+    covariance: DMatrix<f64>,
+    factor: Cholesky,
+}
+
+struct GaussianMixture {
+    target: Arc<Target>,
+    parts: Vec<(f64, Component)>,
+}
+
+impl Model for GaussianMixture {
+    fn posterior(&self) -> &dyn Posterior {
+        self
+    }
+
+    fn log_density(&self, x: &[f64]) -> f64 {
+        self.target.log_density(x)
+    }
+
+    fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
+        let (target, count) = (Arc::clone(&self.target), self.parts.len());
+        if settings.kind == Kind::Metropolis {
+            return Ok(random_walk(target, self.parts[0].1.mean.len(), Target::log_density, Target::shift));
+        }
+        ensure!(
+            settings.update != Some(Update::Rejection),
+            "sampler.update",
+            "rejection needs log-concave conditionals, and those of a mixture are not log-concave; \
+             this model supports \"direct\", \"slice\" and \"metropolis\""
+        );
+        let cuts = vec![Cut { normal: Normal { mean: 0.0, sd: 1.0 }, log_peak: 0.0, mass: 0.0 }; count];
+        gibbs_with_fixed_blocks(Chain { target, cuts, heights: vec![0.0; count], fresh_for: 0 }, settings)
+    }
+}
+
+impl Mixed for GaussianMixture {
+    type Part = Component;
+
+    fn parts(&self) -> &[(f64, Component)] {
+        &self.parts
+    }
+
+    fn mean_in(&self, part: &Component, variable: usize) -> f64 {
+        part.mean[variable]
+    }
+
+    fn covariance_in(&self, part: &Component, a: usize, b: usize) -> f64 {
+        part.covariance[(a, b)]
+    }
+
+    fn tails_in(&self, part: &Component, i: usize, x: f64) -> Tails {
+        Tails::normal((x - part.mean[i]) / part.covariance[(i, i)].sqrt())
+    }
+}
+
+impl Posterior for GaussianMixture {
+    fn names(&self) -> Vec<String> {
+        indexed_names("x", self.parts[0].1.mean.len())
+    }
+
+    fn cdf(&self, variable: usize, x: f64) -> f64 {
+        self.mixed_tails(variable, x).below
+    }
+
+    fn survival(&self, variable: usize, x: f64) -> f64 {
+        self.mixed_tails(variable, x).above
+    }
+
+    fn mean(&self, variable: usize) -> Option<f64> {
+        Some(self.mixed_mean(variable))
+    }
+
+    fn sd(&self, variable: usize) -> Option<f64> {
+        Some(self.mixed_sd(variable))
+    }
+
+    fn correlation(&self, a: usize, b: usize) -> Option<f64> {
+        Some(self.mixed_correlation(a, b))
+    }
+
+    /// Given the earlier variables each is again a mixture, with weights by Bayes' rule.
+    fn uniforms(&self, x: &[f64], _: &mut ChainRng, u: &mut [f64]) -> bool {
+        let whiten = |(weight, part): &(f64, Component)| {
+            let mut scores: Vec<f64> = x.iter().zip(&part.mean).map(|(x, mean)| x - mean).collect();
+            part.factor.solve_lower(&mut scores);
+            (log(*weight), scores)
+        };
+        let mut states: Vec<_> = self.parts.iter().map(whiten).collect();
+        for (i, u) in u.iter_mut().enumerate() {
+            let largest = states.iter().fold(f64::NEG_INFINITY, |largest, state| largest.max(state.0));
+            let (mut below, mut total) = (0.0, 0.0);
+            for ((log_weight, scores), (_, part)) in states.iter_mut().zip(&self.parts) {
+                let weight = exp(*log_weight - largest);
+                below += weight * normal::cdf(scores[i]);
+                total += weight;
+                *log_weight -= 0.5 * scores[i] * scores[i] + log(part.factor.row(i).2);
+            }
+            *u = below / total;
+        }
+        true
+    }
+
+    fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
+        let mut u = uniform(rng);
+        let passed = self.parts[1..].iter().zip(&self.parts).take_while(|(_, (weight, _))| {
+            u -= weight;
+            u > 0.0
+        });
+        let part = &self.parts[passed.count()].1;
+        x.fill_with(|| random::normal(rng));
+        for i in (0..x.len()).rev() {
+            let (first, before, diagonal) = part.factor.row(i);
+            x[i] = part.mean[i] + dot(before, &x[first..i]) + diagonal * x[i];
+        }
+    }
+
+    fn overdisperse(&self, x: &mut [f64]) {
+        x.iter_mut().enumerate().for_each(|(i, x)| *x += *x - self.mixed_mean(i));
+    }
+}

@@ -1,0 +1,425 @@
+//! `hierarchical-normal`: group means with known errors, as in Rubin's eight schools.
+//!
+//! `mu ~ N(0, mu_sd)`, `tau ~ half-Cauchy(tau_scale)`, `theta[j] ~ N(mu, tau)` and
+//! `y[j] ~ N(theta[j], sigma[j])`, each normal given by its sd.
+
+use std::sync::Arc;
+
+use libm::{exp, log, log1p};
+use rand::RngExt;
+use rand_distr::Exp1;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::checks::{self, LOCATIONS, SCALES};
+use super::mixed::Mixed;
+use super::{Data, Inputs, List, Model, ModelSettings, Posterior};
+use crate::draws::indexed_names;
+use crate::error::{Result, ensure};
+use crate::numeric::tabulated::Tabulated;
+use crate::numeric::tails::Tails;
+use crate::numeric::{normal, root};
+use crate::random::{self, ChainRng, uniform};
+use crate::sampler::{
+    Conditionals, Gamma, HalfCauchyPrecision, Kernel, Kind, Normal, SamplerSettings, Updater,
+    gibbs_with_fixed_blocks, random_walk,
+};
+
+const MU: usize = 0;
+const TAU: usize = 1;
+const THETA: usize = 2;
+
+/// Group means that are measured with known errors and share a normal distribution.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct HierarchicalNormalSettings {
+    /// Each group's estimate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    y: Option<List>,
+    /// The standard error of each estimate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sigma: Option<List>,
+    /// A table with the columns y and sigma, in place of those keys.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<Data>,
+    /// The sd of the normal prior on mu, whose mean is 0.
+    mu_sd: f64,
+    /// The scale of the half-Cauchy prior on tau.
+    tau_scale: f64,
+    /// What the sampler holds fixed while it moves mu and tau. The posterior is the same.
+    parameterization: Parameterization,
+}
+
+impl Default for HierarchicalNormalSettings {
+    fn default() -> Self {
+        let parameterization = Parameterization::Centered;
+        Self { y: None, sigma: None, data: None, mu_sd: 5.0, tau_scale: 5.0, parameterization }
+    }
+}
+
+/// The coordinates of the groups.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Parameterization {
+    /// theta itself: best when the data say much about each group.
+    Centered,
+    /// (theta - mu) / tau: best when they say little.
+    NonCentered,
+}
+
+impl ModelSettings for HierarchicalNormalSettings {
+    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Model>> {
+        let y = inputs.list("y", self.y.as_ref(), self.data.as_ref())?;
+        let sigma = inputs.list("sigma", self.sigma.as_ref(), self.data.as_ref())?;
+        checks::groups(("y", &y), ("sigma", &sigma))?;
+        checks::each("y", &y, |key, y| checks::within(key, y, LOCATIONS))?;
+        checks::each("sigma", &sigma, |key, sigma| {
+            checks::positive(key, sigma, SCALES, "it is a standard error")
+        })?;
+        for (key, value) in [("mu_sd", self.mu_sd), ("tau_scale", self.tau_scale)] {
+            checks::positive(key, value, SCALES, "the prior would be improper")?;
+        }
+        for (j, (y, sigma)) in y.iter().zip(&sigma).enumerate() {
+            let key = format!("model.sigma.{j}");
+            ensure!(
+                *sigma > 1e-13 * y.abs(),
+                key,
+                "64-bit numbers cannot resolve {sigma:e} beside y = {y:e}"
+            );
+        }
+        let problem = Problem { y, sigma, mu_sd: self.mu_sd, tau_scale: self.tau_scale };
+        let exact = Exact::new(problem.clone()).ok_or_else(checks::no_convergence)?;
+        Ok(Arc::new(HierarchicalNormal {
+            target: Arc::new(Target::new(problem, self.parameterization)),
+            exact,
+        }))
+    }
+}
+
+/// The data and the priors.
+#[derive(Clone)]
+struct Problem {
+    y: Vec<f64>,
+    sigma: Vec<f64>,
+    mu_sd: f64,
+    tau_scale: f64,
+}
+
+struct HierarchicalNormal {
+    target: Arc<Target>,
+    exact: Exact,
+}
+
+impl Model for HierarchicalNormal {
+    fn posterior(&self) -> &dyn Posterior {
+        &self.exact
+    }
+
+    fn log_density(&self, x: &[f64]) -> f64 {
+        self.target.log_density(x)
+    }
+
+    fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
+        let target = Arc::clone(&self.target);
+        if settings.kind == Kind::Metropolis {
+            return Ok(random_walk(target, self.target.variables(), Target::log_density, Target::shift));
+        }
+        gibbs_with_fixed_blocks(target, settings)
+    }
+}
+
+fn square(x: f64) -> f64 {
+    x * x
+}
+
+/// What the samplers know.
+struct Target {
+    problem: Problem,
+    centered: bool,
+    /// `1 / sigma^2`.
+    weights: Vec<f64>,
+    /// The variance of mu if tau were 0.
+    pooled_variance: f64,
+    /// Rough conditional sds of mu, log tau and each group's coordinate.
+    steps: Vec<f64>,
+}
+
+impl Target {
+    fn new(problem: Problem, parameterization: Parameterization) -> Self {
+        let Problem { y, sigma, mu_sd, tau_scale } = &problem;
+        let centered = parameterization == Parameterization::Centered;
+        let weights: Vec<f64> = sigma.iter().map(|sigma| 1.0 / square(*sigma)).collect();
+        let (count, weight) = (y.len() as f64, weights.iter().sum::<f64>());
+        let pooled_variance = 1.0 / (weight + 1.0 / square(*mu_sd));
+
+        // A guess at tau: the spread that the errors leave unexplained, or else a small one.
+        let mean = (y.iter().sum::<f64>() / count).clamp(-5.0 * mu_sd, 5.0 * mu_sd);
+        let excess =
+            y.iter().zip(sigma).map(|(y, sigma)| square(y - mean) - square(*sigma)).sum::<f64>() / count;
+        let tau = excess.max(square(*tau_scale).min(count / weight) / 4.0).sqrt();
+        let mut steps = if centered {
+            vec![mu_sd.min(tau / count.sqrt()), (0.5 / count).sqrt()]
+        } else {
+            vec![pooled_variance.sqrt(), 1.0 / (1.0 + square(tau) * weight).sqrt()]
+        };
+        steps.extend(
+            weights.iter().map(|w| if centered { tau } else { 1.0 } / (1.0 + square(tau) * w).sqrt()),
+        );
+        Self { problem, centered, weights, pooled_variance, steps }
+    }
+
+    fn log_density(&self, x: &[f64]) -> f64 {
+        let (Problem { y, mu_sd, tau_scale, .. }, mu, tau) = (&self.problem, x[MU], x[TAU]);
+        if tau <= 0.0 {
+            return f64::NEG_INFINITY;
+        }
+        let groups = x[THETA..].iter().zip(y).zip(&self.weights);
+        let squares: f64 =
+            groups.map(|((theta, y), w)| square((theta - mu) / tau) + w * square(y - theta)).sum();
+        -0.5 * (square(mu / mu_sd) + squares) - y.len() as f64 * log(tau) - log1p(square(tau / tau_scale))
+    }
+
+    fn shift(&self, x: &mut [f64], step: &[f64]) -> f64 {
+        let (old_mu, log_ratio) = (x[MU], self.steps[TAU] * step[TAU]);
+        let ratio = exp(log_ratio);
+        let (mu, tau) = (old_mu + self.steps[MU] * step[MU], x[TAU] * ratio);
+        for ((theta, size), step) in x.iter_mut().zip(&self.steps).zip(step).skip(THETA) {
+            *theta = if self.centered {
+                *theta + size * step
+            } else {
+                mu + (*theta - old_mu) * ratio + tau * size * step
+            };
+        }
+        (x[MU], x[TAU]) = (mu, tau);
+        if self.centered { log_ratio } else { log_ratio * (x.len() - 1) as f64 }
+    }
+
+    fn centered_mu(&self, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+        let weight = self.weights.len() as f64 + square(x[TAU] / self.problem.mu_sd);
+        let conditional =
+            Normal { mean: x[THETA..].iter().sum::<f64>() / weight, sd: x[TAU] / weight.sqrt() };
+        x[MU] = updater.update(MU, &conditional, x[MU], rng);
+    }
+
+    fn centered_tau(&self, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+        // Were every theta to round to mu, tau would shrink for ever.
+        let (mu, scale, rounding) = (x[MU], self.problem.tau_scale, square(f64::EPSILON * x[MU]));
+        let squares: f64 = x[THETA..].iter().map(|theta| square(theta - mu) + rounding).sum();
+        let gamma =
+            Gamma { shape: (self.weights.len() + 1) as f64 / 2.0, rate: squares / (2.0 * scale * scale) };
+        x[TAU] = scale / updater.update(TAU, &HalfCauchyPrecision(gamma), square(scale / x[TAU]), rng).sqrt();
+    }
+
+    /// Moves every theta along with mu.
+    fn non_centered_mu(&self, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+        let groups = x[THETA..].iter().zip(&self.problem.y).zip(&self.weights);
+        let pull =
+            groups.map(|((theta, y), w)| w * (y - theta)).sum::<f64>() - x[MU] / square(self.problem.mu_sd);
+        let conditional = Normal { mean: pull * self.pooled_variance, sd: self.pooled_variance.sqrt() };
+        let change = updater.update(MU, &conditional, 0.0, rng);
+        x[MU] += change;
+        x[THETA..].iter_mut().for_each(|theta| *theta += change);
+    }
+
+    /// Stretches every `theta - mu` along with tau. With a sign, tau is Cauchy: a normal whose
+    /// precision is exponential given tau. Given that precision, the stretch is normal.
+    fn non_centered_tau(&self, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+        let (mu, tau) = (x[MU], x[TAU]);
+        let mut precision = 2.0 * rng.sample::<f64, _>(Exp1) / (1.0 + square(self.problem.tau_scale / tau));
+        let mut pull = 0.0;
+        for ((theta, y), w) in x[THETA..].iter().zip(&self.problem.y).zip(&self.weights) {
+            precision += w * square(theta - mu);
+            pull += w * (theta - mu) * (y - mu);
+        }
+        let stretch =
+            updater.update(TAU, &Normal { mean: pull / precision, sd: 1.0 / precision.sqrt() }, 1.0, rng);
+        x[TAU] = tau * stretch.abs();
+        x[THETA..].iter_mut().for_each(|theta| *theta = mu + (*theta - mu) * stretch);
+    }
+}
+
+impl Conditionals for Arc<Target> {
+    fn variables(&self) -> usize {
+        self.steps.len()
+    }
+
+    #[inline]
+    fn update(&mut self, i: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+        match (i, self.centered) {
+            (MU, true) => self.centered_mu(x, updater, rng),
+            (TAU, true) => self.centered_tau(x, updater, rng),
+            (MU, false) => self.non_centered_mu(x, updater, rng),
+            (TAU, false) => self.non_centered_tau(x, updater, rng),
+            _ => {
+                let (mu, y, weight) = (x[MU], self.problem.y[i - THETA], self.weights[i - THETA]);
+                let variance = square(x[TAU]) / (1.0 + square(x[TAU]) * weight);
+                let conditional = Normal { mean: mu + variance * weight * (y - mu), sd: variance.sqrt() };
+                x[i] = updater.update(i, &conditional, x[i], rng);
+            }
+        }
+    }
+}
+
+/// The posterior given tau, which is Gaussian (Gelman et al. 2013, section 5.4).
+struct GivenTau {
+    tau: f64,
+    mu_mean: f64,
+    mu_variance: f64,
+}
+
+impl Problem {
+    /// Each group's estimate, and its variance about mu.
+    fn estimates(&self, tau: f64) -> impl Iterator<Item = (f64, f64)> {
+        self.y.iter().zip(&self.sigma).map(move |(y, sigma)| (*y, sigma * sigma + tau * tau))
+    }
+
+    fn given(&self, tau: f64) -> GivenTau {
+        let prior = (0.0, 1.0 / square(self.mu_sd));
+        let (sum, precision) = self.estimates(tau).fold(prior, |(sum, p), (y, v)| (sum + y / v, p + 1.0 / v));
+        GivenTau { tau, mu_mean: sum / precision, mu_variance: 1.0 / precision }
+    }
+
+    /// The marginal log density of log tau.
+    fn log_marginal(&self, log_tau: f64) -> f64 {
+        let GivenTau { tau, mu_mean, mu_variance } = self.given(exp(log_tau));
+        let misfit: f64 = self.estimates(tau).map(|(y, v)| log(v) + square(y - mu_mean) / v).sum();
+        let prior = log_tau - log1p(square(tau / self.tau_scale));
+        prior + 0.5 * (log(mu_variance) - square(mu_mean / self.mu_sd) - misfit)
+    }
+
+    /// Given tau and mu, a variable's mean and variance, and how far its mean follows mu.
+    fn shrunk(&self, variable: usize, tau: f64, mu: f64) -> (f64, f64, f64) {
+        match variable {
+            MU => (mu, 0.0, 1.0),
+            TAU => (tau, 0.0, 0.0),
+            _ => {
+                let (y, sigma) = (self.y[variable - THETA], self.sigma[variable - THETA]);
+                let shrinkage = 1.0 / (1.0 + square(tau / sigma));
+                (y + shrinkage * (mu - y), shrinkage * tau * tau, shrinkage)
+            }
+        }
+    }
+}
+
+/// The exact posterior: one integral, over log tau.
+struct Exact {
+    problem: Problem,
+    log_tau: Tabulated,
+    parts: Vec<(f64, GivenTau)>,
+    median_tau: f64,
+}
+
+impl Exact {
+    fn new(problem: Problem) -> Option<Self> {
+        // A conflict between the data and a prior can put a mode at any of their scales.
+        let scales = || problem.sigma.iter().copied().chain([problem.tau_scale]);
+        let smallest = scales().fold(f64::INFINITY, f64::min);
+        let largest = scales().chain(problem.y.iter().map(|y| y.abs())).fold(0.0, f64::max);
+        // With two groups, the integrand of tau's variance falls a third as fast as the density.
+        let log_tau = Tabulated::new(|t| problem.log_marginal(t), log(smallest)..=log(largest), 90.0).ok()?;
+        let parts = log_tau.nodes().map(|(weight, t)| (weight, problem.given(exp(t)))).collect();
+        Some(Self { median_tau: exp(log_tau.locate(Tails::at(0.5))), problem, log_tau, parts })
+    }
+
+    fn tails(&self, variable: usize, x: f64) -> Tails {
+        if variable == TAU { self.log_tau.tails(log(x)) } else { self.mixed_tails(variable, x) }
+    }
+
+    /// Writes the standard scores of mu given tau, and of each theta given both.
+    fn standardize(&self, x: &mut [f64]) {
+        let (mu, given) = (x[MU], self.problem.given(x[TAU]));
+        x[MU] = (mu - given.mu_mean) / given.mu_variance.sqrt();
+        for (i, theta) in x.iter_mut().enumerate().skip(THETA) {
+            let (mean, variance, _) = self.problem.shrunk(i, given.tau, mu);
+            *theta = (*theta - mean) / variance.sqrt();
+        }
+    }
+
+    /// The inverse of [`Exact::standardize`], at this tau.
+    fn restore(&self, tau: f64, x: &mut [f64]) {
+        let given = self.problem.given(tau);
+        let mu = given.mu_mean + given.mu_variance.sqrt() * x[MU];
+        (x[MU], x[TAU]) = (mu, tau);
+        for (i, theta) in x.iter_mut().enumerate().skip(THETA) {
+            let (mean, variance, _) = self.problem.shrunk(i, tau, mu);
+            *theta = mean + variance.sqrt() * *theta;
+        }
+    }
+}
+
+impl Mixed for Exact {
+    type Part = GivenTau;
+
+    fn parts(&self) -> &[(f64, GivenTau)] {
+        &self.parts
+    }
+
+    fn mean_in(&self, part: &GivenTau, variable: usize) -> f64 {
+        self.problem.shrunk(variable, part.tau, part.mu_mean).0
+    }
+
+    fn covariance_in(&self, part: &GivenTau, a: usize, b: usize) -> f64 {
+        let [(_, own, follows_a), (_, _, follows_b)] =
+            [a, b].map(|i| self.problem.shrunk(i, part.tau, part.mu_mean));
+        follows_a * follows_b * part.mu_variance + if a == b { own } else { 0.0 }
+    }
+
+    fn tails_in(&self, part: &GivenTau, i: usize, x: f64) -> Tails {
+        Tails::normal((x - self.mean_in(part, i)) / self.covariance_in(part, i, i).sqrt())
+    }
+}
+
+impl Posterior for Exact {
+    fn names(&self) -> Vec<String> {
+        [vec!["mu".into(), "tau".into()], indexed_names("theta", self.problem.y.len())].concat()
+    }
+
+    fn cdf(&self, variable: usize, x: f64) -> f64 {
+        self.tails(variable, x).below
+    }
+
+    fn survival(&self, variable: usize, x: f64) -> f64 {
+        self.tails(variable, x).above
+    }
+
+    fn quantile(&self, i: usize, p: f64) -> f64 {
+        if i == TAU {
+            return exp(self.log_tau.locate(Tails::at(p)));
+        }
+        root::quantile(|x| self.mixed_tails(i, x), p, self.mixed_mean(i), self.mixed_sd(i))
+    }
+
+    fn mean(&self, variable: usize) -> Option<f64> {
+        Some(self.mixed_mean(variable))
+    }
+
+    /// With J groups, the density of tau falls as `tau^-(J + 2)`.
+    fn sd(&self, variable: usize) -> Option<f64> {
+        (variable != TAU || self.problem.y.len() > 1).then(|| self.mixed_sd(variable))
+    }
+
+    fn correlation(&self, a: usize, b: usize) -> Option<f64> {
+        self.sd(a.max(b)).and(self.sd(a.min(b))).map(|_| self.mixed_correlation(a, b))
+    }
+
+    fn uniforms(&self, x: &[f64], _: &mut ChainRng, u: &mut [f64]) -> bool {
+        u.copy_from_slice(x);
+        self.standardize(u);
+        normal::cdf_in_place(u);
+        u[TAU] = self.cdf(TAU, x[TAU]);
+        true
+    }
+
+    fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
+        x.fill_with(|| random::normal(rng));
+        self.restore(self.quantile(TAU, uniform(rng)), x);
+    }
+
+    /// Doubles log tau and the standard scores, so that a start follows the funnel.
+    fn overdisperse(&self, x: &mut [f64]) {
+        let tau = square(x[TAU]) / self.median_tau;
+        self.standardize(x);
+        x.iter_mut().for_each(|score| *score *= 2.0);
+        self.restore(tau, x);
+    }
+}

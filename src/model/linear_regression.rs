@@ -1,0 +1,411 @@
+//! `linear-regression`: normal errors, with the prior `1 / sigma2`.
+
+use std::sync::Arc;
+
+use libm::{exp, log};
+use nalgebra::{DMatrix, DVector};
+use rand::RngExt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::checks::{LOCATIONS, SCALES};
+use super::{Data, Inputs, MAX_VARIABLES, Model, ModelSettings, Posterior};
+use crate::draws::indexed_names;
+use crate::error::{Error, Result, ensure};
+use crate::memory;
+use crate::numeric::linalg::{add_scaled, dot};
+use crate::numeric::normal;
+use crate::numeric::tails::Tails;
+use crate::random::{self, ChainRng};
+use crate::sampler::{
+    Conditionals, Gamma, Kernel, Kind, Normal, SamplerSettings, Updater, gibbs, log_gamma_spread, random_walk,
+};
+
+/// A linear regression with normal errors and the prior 1/sigma2.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct LinearRegressionSettings {
+    /// The table of observations.
+    data: Data,
+    /// The column to explain.
+    response: String,
+    /// The columns that explain it, in the order of their coefficients (default: all the others).
+    predictors: Option<Vec<String>>,
+    /// Whether the first coefficient is a constant term.
+    #[serde(default = "yes")]
+    intercept: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl ModelSettings for LinearRegressionSettings {
+    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Model>> {
+        let y = inputs.columns("response", std::slice::from_ref(&self.response), &self.data)?.concat();
+        // A name that no column has is matched without regard to letter case.
+        let names = inputs.column_names(&self.data)?;
+        let is_response = |name: &String| {
+            let spelt_as_is = names.contains(name) && names.contains(&self.response);
+            *name == self.response || (!spelt_as_is && name.to_lowercase() == self.response.to_lowercase())
+        };
+        let others = || names.iter().filter(|name| !is_response(name)).cloned().collect();
+        let predictors = &*self.predictors.get_or_insert_with(others);
+        if let Some(i) = predictors.iter().position(is_response) {
+            return Err(Error::setting(
+                format!("model.predictors.{i}"),
+                "the response cannot also be a predictor",
+            ));
+        }
+        let (n, p) = (y.len(), predictors.len() + usize::from(self.intercept));
+        ensure!(p > 0, "model.predictors", "there are no coefficients: give a predictor or an intercept");
+        ensure!(
+            p < MAX_VARIABLES,
+            "model.predictors",
+            "{p} coefficients are over the limit of {}",
+            MAX_VARIABLES - 1
+        );
+        ensure!(
+            n > p,
+            "model.data",
+            "the posterior is improper: {p} coefficients need more than {p} rows, and there are {n}"
+        );
+        memory::check(16.0 * n as f64 * (p + 1) as f64)
+            .map_err(|cause| Error::setting("model.data", cause))?;
+
+        let mut columns = Vec::from_iter(self.intercept.then(|| vec![1.0; n]));
+        let mut labels = Vec::from_iter(self.intercept.then(|| "the intercept".to_owned()));
+        columns.extend(inputs.columns("predictors", predictors, &self.data)?);
+        columns.push(y);
+        labels.extend(predictors.iter().chain([&self.response]).map(|name| format!("`{name}`")));
+        for (label, column) in labels.iter().zip(&columns) {
+            let in_range = column.iter().all(|x| LOCATIONS.contains(x))
+                && (column.iter().any(|x| SCALES.contains(&x.abs())) || column.iter().all(|x| *x == 0.0));
+            ensure!(
+                in_range,
+                "model.data",
+                "rescale {label}: its largest value must be from 1e-50 to 1e50 in size"
+            );
+        }
+        let exact = Exact::new(&columns, &labels)?;
+        Ok(Arc::new(LinearRegression { target: Arc::new(Target::new(columns)), exact }))
+    }
+}
+
+struct LinearRegression {
+    target: Arc<Target>,
+    exact: Exact,
+}
+
+impl LinearRegression {
+    /// The blocks, counted from 0. By default the coefficients are one, and sigma2 the other.
+    fn blocks(&self, settings: &SamplerSettings) -> Vec<Vec<usize>> {
+        let p = self.target.fit.len();
+        if settings.blocks.is_some() { settings.partition(p + 1) } else { vec![(0..p).collect(), vec![p]] }
+    }
+}
+
+impl Model for LinearRegression {
+    fn posterior(&self) -> &dyn Posterior {
+        &self.exact
+    }
+
+    fn log_density(&self, x: &[f64]) -> f64 {
+        self.target.log_density(x)
+    }
+
+    fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
+        let (target, p) = (Arc::clone(&self.target), self.target.fit.len());
+        if settings.kind == Kind::Metropolis {
+            return Ok(random_walk(target, p + 1, Target::log_density, Target::shift));
+        }
+        let blocks = self.blocks(settings).into_iter().enumerate().map(|(b, block)| {
+            let alone = block == [p];
+            let key = format!("sampler.blocks.{b}");
+            ensure!(
+                alone || !block.contains(&p),
+                key,
+                "sigma2, variable {}, is supported only in a block of its own",
+                p + 1
+            );
+            Ok((!alone).then(|| directions(&target.columns, &block)))
+        });
+        gibbs(Blocks { blocks: blocks.collect::<Result<_>>()?, target }, settings)
+    }
+
+    /// The coefficients' conditional mean does not depend on sigma2, and the expected next sigma2
+    /// is `(RSS + p sigma2) / (n - 2)`.
+    fn geometric_decay(&self, settings: &SamplerSettings) -> Option<Vec<Option<f64>>> {
+        let p = self.target.fit.len();
+        let known =
+            settings.draws_exactly() && settings.scan.is_deterministic() && self.blocks(settings).len() == 2;
+        self.exact.sd(p).filter(|_| known)?;
+        Some([vec![Some(0.0); p], vec![Some(p as f64 / (self.target.rows - 2.0))]].concat())
+    }
+}
+
+/// A way to move the coefficients, scaled so that it moves the fitted values by a distance of 1.
+struct Direction {
+    /// The coefficient that it is counted under.
+    variable: usize,
+    along: Vec<f64>,
+    /// Measures how far coefficients are from the fit, in this direction.
+    gauge: Vec<f64>,
+}
+
+impl Direction {
+    fn score(&self, x: &[f64], fit: &[f64]) -> f64 {
+        self.gauge.iter().zip(x).zip(fit).map(|((gauge, x), fit)| gauge * (x - fit)).sum()
+    }
+}
+
+/// Makes `columns` orthonormal by modified Gram-Schmidt, and returns the columns of the triangle
+/// `R` that restores them, each down to its diagonal.
+fn orthonormalize(columns: &mut [Vec<f64>]) -> Vec<Vec<f64>> {
+    let count = columns.len();
+    let reduce = |j: usize| {
+        let (done, rest) = columns.split_at_mut(j);
+        let column = &mut rest[0];
+        let remove = |unit: &Vec<f64>| {
+            let share = dot(unit, column);
+            add_scaled(column, -share, unit);
+            share
+        };
+        let mut shares: Vec<f64> = done.iter().map(remove).collect();
+        shares.push(dot(column, column).sqrt());
+        column.iter_mut().for_each(|x| *x /= shares[j]);
+        shares
+    };
+    (0..count).map(reduce).collect()
+}
+
+/// Directions that span a block, along which its conditional has independent parts. `columns` are
+/// those of `R`; `X'X` is never formed, since that would square the condition number.
+fn directions(columns: &[Vec<f64>], block: &[usize]) -> Vec<Direction> {
+    let (p, height) = (columns.len(), block.iter().max().map_or(0, |last| last + 1));
+    let padded = |&j: &usize| [&columns[j][..], &vec![0.0; height - j - 1]].concat();
+    let mut images: Vec<Vec<f64>> = block.iter().map(padded).collect();
+    let triangle = orthonormalize(&mut images);
+    let mut found: Vec<Direction> = Vec::with_capacity(block.len());
+    for ((&variable, shares), image) in block.iter().zip(triangle).zip(images) {
+        let (mut along, length) = (vec![0.0; p], shares[found.len()]);
+        along[variable] = 1.0 / length;
+        found
+            .iter()
+            .zip(shares)
+            .for_each(|(earlier, share)| add_scaled(&mut along, -share / length, &earlier.along));
+        let gauge =
+            columns.iter().map(|column| column.iter().zip(&image).map(|(a, b)| a * b).sum()).collect();
+        found.push(Direction { variable, along, gauge });
+    }
+    found
+}
+
+/// What the samplers know: the sum of squares is `residual + |R (beta - fit)|^2`.
+struct Target {
+    rows: f64,
+    fit: Vec<f64>,
+    residual: f64,
+    /// The columns of `R`.
+    columns: Vec<Vec<f64>>,
+    /// Directions for all the coefficients together.
+    axes: Vec<Direction>,
+}
+
+impl Target {
+    /// From the columns of the design, then the response.
+    fn new(mut data: Vec<Vec<f64>>) -> Self {
+        let (mut columns, p) = (orthonormalize(&mut data), data.len() - 1);
+        let response = columns.remove(p);
+        let axes = directions(&columns, &Vec::from_iter(0..p));
+        let mut fit = response[..p].to_vec();
+        for (j, column) in columns.iter().enumerate().rev() {
+            let coefficient = fit[j] / column[j];
+            add_scaled(&mut fit[..j], -coefficient, column);
+            fit[j] = coefficient;
+        }
+        Self { rows: data[0].len() as f64, fit, residual: response[p] * response[p], columns, axes }
+    }
+
+    fn sum_of_squares(&self, x: &[f64]) -> f64 {
+        self.axes
+            .iter()
+            .map(|axis| axis.score(x, &self.fit))
+            .fold(self.residual, |sum, score| sum + score * score)
+    }
+
+    fn log_density(&self, x: &[f64]) -> f64 {
+        let sigma2 = x[self.fit.len()];
+        if sigma2 <= 0.0 {
+            return f64::NEG_INFINITY;
+        }
+        -(self.rows / 2.0 + 1.0) * log(sigma2) - self.sum_of_squares(x) / (2.0 * sigma2)
+    }
+
+    /// Walks along the axes, and in log sigma2.
+    fn shift(&self, x: &mut [f64], step: &[f64]) -> f64 {
+        let (p, sigma) = (self.fit.len(), (self.residual / (self.rows - self.fit.len() as f64)).sqrt());
+        self.axes.iter().zip(step).for_each(|(axis, step)| add_scaled(x, sigma * step, &axis.along));
+        let change = step[p] * log_gamma_spread(self.rows / 2.0);
+        x[p] *= exp(change);
+        change
+    }
+}
+
+#[derive(Clone)]
+struct Blocks {
+    target: Arc<Target>,
+    /// Each block's directions, or `None` for sigma2.
+    blocks: Arc<[Option<Vec<Direction>>]>,
+}
+
+impl Conditionals for Blocks {
+    fn variables(&self) -> usize {
+        self.target.fit.len() + 1
+    }
+
+    fn blocks(&self) -> usize {
+        self.blocks.len()
+    }
+
+    fn update(&mut self, block: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+        let (target, p) = (&*self.target, self.target.fit.len());
+        let Some(directions) = &self.blocks[block] else {
+            let precision = Gamma { shape: target.rows / 2.0, rate: target.sum_of_squares(x) / 2.0 };
+            x[p] = 1.0 / updater.update(p, &precision, 1.0 / x[p], rng);
+            return;
+        };
+        let conditional = Normal { mean: 0.0, sd: x[p].sqrt() };
+        for direction in directions {
+            let score = direction.score(x, &target.fit);
+            let change = updater.update(direction.variable, &conditional, score, rng) - score;
+            add_scaled(x, change, &direction.along);
+        }
+    }
+}
+
+/// The exact posterior: sigma2 is inverse-gamma, and given it beta is normal about the
+/// least-squares estimate (Gelman et al. 2013, section 14.2).
+struct Exact {
+    estimate: DVector<f64>,
+    /// `R'` and `inv(R)'`, where `X = Q R`.
+    lower: DMatrix<f64>,
+    inverse: DMatrix<f64>,
+    /// The residual sum of squares, and its degrees of freedom.
+    rss: f64,
+    freedom: f64,
+}
+
+impl Exact {
+    /// By Householder QR of the design with the response beside it.
+    fn new(columns: &[Vec<f64>], labels: &[String]) -> Result<Self> {
+        let (n, p) = (columns[0].len(), columns.len() - 1);
+        let r = DMatrix::from_fn(n, p + 1, |i, j| columns[j][i]).qr().unpack_r();
+        let norms: Vec<f64> = r.column_iter().map(|column| column.norm()).collect();
+        let regress = |j: usize| {
+            let shares = r.view((0, 0), (j, j)).solve_upper_triangular_unchecked(&r.column(j).rows(0, j));
+            // What rounding could leave of a column that the earlier ones explain exactly.
+            let sizes: Vec<f64> = shares.iter().zip(&norms).map(|(share, norm)| share.abs() * norm).collect();
+            let noise = n.max(1000) as f64 * f64::EPSILON * (norms[j] + sizes.iter().sum::<f64>());
+            if r[(j, j)].abs() > noise {
+                return Ok(shares);
+            }
+            let others: Vec<&str> =
+                (0..j).filter(|&i| sizes[i] > 1e-7 * norms[j]).map(|i| &*labels[i]).collect();
+            let fault =
+                if j < p { "the design is rank-deficient" } else { "the fit is exact, with no residual" };
+            let how = if others.is_empty() {
+                "all zero".into()
+            } else {
+                format!("a linear function of {}", others.join(", "))
+            };
+            Err(Error::setting(
+                "model.data",
+                format!("{fault}, so the posterior is improper: {} is {how}", labels[j]),
+            ))
+        };
+        let mut inverse = DMatrix::zeros(p, p);
+        for j in 0..p {
+            inverse.view_mut((j, 0), (1, j)).tr_copy_from(&(regress(j)? / -r[(j, j)]));
+            inverse[(j, j)] = 1.0 / r[(j, j)];
+        }
+        let (lower, rss) = (r.view((0, 0), (p, p)).transpose(), r[(p, p)] * r[(p, p)]);
+        Ok(Self { estimate: regress(p)?, lower, inverse, rss, freedom: (n - p) as f64 })
+    }
+
+    fn tails(&self, variable: usize, x: f64) -> Tails {
+        match self.estimate.get(variable) {
+            Some(estimate) => {
+                let standard_error = self.inverse.column(variable).norm() * (self.rss / self.freedom).sqrt();
+                Tails::student(self.freedom, (x - estimate) / standard_error)
+            }
+            None if x > 0.0 => Tails::gamma(self.freedom / 2.0, self.rss / 2.0 / x).mirrored(),
+            None => Tails::at(0.0),
+        }
+    }
+}
+
+impl Posterior for Exact {
+    fn names(&self) -> Vec<String> {
+        [indexed_names("beta", self.estimate.len()), vec!["sigma2".into()]].concat()
+    }
+
+    fn cdf(&self, variable: usize, x: f64) -> f64 {
+        self.tails(variable, x).below
+    }
+
+    fn survival(&self, variable: usize, x: f64) -> f64 {
+        self.tails(variable, x).above
+    }
+
+    fn mean(&self, variable: usize) -> Option<f64> {
+        match self.estimate.get(variable) {
+            Some(estimate) => (self.freedom > 1.0).then_some(*estimate),
+            None => (self.freedom > 2.0).then(|| self.rss / (self.freedom - 2.0)),
+        }
+    }
+
+    fn sd(&self, variable: usize) -> Option<f64> {
+        let sigma2 = self.mean(self.estimate.len())?;
+        if variable < self.estimate.len() {
+            return Some(self.inverse.column(variable).norm() * sigma2.sqrt());
+        }
+        (self.freedom > 4.0).then(|| sigma2 * (2.0 / (self.freedom - 4.0)).sqrt())
+    }
+
+    fn correlation(&self, a: usize, b: usize) -> Option<f64> {
+        self.sd(a).and(self.sd(b))?;
+        if a == b || a.max(b) == self.estimate.len() {
+            return Some(f64::from(a == b));
+        }
+        Some(self.inverse.column(a).normalize().dot(&self.inverse.column(b).normalize()))
+    }
+
+    fn uniforms(&self, x: &[f64], _: &mut ChainRng, u: &mut [f64]) -> bool {
+        let p = self.estimate.len();
+        for (u, row) in u.iter_mut().zip(self.lower.as_slice().chunks_exact(p)) {
+            let terms = row.iter().zip(x).zip(self.estimate.as_slice());
+            *u = terms.map(|((r, beta), estimate)| r * (beta - estimate)).sum::<f64>() / x[p].sqrt();
+        }
+        normal::cdf_in_place(&mut u[..p]);
+        u[p] = self.cdf(p, x[p]);
+        true
+    }
+
+    fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
+        let p = self.estimate.len();
+        let sigma2 =
+            self.rss / rand_distr::ChiSquared::new(self.freedom).map_or(f64::NAN, |chi| rng.sample(chi));
+        x.fill_with(|| sigma2.sqrt() * random::normal(rng));
+        // Each coefficient needs only its own noise and that after it.
+        for (i, row) in self.inverse.as_slice().chunks_exact(p).enumerate() {
+            x[i] = self.estimate[i] + dot(&row[i..], &x[i..p]);
+        }
+        x[p] = sigma2;
+    }
+
+    fn overdisperse(&self, x: &mut [f64]) {
+        x.iter_mut().zip(&self.estimate).for_each(|(x, estimate)| *x += *x - estimate);
+        x[self.estimate.len()] *= x[self.estimate.len()] * self.freedom / self.rss;
+    }
+}

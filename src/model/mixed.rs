@@ -1,0 +1,61 @@
+//! Exact answers for a posterior that is a weighted sum of simple parts, as any quadrature rule makes it.
+
+use crate::numeric::tails::Tails;
+
+/// A weighted sum of parts whose moments and marginals are known.
+pub(super) trait Mixed {
+    /// What picks out a part, such as the value of a hyperparameter.
+    type Part;
+
+    /// The parts, with weights that sum to 1.
+    fn parts(&self) -> &[(f64, Self::Part)];
+
+    /// A variable's mean within a part.
+    fn mean_in(&self, part: &Self::Part, variable: usize) -> f64;
+
+    /// The covariance of two variables within a part.
+    fn covariance_in(&self, part: &Self::Part, a: usize, b: usize) -> f64;
+
+    /// A variable's tails at `x` within a part.
+    fn tails_in(&self, part: &Self::Part, variable: usize, x: f64) -> Tails;
+
+    fn mixed_mean(&self, variable: usize) -> f64 {
+        // Summing about one part's mean keeps a large offset out of the rounding.
+        let origin = self.mean_in(&self.parts()[self.parts().len() / 2].1, variable);
+        origin
+            + self
+                .parts()
+                .iter()
+                .map(|(weight, part)| weight * (self.mean_in(part, variable) - origin))
+                .sum::<f64>()
+    }
+
+    /// By the law of total covariance.
+    fn mixed_covariance(&self, a: usize, b: usize) -> f64 {
+        let (mean_a, mean_b) = (self.mixed_mean(a), self.mixed_mean(b));
+        let about_means = |part| {
+            self.covariance_in(part, a, b)
+                + (self.mean_in(part, a) - mean_a) * (self.mean_in(part, b) - mean_b)
+        };
+        self.parts().iter().map(|(weight, part)| weight * about_means(part)).sum()
+    }
+
+    fn mixed_sd(&self, variable: usize) -> f64 {
+        self.mixed_covariance(variable, variable).sqrt()
+    }
+
+    fn mixed_correlation(&self, a: usize, b: usize) -> f64 {
+        if a == b { 1.0 } else { self.mixed_covariance(a, b) / (self.mixed_sd(a) * self.mixed_sd(b)) }
+    }
+
+    fn mixed_tails(&self, variable: usize, x: f64) -> Tails {
+        let (mut below, mut above) = (0.0, 0.0);
+        // Lighter parts serve only the moments.
+        for (weight, part) in self.parts().iter().filter(|(weight, _)| *weight > 1e-22) {
+            let tails = self.tails_in(part, variable, x);
+            below += weight * tails.below;
+            above += weight * tails.above;
+        }
+        Tails { below: below / (below + above), above: above / (below + above) }
+    }
+}
