@@ -9,7 +9,10 @@ use crate::error::{Error, Result, ensure};
 use crate::numeric::linalg::{Cholesky, Sparse};
 use crate::numeric::normal;
 use crate::random::{self, ChainRng};
-use crate::sampler::{Kernel, Kind, LinearGibbs, SamplerSettings, Update};
+use crate::sampler::{
+    Conditionals, Kernel, Kind, LinearGibbs, Normal, SamplerSettings, Update, Updater,
+    gibbs_with_fixed_blocks, random_walk,
+};
 
 with_covariance! {
     /// A multivariate normal distribution.
@@ -65,10 +68,31 @@ impl Gaussian {
         self.precision[i].iter().find(|(j, _)| *j == i).map_or(f64::NAN, |(_, value)| value.sqrt().recip())
     }
 
+    /// A random walk's step, in conditional sds.
+    fn shift(&self, x: &mut [f64], step: &[f64]) -> f64 {
+        x.iter_mut().zip(step).enumerate().for_each(|(i, (x, step))| *x += step * self.conditional_sd(i));
+        0.0
+    }
+
     /// Maps a point to independent standard normals, in place.
     pub fn whiten(&self, x: &mut [f64]) {
         x.iter_mut().zip(&self.mean).for_each(|(x, mean)| *x -= mean);
         self.factor.multiply_upper(x);
+    }
+}
+
+impl Conditionals for Arc<Gaussian> {
+    fn variables(&self) -> usize {
+        self.mean.len()
+    }
+
+    fn update(&mut self, i: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+        let others = self.precision[i].iter().filter(|(j, _)| *j != i);
+        let pull: f64 = others.map(|&(j, value)| value * (x[j] - self.mean[j])).sum();
+        // About the mean, so that a posterior far from zero keeps its precision.
+        let sd = self.conditional_sd(i);
+        x[i] =
+            self.mean[i] + updater.update(i, &Normal { mean: -pull * sd * sd, sd }, x[i] - self.mean[i], rng);
     }
 }
 
@@ -84,13 +108,13 @@ impl Model for Gaussian {
     }
 
     fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
-        // GENERIC UPDATES AND METROPOLIS GO HERE
-        ensure!(settings.kind == Kind::Gibbs, "sampler.kind", "is not supported");
-        ensure!(
-            settings.update.is_none_or(|update| update == Update::Direct),
-            "sampler.update",
-            "is not supported"
-        );
+        if settings.kind == Kind::Metropolis {
+            let variables = self.mean.len();
+            return Ok(random_walk(self, variables, Self::log_density, Self::shift));
+        }
+        if settings.update.is_some_and(|update| update != Update::Direct) {
+            return gibbs_with_fixed_blocks(self, settings);
+        }
         let blocks = settings.partition(self.mean.len());
         Ok(Box::new(LinearGibbs::new(
             &self.mean,

@@ -1,12 +1,21 @@
 //! The built-in models: for each, a target to sample and, apart from that, its exact posterior.
 
+mod beta_binomial;
+mod checks;
 mod covariance;
 mod custom;
+mod gamma_poisson;
 mod gaussian;
 mod gaussian_mean;
+mod gaussian_mixture;
+mod hierarchical_normal;
 mod inputs;
+mod linear_regression;
+mod mixed;
 mod posterior;
 mod registry;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -12,6 +12,11 @@ use crate::keys;
 pub(crate) const MODELS: &[Entry] = &[
     entry::<super::gaussian::GaussianSettings>("gaussian"),
     entry::<super::gaussian_mean::GaussianMeanSettings>("gaussian-mean"),
+    entry::<super::linear_regression::LinearRegressionSettings>("linear-regression"),
+    entry::<super::hierarchical_normal::HierarchicalNormalSettings>("hierarchical-normal"),
+    entry::<super::gamma_poisson::GammaPoissonSettings>("gamma-poisson"),
+    entry::<super::beta_binomial::BetaBinomialSettings>("beta-binomial"),
+    entry::<super::gaussian_mixture::GaussianMixtureSettings>("gaussian-mixture"),
 ];
 
 /// A model, and its settings with every default filled in.
