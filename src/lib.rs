@@ -40,6 +40,7 @@ mod numeric;
 mod random;
 pub mod record;
 mod sampler;
+pub mod study;
 mod text;
 mod theory;
 mod verdict;
