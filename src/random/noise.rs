@@ -106,18 +106,16 @@ fn to_normals<S: Simd>(simd: S, ziggurat: &Ziggurat, words: &mut [[u64; 8]]) {
         let position = (u64x8::from_slice(simd, eight) >> 12 | 2f64.to_bits()).bitcast::<f64x8<S>>() - 3.0;
         let normals = position * f64x8::from_slice(simd, &widths);
         if normals.is_nan().any_true() {
-            repair(ziggurat, eight, normals.into());
+            let (mut missing, mut normals) = (normals.is_nan().to_bitmask(), <[f64; 8]>::from(normals));
+            while missing != 0 {
+                let k = missing.trailing_zeros() as usize % 8;
+                normals[k] = ziggurat.leftover(eight[k]);
+                missing &= missing - 1;
+            }
+            *eight = bytemuck::cast(normals);
         } else {
             normals.bitcast::<u64x8<S>>().store_slice(eight);
         }
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn repair(ziggurat: &Ziggurat, words: &mut [u64; 8], normals: [f64; 8]) {
-    for (word, normal) in words.iter_mut().zip(normals) {
-        *word = if normal.is_nan() { ziggurat.leftover(*word) } else { normal }.to_bits();
     }
 }
 

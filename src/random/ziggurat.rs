@@ -20,10 +20,45 @@ pub(super) static ZIGGURAT: LazyLock<Ziggurat> = LazyLock::new(Ziggurat::new);
 pub(super) struct Ziggurat {
     /// Each rectangle's half-width; NaN in the slots left over.
     widths: [f64; SLOTS],
-    /// The rectangles' corners on the curve, from the bottom up, then the peak.
-    corners: Vec<(f64, f64)>,
-    /// Chooses, by area, the envelope of the tail (0) or the box between corners `i - 1` and `i`.
+    /// The corner of the lowest rectangle, where the tail begins.
+    edge: (f64, f64),
+    slivers: Vec<Sliver>,
+    /// Chooses, by area, the envelope of a sliver or, last, that of the tail.
     envelopes: WeightedAliasIndex<f64>,
+}
+
+/// The box between two rectangles' corners. The curve crosses it within `margin` of its diagonal, in
+/// units of its height.
+struct Sliver {
+    left: f64,
+    width: f64,
+    bottom: f64,
+    height: f64,
+    margin: f64,
+}
+
+impl Sliver {
+    fn new((right, bottom): (f64, f64), (left, top): (f64, f64)) -> Self {
+        let (width, height) = (right - left, top - bottom);
+        // A chord is within `max |f''| width^2 / 8` of its curve, and `f'' = (x^2 - 1) f`.
+        let margin = top * (right * right - 1.0).max(1.0) * width * width / (8.0 * height);
+        Self { left, width, bottom, height, margin }
+    }
+
+    /// The area under the diagonal, once that is raised by the margin.
+    fn envelope(&self) -> f64 {
+        self.width * self.height * (0.5 + self.margin)
+    }
+
+    fn propose(&self, rng: &mut Pcg64Mcg) -> Option<f64> {
+        let (s, t) = (uniform(rng), uniform(rng) * (1.0 + 2.0 * self.margin));
+        // A point above the raised diagonal is turned about its middle, which brings it as far below.
+        let above = s + t - 1.0 - self.margin;
+        let s = 0.5 - (s - 0.5) * above.signum();
+        let (x, depth) = (self.left + self.width * s, above.abs());
+        let y = || self.bottom + self.height * (1.0 + self.margin - s - depth);
+        (depth > 2.0 * self.margin || y() < libm::exp(-0.5 * x * x)).then_some(x)
+    }
 }
 
 impl Ziggurat {
@@ -38,9 +73,15 @@ impl Ziggurat {
             below = corner;
         }
         corners.push((0.0, 1.0));
-        let boxes = corners.windows(2).map(|pair| (pair[0].0 - pair[1].0) * (pair[1].1 - pair[0].1));
-        let areas = std::iter::once(corners[0].1 / corners[0].0).chain(boxes).collect();
-        Self { widths, corners, envelopes: WeightedAliasIndex::new(areas).expect("the areas are positive") }
+        let (edge, slivers) =
+            (corners[0], Vec::from_iter(corners.windows(2).map(|pair| Sliver::new(pair[0], pair[1]))));
+        let areas = slivers.iter().map(Sliver::envelope).chain([edge.1 / edge.0]).collect();
+        Self {
+            widths,
+            edge,
+            slivers,
+            envelopes: WeightedAliasIndex::new(areas).expect("the areas are positive"),
+        }
     }
 
     /// The half-width of a word's rectangle, or NaN if the word needs [`Ziggurat::leftover`].
@@ -54,18 +95,15 @@ impl Ziggurat {
     pub fn leftover(&self, word: u64) -> f64 {
         let mut rng = Pcg64Mcg::new(u128::from(mix(word)) << 64 | u128::from(mix(!word)));
         loop {
-            let (x, y) = match rng.sample(&self.envelopes) {
-                0 => {
-                    // The tail lies under the exponential that is tangent to it at the first corner.
-                    let ((edge, height), u) = (self.corners[0], uniform(&mut rng));
-                    (edge - libm::log(u) / edge, height * u * uniform(&mut rng))
-                }
-                i => {
-                    let ((right, bottom), (left, top)) = (self.corners[i - 1], self.corners[i]);
-                    (left + (right - left) * uniform(&mut rng), bottom + (top - bottom) * uniform(&mut rng))
+            let proposal = match self.slivers.get(rng.sample(&self.envelopes)) {
+                Some(sliver) => sliver.propose(&mut rng),
+                None => {
+                    // The tail lies under the exponential that is tangent to it at the edge (Marsaglia 1964).
+                    let beyond = -libm::log(uniform(&mut rng)) / self.edge.0;
+                    (uniform(&mut rng) < libm::exp(-0.5 * beyond * beyond)).then_some(self.edge.0 + beyond)
                 }
             };
-            if y < libm::exp(-0.5 * x * x) {
+            if let Some(x) = proposal {
                 return x.copysign(f64::from_bits(word));
             }
         }
@@ -84,5 +122,29 @@ fn next_corner((mut x, floor): (f64, f64), area: f64) -> Option<(f64, f64)> {
             return Some((x, y));
         }
         x = narrower;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use statrs::distribution::{ContinuousCDF, Normal};
+
+    use super::*;
+
+    /// The leftovers are too rare for a test of whole draws to see much of, so they get their own:
+    /// Kolmogorov and Smirnov's, at a false-alarm rate of 1e-4, against the density less the rectangles.
+    #[test]
+    fn the_leftovers_fill_what_the_rectangles_leave() {
+        const COUNT: usize = 400_000;
+        let widths: Vec<f64> = ZIGGURAT.widths.into_iter().filter(|width| !width.is_nan()).collect();
+        let cdf = |x: f64| {
+            let covered: f64 = widths.iter().map(|width| (x / width).min(1.0)).sum();
+            (SLOTS as f64 * (2.0 * Normal::standard().cdf(x) - 1.0) - covered) / (SLOTS - widths.len()) as f64
+        };
+        let mut sizes: Vec<f64> = (0..COUNT as u64).map(|k| ZIGGURAT.leftover(mix(k)).abs()).collect();
+        sizes.sort_by(f64::total_cmp);
+        for (rank, &x) in sizes.iter().enumerate().step_by(199) {
+            assert!((cdf(x) - rank as f64 / COUNT as f64).abs() < 2.23 / (COUNT as f64).sqrt(), "at {x}");
+        }
     }
 }

@@ -152,11 +152,12 @@ impl<'a, const L: usize> Lanes<'a, L> {
                     }
                 }
             }
-            for ((out, x), mean) in out.next().unwrap_or_default().iter_mut().zip(&*x).zip(&gibbs.mean) {
-                let x = *x;
-                for lane in 0..L {
-                    out[lane] = mean + x[lane];
+            for ((out, x), &mean) in out.next().unwrap_or_default().iter_mut().zip(&*x).zip(&gibbs.mean) {
+                let mut draw = *x;
+                for value in &mut draw {
+                    *value += mean;
                 }
+                *out = draw;
             }
         }
     }

@@ -21,7 +21,7 @@ pub(super) const MIN_BATCHES: usize = 32;
 const MAX_BATCHES: usize = 256;
 
 /// Draws that are scored at a time.
-const CHUNK: usize = 256;
+const CHUNK: usize = 120;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Score {
@@ -90,17 +90,23 @@ pub(super) fn estimate(
         if joint {
             sums.resize(6 * variables + pairs.len(), [0.0; 2]);
             let mut rng = stream(seed, index, Purpose::Verdict);
-            let (mut x, mut u) = (vec![0.0; variables], vec![0.0; variables]);
-            let mut centred = vec![0.0; variables * CHUNK.min(batch.len())];
-            for start in batch.clone().step_by(CHUNK) {
-                let len = CHUNK.min(batch.end - start);
-                for t in 0..len {
-                    x.iter_mut().enumerate().for_each(|(i, x)| *x = draws.variable(i)[start + t]);
-                    posterior.uniforms(&x, &mut rng, &mut u);
+            let chunk = CHUNK.min(batch.len());
+            let (mut rows, mut centred) = (vec![0.0; variables * chunk], vec![0.0; variables * chunk]);
+            let mut u = vec![0.0; variables];
+            for start in batch.clone().step_by(chunk) {
+                let len = chunk.min(batch.end - start);
+                for i in 0..variables {
+                    rows.chunks_exact_mut(variables)
+                        .zip(&draws.variable(i)[start..][..len])
+                        .for_each(|(row, x)| row[i] = *x);
+                }
+                for row in rows.chunks_exact_mut(variables).take(len) {
+                    posterior.uniforms(row, &mut rng, &mut u);
                     // A draw outside the support may have no CDF; the test of the extremes reports it.
-                    u.iter().enumerate().for_each(|(i, u)| {
-                        centred[i * len + t] = if u.is_nan() { -1.0 } else { 2.0 * u - 1.0 }
-                    });
+                    row.iter_mut().zip(&u).for_each(|(v, u)| *v = (2.0 * u - 1.0).max(-1.0));
+                }
+                for (i, values) in centred.chunks_exact_mut(len).take(variables).enumerate() {
+                    values.iter_mut().zip(rows.chunks_exact(variables)).for_each(|(v, row)| *v = row[i]);
                 }
                 vectorized!(add_joint(&centred[..variables * len], len, &pairs, &mut sums[2 * variables..]));
             }
