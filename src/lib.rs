@@ -23,6 +23,7 @@
 //! With `default-features = false` there is no command line, no report and no binary file format.
 
 mod atomic;
+pub mod bench;
 mod config;
 pub mod diagnostics;
 mod draws;
