@@ -15,8 +15,8 @@ use crate::error::{Result, ensure};
 use crate::numeric::tails::Tails;
 use crate::random::{ChainRng, uniform};
 use crate::sampler::{
-    Beta, Conditional, Conditionals, Kernel, Kind, SamplerSettings, Update, Updater, gibbs_with_fixed_blocks,
-    random_walk,
+    Beta, Conditional, Conditionals, Kernel, Kind, SamplerSettings, Scan, Update, Updater,
+    gibbs_with_fixed_blocks, random_walk,
 };
 
 const X: usize = 0;
@@ -133,8 +133,10 @@ impl Model for BetaBinomial {
 
     /// Each conditional mean is linear in the other variable, so `r` is their squared correlation.
     fn geometric_decay(&self, settings: &SamplerSettings) -> Option<Vec<Option<f64>>> {
-        (settings.draws_exactly() && settings.scan.is_deterministic())
-            .then(|| vec![Some(self.squared_correlation()); 2])
+        // A symmetric sweep draws x twice, which gives it `r^(k + 1)`.
+        let r = self.squared_correlation();
+        let of_x = (settings.scan == Scan::Systematic).then_some(r);
+        (settings.draws_exactly() && settings.scan.is_deterministic()).then(|| vec![of_x, Some(r)])
     }
 }
 

@@ -18,7 +18,8 @@ use crate::numeric::normal;
 use crate::numeric::tails::Tails;
 use crate::random::{self, ChainRng};
 use crate::sampler::{
-    Conditionals, Gamma, Kernel, Kind, Normal, SamplerSettings, Updater, gibbs, log_gamma_spread, random_walk,
+    Conditionals, Gamma, Kernel, Kind, Normal, SamplerSettings, Scan, Updater, gibbs, log_gamma_spread,
+    random_walk,
 };
 
 /// A linear regression with normal errors and the prior 1/sigma2.
@@ -137,8 +138,11 @@ impl Model for LinearRegression {
     /// is `(RSS + p sigma2) / (n - 2)`.
     fn geometric_decay(&self, settings: &SamplerSettings) -> Option<Vec<Option<f64>>> {
         let p = self.target.fit.len();
-        let known =
-            settings.draws_exactly() && settings.scan.is_deterministic() && self.blocks(settings).len() == 2;
+        let blocks = self.blocks(settings);
+        // A symmetric sweep that begins with sigma2 draws it twice.
+        let once =
+            settings.scan == Scan::Systematic || (settings.scan == Scan::Symmetric && blocks[0] != [p]);
+        let known = settings.draws_exactly() && once && blocks.len() == 2;
         self.exact.sd(p).filter(|_| known)?;
         Some([vec![Some(0.0); p], vec![Some(p as f64 / (self.target.rows - 2.0))]].concat())
     }
