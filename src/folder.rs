@@ -114,8 +114,26 @@ impl Folder {
         }
     }
 
+    /// A folder inside this one, made if need be. A link is refused, since it could lead anywhere.
+    pub(crate) fn inner(&self, name: &str) -> Result<Self> {
+        let inner = Self { path: self.path.join(name), ..self.clone() };
+        if inner.path.is_symlink() {
+            return Err(Error::file(
+                &inner.path,
+                "is a link, and nothing is written outside the result folder",
+            ));
+        }
+        inner.create().map(|()| inner)
+    }
+
+    /// The path of a file that may be replaced or deleted; an error if it is an input.
+    pub(crate) fn file(&self, name: &str) -> Result<PathBuf> {
+        let path = self.path.join(name);
+        refuse_input(&path, &self.inputs).map(|()| path)
+    }
+
     /// Whether the file is an input that holds these bytes already; an error if it is one that does not.
-    fn is_input(&self, name: &str, bytes: &[u8]) -> Result<bool> {
+    pub(crate) fn is_input(&self, name: &str, bytes: &[u8]) -> Result<bool> {
         let path = self.path.join(name);
         match refuse_input(&path, &self.inputs) {
             Ok(()) => Ok(false),

@@ -40,6 +40,7 @@ mod model;
 mod numeric;
 mod random;
 pub mod record;
+pub mod reproduce;
 mod sampler;
 pub mod study;
 mod text;

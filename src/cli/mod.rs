@@ -7,7 +7,9 @@ mod options;
 mod output;
 mod print;
 mod progress;
+mod reproduce;
 mod run;
+mod study;
 
 use std::process::ExitCode;
 
@@ -42,6 +44,8 @@ enum Command {
     Run(run::Arguments),
     Exact(exact::Arguments),
     Diagnose(diagnose::Arguments),
+    Study(study::Arguments),
+    Reproduce(reproduce::Arguments),
     New(new::Arguments),
     /// Print the JSON Schema of a config, for editors
     Schema,
@@ -75,6 +79,8 @@ impl Command {
             Self::Run(arguments) => arguments.execute(),
             Self::Exact(arguments) => arguments.execute(),
             Self::Diagnose(arguments) => arguments.execute(),
+            Self::Study(arguments) => arguments.execute(),
+            Self::Reproduce(arguments) => arguments.execute(),
             Self::New(arguments) => arguments.execute(),
             Self::Schema => print::plain(&record::to_json(&Config::schema())).map(|()| Status::Pass),
             Self::Completions { shell } => {

@@ -3,6 +3,7 @@
 mod run;
 mod schema;
 mod source;
+mod study;
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use toml::{Table, Value};
 pub(crate) use run::{BurnIn, RunSettings};
 pub use source::Config;
 pub(crate) use source::{Origin, toml_key};
+pub(crate) use study::StudySettings;
 
 use crate::error::{Error, Result, ensure, suggestion};
 use crate::keys;

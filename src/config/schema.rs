@@ -3,7 +3,7 @@
 use schemars::SchemaGenerator;
 use serde_json::{Value, json};
 
-use super::{Config, Settings};
+use super::{Config, Settings, StudySettings};
 use crate::model::MODELS;
 
 impl Config {
@@ -18,12 +18,12 @@ impl Config {
             schema
         };
         let models: Vec<_> = MODELS.iter().map(model).collect();
+        let study = generator.subschema_for::<StudySettings>().to_value();
         let mut schema = generator.into_root_schema_for::<Settings>().to_value();
         schema["title"] = "gibbsbench config".into();
         schema["required"] = json!(["model"]);
         schema["properties"]["model"] = json!({ "description": "The target.", "oneOf": models });
-        schema["properties"]["study"] =
-            json!({ "description": "A grid of replicated runs, read by `study` only.", "type": "object" });
+        schema["properties"]["study"] = study;
         schema
     }
 }

@@ -194,6 +194,22 @@ pub enum Measure {
     EssPerSecond,
 }
 
+impl Measure {
+    /// Every measure, in order.
+    #[rustfmt::skip]
+    pub const ALL: &[Self] = &[
+        Self::PassRate, Self::FailRate, Self::InconclusiveRate, Self::MeanBias,
+        Self::MeanRmse, Self::SdBias, Self::SdRmse, Self::Q5Bias,
+        Self::Q5Rmse, Self::MedianBias, Self::MedianRmse, Self::Q95Bias,
+        Self::Q95Rmse, Self::MeanCoverage, Self::SdCoverage, Self::EssMean,
+        Self::EssBulk, Self::EssTail, Self::EssRatio, Self::RealisedEss,
+        Self::RhatMean, Self::RhatQ5, Self::RhatMedian, Self::RhatQ95,
+        Self::InaccurateRate, Self::RhatAlarmRate, Self::RhatFalseAlarmRate, Self::RhatMissRate,
+        Self::EssAlarmRate, Self::EssFalseAlarmRate, Self::EssMissRate, Self::FalseAlarmRate,
+        Self::MissRate, Self::NestedAlarmRate, Self::UndefinedRate, Self::EssPerSecond,
+    ];
+}
+
 impl fmt::Display for Measure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)

@@ -1,0 +1,61 @@
+//! `gibbsbench reproduce`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use gibbsbench::reproduce::{Comparison, Reproduction};
+use gibbsbench::{Result, Status, record};
+
+use super::options::Outside;
+use super::{print, progress};
+
+/// Run a recorded run or study again, and say whether it matches
+#[derive(Args)]
+#[command(mut_arg("same_sampler", |flag| flag.hide(true)), after_help = "Examples:
+  gibbsbench reproduce results/published/mixing-study
+  gibbsbench reproduce results/model-1a2b3c4d -- python gibbs.py
+
+The folder is not changed. The command in a record is never run: give it after `--`.")]
+pub struct Arguments {
+    /// A result folder
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Print one JSON object and nothing else
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    outside: Outside,
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<Status> {
+        let reproduction = Reproduction::new(&self.folder, self.outside.program())?;
+        let comparison = progress::watch("updates", || reproduction.progress(), || reproduction.run())?;
+        let status = if comparison.reproduced { Status::Pass } else { Status::Fail };
+        match self.json {
+            true => print::plain(&record::to_json(&comparison))?,
+            false => print::paragraphs(describe(&comparison, status))?,
+        }
+        Ok(status)
+    }
+}
+
+fn describe(comparison: &Comparison, status: Status) -> [String; 3] {
+    let (word, meaning) = match comparison.reproduced {
+        true => ("REPRODUCED", "every number but the timings is the same."),
+        false => ("NOT REPRODUCED", "the result differs from its record."),
+    };
+    let changes: Vec<_> = comparison.changes.iter().map(ToString::to_string).collect();
+    let changes = match changes.is_empty() {
+        true if comparison.reproduced => String::new(),
+        true => "Nothing else that the record holds has changed, so suspect an edit to the folder or to \
+                 the sampler, or a sampler that ignores its seeds."
+            .to_owned(),
+        false => format!("Changed since it was recorded:\n{}", print::list("- ", &changes)),
+    };
+    [
+        format!("{}: {meaning}", print::coloured(status, word)),
+        print::list("- ", &comparison.differences),
+        changes,
+    ]
+}

@@ -1,0 +1,155 @@
+//! `gibbsbench study`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::Args;
+use gibbsbench::export::{count, printable};
+use gibbsbench::folder::Folder;
+use gibbsbench::study::{Shard, Slurm, Study, Work};
+use gibbsbench::{Error, Result, Simd, Status, record};
+
+use super::options::{Outside, Overrides};
+use super::output::Destination;
+use super::{print, progress};
+
+/// Run a grid of configs, each many times, and measure the estimates against the exact answers
+#[derive(Args)]
+#[command(after_help = "Examples:
+  gibbsbench study mixing-study --dry-run
+  gibbsbench study study.toml --set study.replicates=1000
+  gibbsbench study study.toml --slurm 50 --sbatch '--partition=short --cpus-per-task=8'
+
+The result folder is results/<config name> unless --out names another. Running a study again does
+whatever is missing and rewrites the tables: that is how to resume, to extend and to merge shards.")]
+pub struct Arguments {
+    /// A TOML file with a [study] table, or the name of a built-in config
+    config: PathBuf,
+    #[command(flatten)]
+    overrides: Overrides,
+    /// Show the cells, estimate the time and memory, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Run only share I of N, counted from 1, and write no tables
+    #[arg(long, value_name = "I/N", help_heading = "Many machines")]
+    shard: Option<Shard>,
+    /// Submit a Slurm array of N shards, and a last job that finishes the tables
+    #[arg(long, value_name = "N", conflicts_with = "shard", help_heading = "Many machines")]
+    slurm: Option<usize>,
+    /// Options for sbatch, such as '--time=2:00:00 --mem=4G' (repeatable)
+    #[arg(long, value_name = "OPTIONS", requires = "slurm", allow_hyphen_values = true)]
+    #[arg(help_heading = "Many machines")]
+    sbatch: Vec<String>,
+    /// Print one JSON object and nothing else
+    #[arg(long, help_heading = "Output")]
+    json: bool,
+    /// Print every cell, however many there are
+    #[arg(long, help_heading = "Output")]
+    all: bool,
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    outside: Outside,
+    #[arg(from_global)]
+    threads: Option<usize>,
+    #[arg(from_global)]
+    simd: Option<Simd>,
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<Status> {
+        let config = self.overrides.load(&self.config)?;
+        let study = Study::with_program(&config, self.outside.program(), self.outside.same_sampler)?;
+        // A program's arguments may name its source, which must be as safe as the config.
+        let inputs = [study.inputs(), self.outside.command.iter().map(PathBuf::from).collect()].concat();
+        let path = self.destination.out.clone().unwrap_or_else(|| study.default_path());
+        let folder = Folder::new(path, self.destination.force, inputs);
+        match (self.dry_run, self.shard, self.slurm) {
+            (true, shard, _) => self.plan(&study, &folder, shard.unwrap_or(Shard::WHOLE)),
+            (_, Some(shard), _) => self.run_shard(&study, &folder, shard),
+            (_, _, Some(shards)) => self.submit(&study, &folder, shards),
+            _ => self.run(&study, &folder),
+        }
+        .map(|()| Status::Pass)
+    }
+
+    fn run(&self, study: &Study, folder: &Folder) -> Result<()> {
+        let (record, work) = progress::watch("updates", || study.progress(), || study.run(folder))?;
+        let printed = self.show(&record, || {
+            vec![print::bold(&record.headline()), print::table(&record.overview(self.rows()))]
+        });
+        print::message(&format!("{} Saved in {}", describe(work), folder.path().display()));
+        printed
+    }
+
+    fn run_shard(&self, study: &Study, folder: &Folder, shard: Shard) -> Result<()> {
+        let work = progress::watch("updates", || study.progress(), || study.run_shard(folder, shard))?;
+        let advice = "When every shard is done, run the study without --shard to write the tables.";
+        self.show(&work, || vec![format!("Shard {shard}: {} {advice}", describe(work))])
+    }
+
+    fn plan(&self, study: &Study, folder: &Folder, shard: Shard) -> Result<()> {
+        let plan = study.plan(folder, shard)?;
+        self.show(&plan, || vec![print::table(&plan.overview(self.rows())), plan.summary()])
+    }
+
+    fn submit(&self, study: &Study, folder: &Folder, shards: usize) -> Result<()> {
+        let mut options = Vec::new();
+        for text in &self.sbatch {
+            let words =
+                shlex::split(text).filter(|words| words.first().is_none_or(|word| word.starts_with('-')));
+            let advice = "expected options as a shell would read them, such as '--time=2:00:00 --mem=4G'";
+            options.extend(words.ok_or_else(|| Error::Input(format!("--sbatch {text}: {advice}")))?);
+        }
+        let binary = std::env::current_exe()
+            .map_err(|error| Error::Input(format!("cannot find this program: {error}")))?;
+        let slurm = Slurm {
+            shards,
+            options: options.into_iter().map(OsString::from).collect(),
+            binary,
+            threads: self.threads,
+            arguments: self.job_arguments(),
+        };
+        let jobs = study.submit(folder, &slurm)?;
+        self.show(&jobs, || {
+            vec![printable(&format!(
+                "Submitted array {} of {shards} shards, and job {} to finish the tables in {}. The logs go to {}",
+                jobs.array_job,
+                jobs.final_job,
+                folder.path().display(),
+                jobs.logs
+            ))]
+        })
+    }
+
+    /// The options that a Slurm job needs too. Those of `--set` are in its copy of the config.
+    fn job_arguments(&self) -> Vec<OsString> {
+        let Outside { same_sampler, timeout, command } = &self.outside;
+        let flags = [
+            self.simd.map(|level| format!("--simd={level}")),
+            self.destination.no_report.then(|| "--no-report".into()),
+            same_sampler.then(|| "--same-sampler".into()),
+            command.first().map(|_| format!("--timeout={}", timeout.as_secs_f64())),
+            command.first().map(|_| "--".into()),
+        ];
+        flags.into_iter().flatten().map(OsString::from).chain(command.iter().cloned()).collect()
+    }
+
+    fn show(&self, result: &impl serde::Serialize, text: impl FnOnce() -> Vec<String>) -> Result<()> {
+        if self.json { print::plain(&record::to_json(result)) } else { print::paragraphs(text()) }
+    }
+
+    fn rows(&self) -> usize {
+        if self.all { usize::MAX } else { 50 }
+    }
+}
+
+fn describe(work: Work) -> String {
+    let [ran, reused, stale] = [work.ran, work.reused, work.stale].map(|runs| count(runs as f64));
+    match work.stale {
+        0 => format!("Made {ran} runs and reused {reused}."),
+        _ => format!(
+            "Made {ran} runs. Set aside {stale} stored ones: the sampler has changed, or ignores its seeds."
+        ),
+    }
+}

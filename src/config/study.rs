@@ -1,0 +1,62 @@
+//! The `[study]` table.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::error::{Result, ensure};
+use crate::keys;
+
+const MAX_REPLICATES: usize = 100_000_000;
+const MAX_CHECKPOINTS: usize = 100;
+
+/// A grid of replicated runs, read by `study` only.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct StudySettings {
+    /// The runs of each cell.
+    #[schemars(range(min = 1, max = MAX_REPLICATES))]
+    pub replicates: usize,
+    /// Numbers of draws a chain at which every measure is also taken.
+    pub checkpoints: Vec<usize>,
+    /// Dotted keys, each with a list of values. Keys that are joined by commas vary together.
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
+    pub grid: toml::Table,
+    /// In a result folder: the copy that stands for each path of a data file.
+    pub copies: BTreeMap<String, String>,
+}
+
+impl Default for StudySettings {
+    fn default() -> Self {
+        Self { replicates: 100, checkpoints: Vec::new(), grid: toml::Table::new(), copies: BTreeMap::new() }
+    }
+}
+
+impl StudySettings {
+    /// Reads and checks the `[study]` of a whole config, all but its grid.
+    pub fn new(config: &toml::Table) -> Result<Self> {
+        let table = config.get("study").and_then(toml::Value::as_table);
+        ensure!(
+            table.is_some(),
+            "study",
+            "a study needs a [study] table, with `replicates` or a [study.grid]"
+        );
+        let mut settings: Self = keys::deserialize("study", table.cloned().unwrap_or_default())?;
+        let (replicates, checkpoints) = (settings.replicates, &mut settings.checkpoints);
+        ensure!(
+            (1..=MAX_REPLICATES).contains(&replicates),
+            "study.replicates",
+            "must be from 1 to {MAX_REPLICATES}, not {replicates}"
+        );
+        checkpoints.sort_unstable();
+        checkpoints.dedup();
+        ensure!(
+            checkpoints.len() <= MAX_CHECKPOINTS,
+            "study.checkpoints",
+            "holds over {MAX_CHECKPOINTS} numbers"
+        );
+        ensure!(!checkpoints.contains(&0), "study.checkpoints", "a checkpoint must be at least 1 draw");
+        Ok(settings)
+    }
+}

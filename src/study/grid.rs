@@ -1,0 +1,178 @@
+//! The grid: from `[study.grid]` to the config of each cell.
+
+use serde_json::json;
+use toml::{Table, Value};
+
+use super::record::{Axis, label};
+use crate::config::{Config, Origin, StudySettings, toml_key};
+use crate::error::{Error, Result};
+use crate::text::count;
+
+const MAX_CELLS: usize = 100_000;
+
+/// A config, and the keys that vary in it.
+pub(super) struct Grid {
+    pub config: Config,
+    pub settings: StudySettings,
+    keys: Vec<Key>,
+    /// The number of values of each group of keys that vary together.
+    sizes: Vec<usize>,
+}
+
+struct Key {
+    parts: Vec<String>,
+    group: usize,
+    values: Vec<(Value, Origin)>,
+}
+
+impl Grid {
+    pub fn new(config: &Config) -> Result<Self> {
+        let settings = StudySettings::new(&config.table).map_err(|error| config.locate(error))?;
+        let mut entries = Vec::new();
+        flatten(&["study".into(), "grid".into()], &settings.grid, &mut entries);
+        let mut grid = Self { config: config.clone(), settings, keys: Vec::new(), sizes: Vec::new() };
+        let written = Config::parse(config.text())?.table;
+        entries.iter().try_for_each(|(place, list)| grid.add(&written, place, list))?;
+        let cells: f64 = grid.sizes.iter().map(|&size| size as f64).product();
+        if cells > MAX_CELLS as f64 {
+            let cause = format!("has {} cells; the limit is {}", count(cells), count(MAX_CELLS as f64));
+            return Err(config.locate(Error::setting("study.grid", cause)));
+        }
+        Ok(grid)
+    }
+
+    /// Adds the list at `place`. Whatever differs from the `written` config came from an argument.
+    fn add(&mut self, written: &Table, place: &[String], list: &Value) -> Result<()> {
+        let (name, config) = (place[2..].join("."), &self.config);
+        let is_written = find(written, place) == find(&config.table, place);
+        let origin = |indexes: &[usize]| match is_written {
+            true => {
+                Origin::Place(place.iter().cloned().chain(indexes.iter().map(usize::to_string)).collect())
+            }
+            false => Origin::Argument(format!("study.grid.\"{name}\"=[...]")),
+        };
+        let refuse = |indexes: &[usize], cause: &str| {
+            let mut config = config.clone();
+            let blamed = config.change(&place[..2], Table::new().into(), origin(indexes));
+            let cause = format!("`{name}` {cause}");
+            blamed.err().unwrap_or_else(|| config.locate(Error::setting("study.grid", cause)))
+        };
+        let items = list.as_array().filter(|items| !items.is_empty());
+        let items = items.ok_or_else(|| refuse(&[], "needs a list of one or more values"))?;
+        let mut seen = std::collections::HashSet::new();
+        if let Some(i) = items.iter().position(|item| !seen.insert(item.to_string())) {
+            return Err(refuse(&[i], &format!("lists {} twice", items[i])));
+        }
+        let names: Vec<_> = name.split(',').map(str::trim).collect();
+        for (k, key) in names.iter().enumerate() {
+            let parts = toml_key(key).filter(|parts| parts[0] != "study");
+            let parts = parts.ok_or_else(|| refuse(&[], "is not a dotted key outside [study]"))?;
+            if self.keys.iter().any(|key| key.parts == parts) {
+                let advice = format!("--set 'study.grid.\"{key}\"=[...]'");
+                return Err(refuse(
+                    &[],
+                    &format!("is on the grid twice; to replace its values, use {advice}"),
+                ));
+            }
+            if find(written, &parts) != find(&config.table, &parts) {
+                let advice = format!("--set 'study.grid.\"{name}\"=[...]'");
+                return Err(refuse(
+                    &[],
+                    &format!("is on the grid, which would undo --set {key}; use {advice}"),
+                ));
+            }
+            let value = |(i, item): (usize, &Value)| match item.as_array() {
+                _ if names.len() == 1 => Ok((item.clone(), origin(&[i]))),
+                Some(row) if row.len() == names.len() => Ok((row[k].clone(), origin(&[i, k]))),
+                _ => Err(refuse(&[i], &format!("needs lists of {} values, one for each key", names.len()))),
+            };
+            let values = items.iter().enumerate().map(value).collect::<Result<_>>()?;
+            self.keys.push(Key { parts, group: self.sizes.len(), values });
+        }
+        self.sizes.push(items.len());
+        Ok(())
+    }
+
+    pub fn cells(&self) -> usize {
+        self.sizes.iter().product()
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.keys.iter().map(|key| key.parts.join(".")).collect()
+    }
+
+    pub fn axes(&self) -> Vec<Axis> {
+        let axis = |key: &Key| Axis {
+            key: key.parts.join("."),
+            values: key.values.iter().map(|(value, _)| json!(value)).collect(),
+            group: key.group,
+        };
+        self.keys.iter().map(axis).collect()
+    }
+
+    /// The last group varies fastest.
+    fn choice<'a>(&self, key: &'a Key, cell: usize) -> &'a (Value, Origin) {
+        &key.values[cell / self.sizes[key.group + 1..].iter().product::<usize>() % self.sizes[key.group]]
+    }
+
+    pub fn values(&self, cell: usize) -> Vec<serde_json::Value> {
+        self.keys.iter().map(|key| json!(self.choice(key, cell).0)).collect()
+    }
+
+    /// The config of a cell, not yet checked.
+    pub fn config(&self, cell: usize) -> Result<Config> {
+        let (mut config, mut keys) = (self.config.clone(), Vec::from_iter(&self.keys));
+        // A whole table goes in before any key inside it.
+        keys.sort_by_key(|key| key.parts.len());
+        for key in keys {
+            let (value, origin) = self.choice(key, cell).clone();
+            config.change(&key.parts, value, origin)?;
+        }
+        // The tables show no autocorrelations, and the verdict tests only the first.
+        if let Some(run) = config.table.entry("run").or_insert(Table::new().into()).as_table_mut()
+            && run.get("store") != Some(&false.into())
+        {
+            run.entry("lags").or_insert(1.into());
+        }
+        redirect(&mut config.table, |path| self.settings.copies.get(path));
+        Ok(config)
+    }
+
+    /// Adds to an error the cell that it arose in.
+    pub fn blame(&self, cell: usize, error: Error) -> Error {
+        let pair = |(name, value)| format!("{name} = {}", label(&value));
+        let pairs: Vec<_> = self.names().into_iter().zip(self.values(cell)).map(pair).collect();
+        let text = format!("{error}\nin the cell with {}", pairs.join(", "));
+        match error {
+            _ if pairs.is_empty() => error,
+            Error::Program(_) => Error::Program(text),
+            _ => Error::Config(text),
+        }
+    }
+}
+
+/// Changes each path in a config's `[model]` that has a copy to the copy's.
+pub(super) fn redirect<'a>(config: &mut Table, copy: impl Fn(&str) -> Option<&'a String>) {
+    for (_, value) in config.get_mut("model").and_then(Value::as_table_mut).into_iter().flatten() {
+        if let Some(copy) = value.as_str().and_then(&copy) {
+            *value = copy.as_str().into();
+        }
+    }
+}
+
+/// Lists the values under `place`. TOML turns a dotted key without quotes into nested tables.
+fn flatten(place: &[String], table: &Table, entries: &mut Vec<(Vec<String>, Value)>) {
+    for (key, value) in table {
+        let place = [place, std::slice::from_ref(key)].concat();
+        match value {
+            Value::Table(inner) => flatten(&place, inner, entries),
+            _ => entries.push((place, value.clone())),
+        }
+    }
+}
+
+/// The text of the value at `parts`. Text, unlike a NaN, is equal to itself.
+fn find(table: &Table, parts: &[String]) -> Option<String> {
+    let first = table.get(&parts[0])?;
+    parts[1..].iter().try_fold(first, |value, part| value.get(part)).map(Value::to_string)
+}

@@ -1,0 +1,175 @@
+//! From replicates to measures and their Monte Carlo standard errors, in fixed memory.
+//!
+//! The standard errors are those of Morris, White and Crowther (2019), "Using simulation studies to
+//! evaluate statistical methods", with the delta method for functions of a mean square.
+
+use std::collections::BTreeMap;
+
+use super::entry::{Estimates, Stage};
+use super::record::{Estimate, Measure, Truth};
+use crate::verdict::Status;
+
+const RHAT_LIMIT: f64 = 1.01;
+const ESS_LIMIT: f64 = 400.0;
+
+/// The error of a mean, in posterior sds, that an ESS of 400 exceeds about one time in twenty.
+const ACCURACY: f64 = 0.1;
+const Z_95: f64 = 1.959_963_984_540_054;
+
+/// How a measure comes from the average of its observations.
+#[derive(Clone, Copy, Default)]
+enum Form {
+    #[default]
+    Mean,
+    Rate,
+    Root,
+    Reciprocal,
+}
+
+/// A sum, with Welford's sum of squared deviations.
+#[derive(Clone, Copy, Default)]
+struct Average {
+    count: f64,
+    sum: f64,
+    mean: f64,
+    squares: f64,
+}
+
+impl Average {
+    fn add(&mut self, value: f64) {
+        let deviation = value - self.mean;
+        self.count += 1.0;
+        self.sum += value;
+        self.mean += deviation / self.count;
+        self.squares += deviation * (value - self.mean);
+    }
+
+    fn estimate(&self, form: Form) -> (f64, f64) {
+        let mean = self.sum / self.count;
+        let error = (self.squares / (self.count * (self.count - 1.0))).sqrt();
+        match form {
+            Form::Mean => (mean, error),
+            Form::Rate if self.count < 2.0 => (mean, f64::NAN),
+            Form::Rate => (mean, (mean * (1.0 - mean) / self.count).sqrt()),
+            Form::Root => (mean.sqrt(), error / (2.0 * mean.sqrt())),
+            Form::Reciprocal => (1.0 / mean, error / (mean * mean)),
+        }
+    }
+}
+
+/// The replicates so far of one variable at one stage.
+pub(super) struct Tally {
+    truth: Truth,
+    averages: Vec<(Measure, Form, Average)>,
+    /// The first R-hats, for their quantiles. Replicates are independent, so these are a fair sample.
+    rhats: Vec<f64>,
+    most_rhats: usize,
+}
+
+impl Tally {
+    pub fn new(truth: Truth, most_rhats: usize) -> Self {
+        Self { truth, averages: Vec::new(), rhats: Vec::new(), most_rhats }
+    }
+
+    pub fn add(&mut self, stage: &Stage, estimates: &Estimates) {
+        let mut place = 0;
+        observe(&self.truth, stage, estimates, |measure, form, value| {
+            if place == self.averages.len() {
+                self.averages.push((measure, form, Average::default()));
+            }
+            if !value.is_nan() {
+                self.averages[place].2.add(value);
+            }
+            place += 1;
+        });
+        if self.rhats.len() < self.most_rhats && !rhat(estimates).is_nan() {
+            self.rhats.push(rhat(estimates));
+        }
+    }
+
+    pub fn finish(mut self) -> BTreeMap<Measure, Estimate> {
+        self.rhats.sort_by(f64::total_cmp);
+        let quantiles = [(Measure::RhatQ5, 0.05), (Measure::RhatMedian, 0.5), (Measure::RhatQ95, 0.95)];
+        (self.averages.iter().map(|(measure, form, average)| (*measure, average.estimate(*form))))
+            .chain(quantiles.map(|(measure, p)| (measure, quantile(&self.rhats, p))))
+            .filter(|(_, (value, _))| value.is_finite())
+            .map(|(measure, (value, error))| {
+                (measure, Estimate { value, mcse: error.is_finite().then_some(error) })
+            })
+            .collect()
+    }
+}
+
+/// Without stored draws there are no ranks, and the basic statistic stands in.
+fn rhat(estimates: &Estimates) -> f64 {
+    if estimates.rhat.is_nan() { estimates.rhat_basic } else { estimates.rhat }
+}
+
+/// Gives `note` one observation of each averaged measure, always in one order. NaN is none.
+fn observe(truth: &Truth, stage: &Stage, run: &Estimates, mut note: impl FnMut(Measure, Form, f64)) {
+    use Measure::*;
+    let exact = |value: Option<f64>| value.unwrap_or(f64::NAN);
+    let (mean_error, sd_error) = (run.mean - exact(truth.mean), run.sd - exact(truth.sd));
+    for (bias, rmse, error) in [
+        (MeanBias, MeanRmse, mean_error),
+        (SdBias, SdRmse, sd_error),
+        (Q5Bias, Q5Rmse, run.q5 - exact(truth.q5)),
+        (MedianBias, MedianRmse, run.median - exact(truth.median)),
+        (Q95Bias, Q95Rmse, run.q95 - exact(truth.q95)),
+    ] {
+        note(bias, Form::Mean, error);
+        note(rmse, Form::Root, error * error);
+    }
+    let (distance, rhat) = (mean_error.abs() / exact(truth.sd), rhat(run));
+    note(RealisedEss, Form::Reciprocal, distance * distance);
+    for (measure, value) in [
+        (EssMean, run.ess_mean),
+        (EssBulk, run.ess_bulk),
+        (EssTail, run.ess_tail),
+        (EssRatio, run.ess_mean / exact(truth.ess_mean)),
+        (RhatMean, rhat),
+        (EssPerSecond, run.ess_mean / stage.sampling_seconds),
+    ] {
+        note(measure, Form::Mean, value);
+    }
+
+    let exceeds = |value: f64, limit: f64| value.partial_cmp(&limit).map(|order| order.is_gt());
+    let covers = |error: f64, mcse: f64| exceeds(error.abs(), Z_95 * mcse).map(|misses| !misses);
+    let ess = if run.ess_bulk.is_nan() { run.ess_mean } else { run.ess_bulk.min(run.ess_tail) };
+    let rhat_alarm = exceeds(rhat, RHAT_LIMIT).unwrap_or(true);
+    let ess_alarm = exceeds(ESS_LIMIT, ess).unwrap_or(true);
+    let inaccurate = truth.mean.and(truth.sd).map(|_| exceeds(distance, ACCURACY).unwrap_or(true));
+    let false_alarm = |alarm: bool| inaccurate.map(|inaccurate| alarm && !inaccurate);
+    let miss = |alarm: bool| inaccurate.map(|inaccurate| !alarm && inaccurate);
+    for (measure, event) in [
+        (PassRate, Some(stage.status == Status::Pass)),
+        (FailRate, Some(stage.status == Status::Fail)),
+        (InconclusiveRate, Some(stage.status == Status::Inconclusive)),
+        (MeanCoverage, covers(mean_error, run.mcse_mean)),
+        (SdCoverage, covers(sd_error, run.mcse_sd)),
+        (InaccurateRate, inaccurate),
+        (RhatAlarmRate, Some(rhat_alarm)),
+        (RhatFalseAlarmRate, false_alarm(rhat_alarm)),
+        (RhatMissRate, miss(rhat_alarm)),
+        (EssAlarmRate, Some(ess_alarm)),
+        (EssFalseAlarmRate, false_alarm(ess_alarm)),
+        (EssMissRate, miss(ess_alarm)),
+        (FalseAlarmRate, false_alarm(rhat_alarm || ess_alarm)),
+        (MissRate, miss(rhat_alarm || ess_alarm)),
+        (NestedAlarmRate, exceeds(run.rhat_nested, run.rhat_nested_threshold)),
+        (UndefinedRate, Some(run.mean.is_nan() || rhat.is_nan() || run.ess_mean.is_nan())),
+    ] {
+        note(measure, Form::Rate, event.map_or(f64::NAN, f64::from));
+    }
+}
+
+/// R's default quantile, and half the gap between the quantiles one binomial standard error either side.
+fn quantile(sorted: &[f64], p: f64) -> (f64, f64) {
+    let at = |p: f64| {
+        let place = p.clamp(0.0, 1.0) * sorted.len().saturating_sub(1) as f64;
+        let [low, high] = [place.floor(), place.ceil()].map(|i| *sorted.get(i as usize).unwrap_or(&f64::NAN));
+        low + place.fract() * (high - low)
+    };
+    let spread = (p * (1.0 - p) / sorted.len() as f64).sqrt();
+    (at(p), if sorted.len() > 1 { (at(p + spread) - at(p - spread)) / 2.0 } else { f64::NAN })
+}

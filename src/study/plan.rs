@@ -1,0 +1,159 @@
+//! What a study would do, and about what it would cost.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::cell::{Cell, resized};
+use super::entry::Entry;
+use super::journal::{Journal, WORK};
+use super::schedule::at_once;
+use super::{Shard, Study};
+use crate::config::BurnIn;
+use crate::error::Result;
+use crate::folder::Folder;
+use crate::workers::Workers;
+
+/// The updates of a trial run.
+const TRIAL: f64 = 5e5;
+
+/// After trials have taken this long, the other cells are taken to cost the same for each update.
+const TRIAL_TIME: Duration = Duration::from_secs(3);
+
+/// The bytes of a row of `replicates.csv`, about.
+const ROW: usize = 400;
+
+/// What a study has left to do.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The keys that vary.
+    pub keys: Vec<String>,
+    /// The runs of each cell.
+    pub replicates: usize,
+    /// The runs that are not stored yet.
+    pub runs: usize,
+    /// The threads that the estimates are for.
+    pub threads: usize,
+    /// The time that those runs take, roughly. An outside program is not started, so its time is not known.
+    pub seconds: Option<f64>,
+    /// The most memory that runs take at once, in bytes.
+    pub memory_bytes: f64,
+    /// The size of the finished folder, roughly, in bytes.
+    pub disk_bytes: f64,
+    /// Each cell.
+    pub cells: Vec<PlannedCell>,
+}
+
+/// What a cell has left to do.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct PlannedCell {
+    /// The value of each key.
+    pub values: Vec<Value>,
+    /// The chains of each run.
+    pub chains: usize,
+    /// The draws that each chain keeps.
+    pub draws: usize,
+    /// The model's variables.
+    pub variables: usize,
+    /// The runs that are not stored yet.
+    pub runs: usize,
+    /// The time of one run on one thread, roughly.
+    pub seconds_per_run: Option<f64>,
+    /// The memory of one run, in bytes.
+    pub memory_bytes: f64,
+}
+
+impl Study {
+    /// Counts the work that the folder lacks, and times short trial runs. Nothing is written.
+    ///
+    /// # Errors
+    /// If the folder holds something else.
+    pub fn plan(&self, folder: &Folder, shard: Shard) -> Result<Plan> {
+        self.check(folder)?;
+        let shares = self.shares(shard);
+        let journal = Journal::open(&folder.path().join(WORK), &shares)?;
+        let mut runs = vec![0; self.cells.len()];
+        for (cell, share) in shares {
+            runs[cell.index] = journal.missing(cell, share).iter().map(ExactSizeIterator::len).sum();
+        }
+        let (threads, costs) = (rayon::current_num_threads(), self.costs()?);
+        let planned = |cell: &Cell| PlannedCell {
+            values: self.grid.values(cell.index),
+            chains: cell.chains,
+            draws: cell.draws,
+            variables: cell.variables,
+            runs: runs[cell.index],
+            seconds_per_run: costs[cell.index],
+            memory_bytes: cell.memory,
+        };
+        let total: usize = runs.iter().sum();
+        let seconds: Option<f64> =
+            costs.iter().zip(&runs).map(|(cost, &runs)| Some((*cost)? * runs as f64)).sum();
+        let memory = |cell: &Cell| cell.memory * at_once(cell).min(total) as f64;
+        let disk = |cell: &Cell| (Entry::size(cell) + ROW * cell.variables) as f64 * self.replicates() as f64;
+        Ok(Plan {
+            keys: self.grid.names(),
+            replicates: self.replicates(),
+            runs: total,
+            threads,
+            seconds: seconds.map(|seconds| seconds / threads as f64),
+            memory_bytes: self.cells.iter().map(memory).fold(0.0, f64::max),
+            disk_bytes: self.cells.iter().map(disk).sum(),
+            cells: self.cells.iter().map(planned).collect(),
+        })
+    }
+
+    /// The seconds of one run of each cell.
+    fn costs(&self) -> Result<Vec<Option<f64>>> {
+        let mut costs = vec![None; self.cells.len()];
+        if self.maker.program.is_some() {
+            return Ok(costs);
+        }
+        let (alone, clock, mut order) =
+            (Workers::new(Some(1), None)?, Instant::now(), Vec::from_iter(&self.cells));
+        // Seeds are hashes, so the cells that are tried are spread over the grid.
+        order.sort_by_key(|cell| cell.seed);
+        let (mut seconds, mut updates) = (0.0, 0.0);
+        for cell in order {
+            if updates == 0.0 || clock.elapsed() < TRIAL_TIME {
+                let cost = alone.install(|| self.trial(cell))?;
+                (seconds, updates) = (seconds + cost, updates + cell.updates());
+                costs[cell.index] = Some(cost);
+            }
+            costs[cell.index].get_or_insert(cell.updates() * seconds / updates);
+        }
+        Ok(costs)
+    }
+
+    /// Times a small run without burn-in, and scales it up.
+    fn trial(&self, cell: &Cell) -> Result<f64> {
+        let experiment = self.experiment(cell)?;
+        let run = &experiment.settings().run;
+        let burn_in = match run.burn_in {
+            BurnIn::Sweeps(sweeps) => sweeps,
+            BurnIn::Auto(_) => experiment.exact(1.0)?.burn_in.unwrap_or(1000),
+        };
+        let series = (TRIAL / cell.variables as f64) as usize;
+        let chains = cell.chains.min((series / cell.draws).max(16));
+        let draws = cell.draws.min((series / chains).max(8));
+        let sizes = [("chains", chains), ("draws", draws), ("thin", 1), ("burn_in", 0)];
+        let mut config = resized(&self.grid.config(cell.index)?, &sizes)?;
+        config.table["run"].as_table_mut().map(|run| run.remove("superchains"));
+        let small = cell.experiment(&config, &self.maker)?.replicate(cell.seed);
+        let stages: Vec<_> = cell
+            .stages
+            .iter()
+            .map(|&stage| (stage as f64 / cell.draws as f64 * draws as f64).ceil() as usize)
+            .collect();
+        // The first run also works out the theory, which later ones share.
+        let entry = Entry::run(&small, &stages, &self.maker)
+            .and_then(|_| Entry::run(&small, &stages, &self.maker))?;
+        let (sampling, scale) =
+            (entry.whole().sampling_seconds, cell.chains as f64 / (chains * draws) as f64);
+        let sweeps = (burn_in + cell.draws * cell.thin) as f64;
+        Ok(scale * (sampling * sweeps + (entry.seconds() - sampling) * cell.draws as f64))
+    }
+}

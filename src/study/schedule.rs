@@ -1,0 +1,164 @@
+//! Running the missing replicates on all threads, within memory.
+//!
+//! Each thread takes batches of runs from one queue. A small run stays on its thread, where it fills the
+//! SIMD lanes and starts an outside program only once. A large run, or one of the last few, is open to
+//! every idle thread.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::Study;
+use super::cell::Cell;
+use super::entry::Entry;
+use super::journal::Journal;
+use crate::error::{Error, Result};
+use crate::experiment::Experiment;
+use crate::memory;
+use crate::workers::Workers;
+
+/// A batch doubles until it takes this long, which bounds what a kill can lose.
+const BATCH_TIME: Duration = Duration::from_millis(50);
+const BATCH_BYTES: usize = 1 << 20;
+
+/// The updates from which dividing a run among threads costs next to nothing.
+const LARGE: f64 = 1e7;
+
+/// Some replicates of a cell.
+pub(super) type Task<'a> = (&'a Cell, Range<usize>);
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// How far a study has come.
+#[derive(Default)]
+pub(super) struct Progress(Mutex<Counts>);
+
+#[derive(Default)]
+struct Counts {
+    done: f64,
+    total: f64,
+    /// Each thread's run, if it is one that may take long, and its updates.
+    running: BTreeMap<usize, (Experiment, f64)>,
+}
+
+impl Progress {
+    pub fn updates(&self) -> (u64, u64) {
+        let counts = lock(&self.0);
+        let part = |(experiment, updates): &(Experiment, f64)| {
+            let (done, total) = experiment.progress().sweeps();
+            updates * done as f64 / total.max(1) as f64
+        };
+        let done = counts.done + counts.running.values().map(part).sum::<f64>();
+        (done.min(counts.total) as u64, counts.total as u64)
+    }
+}
+
+/// How many runs of a cell fit in memory at once, up to one for each thread.
+pub(super) fn at_once(cell: &Cell) -> usize {
+    let halved = std::iter::successors(Some(rayon::current_num_threads()), |runs| Some(runs / 2));
+    let fits = |runs: &usize| memory::check(1.25 * cell.memory * *runs as f64).is_ok();
+    halved.take_while(|&runs| runs > 1).find(fits).unwrap_or(1)
+}
+
+struct Queue<'a> {
+    tasks: VecDeque<Task<'a>>,
+    runs: usize,
+}
+
+impl<'a> Queue<'a> {
+    /// The next batch, of at most `most` runs of its cell, and whether fewer are left than `threads`.
+    fn take(&mut self, threads: usize, most: impl FnOnce(&Cell) -> usize) -> Option<(Task<'a>, bool)> {
+        let (cell, mut range) = self.tasks.pop_front()?;
+        let size = most(cell).min(BATCH_BYTES / Entry::size(cell)).min(self.runs / (2 * threads)).max(1);
+        if size < range.len() {
+            self.tasks.push_front((cell, range.start + size..range.end));
+            range.end = range.start + size;
+        }
+        self.runs -= range.len();
+        Some(((cell, range), self.runs + 1 < threads))
+    }
+}
+
+impl Study {
+    /// Runs the tasks, and stores each batch as it ends.
+    pub(super) fn execute(&self, tasks: Vec<Task>, journal: &mut Journal) -> Result<()> {
+        let total = tasks.iter().map(|(cell, range)| cell.updates() * range.len() as f64).sum();
+        *lock(&self.progress.0) = Counts { total, ..Counts::default() };
+        let mut phases = BTreeMap::<usize, VecDeque<Task>>::new();
+        for same_cell in tasks.chunk_by(|a, b| a.0.index == b.0.index) {
+            phases.entry(at_once(same_cell[0].0)).or_default().extend(same_cell.iter().cloned());
+        }
+        let journal = Mutex::new(journal);
+        for (at_once, tasks) in phases.into_iter().rev() {
+            let queue = Mutex::new(Queue { runs: tasks.iter().map(|(_, range)| range.len()).sum(), tasks });
+            let work = |thread: rayon::BroadcastContext| match thread.index() < at_once {
+                true => (self.work(thread.index(), at_once, &queue, &journal))
+                    .inspect_err(|_| lock(&queue).tasks.clear()),
+                false => Ok(()),
+            };
+            rayon::broadcast(work).into_iter().collect::<Result<()>>()?;
+        }
+        Ok(())
+    }
+
+    fn work(
+        &self,
+        thread: usize,
+        at_once: usize,
+        queue: &Mutex<Queue>,
+        journal: &Mutex<&mut Journal>,
+    ) -> Result<()> {
+        let (threads, alone) = (rayon::current_num_threads(), Workers::new(Some(1), None)?);
+        let (mut built, mut size) = (None::<(usize, Experiment)>, 1);
+        loop {
+            let is_built = |cell: &Cell| built.as_ref().is_some_and(|(index, _)| *index == cell.index);
+            let next = lock(queue).take(threads, |cell| if is_built(cell) { size } else { 1 });
+            let Some(((cell, replicates), is_last)) = next else { return Ok(()) };
+            let experiment = match built.take().filter(|(index, _)| *index == cell.index) {
+                Some((_, experiment)) => experiment,
+                None => self.experiment(cell)?,
+            };
+            let (clock, mut entries) = (Instant::now(), Vec::new());
+            let mut run = || {
+                replicates.clone().try_for_each(|replicate| {
+                    let experiment = experiment.replicate(cell.seed(replicate));
+                    if replicates.len() == 1 {
+                        lock(&self.progress.0).running.insert(thread, (experiment.clone(), cell.updates()));
+                    }
+                    self.entry(cell, &experiment, replicate).map(|entry| entry.write(&mut entries))
+                })
+            };
+            let is_large = self.maker.program.is_none() && cell.updates() >= LARGE;
+            let is_open = threads == 1 || at_once < threads || is_last || is_large;
+            let outcome = if is_open { run() } else { alone.install(run) };
+            if !entries.is_empty() {
+                lock(journal).append(cell, replicates.start, &entries)?;
+            }
+            outcome?;
+            size = if clock.elapsed() < BATCH_TIME { 2 * replicates.len() } else { replicates.len() };
+            built = Some((cell.index, experiment));
+            let mut counts = lock(&self.progress.0);
+            counts.running.remove(&thread);
+            counts.done += cell.updates() * replicates.len() as f64;
+        }
+    }
+
+    /// Runs one replicate, counted from 0, whose seed `experiment` has.
+    pub(super) fn entry(&self, cell: &Cell, experiment: &Experiment, replicate: usize) -> Result<Entry> {
+        Entry::run(experiment, &cell.stages, &self.maker).map_err(|error| {
+            let error = match error {
+                Error::Program(text) => Error::Program(format!(
+                    "{}\nin replicate {}, with seed {}",
+                    text.trim_end(),
+                    replicate + 1,
+                    cell.seed(replicate)
+                )),
+                other => other,
+            };
+            self.grid.blame(cell.index, error)
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! Handing a study to Slurm: an array of shards, and a last job that finishes the tables.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde::Serialize;
+
+use super::{Shard, Study};
+use crate::error::{Error, Result};
+use crate::folder::Folder;
+use crate::record::sha256;
+
+/// How to submit a study.
+#[derive(Clone, Debug)]
+pub struct Slurm {
+    /// The tasks of the array.
+    pub shards: usize,
+    /// Options for `sbatch`, given to both jobs.
+    pub options: Vec<OsString>,
+    /// The `gibbsbench` binary, which the nodes must be able to reach.
+    pub binary: PathBuf,
+    /// The threads of each task; by default, the CPUs that Slurm gives it.
+    pub threads: Option<usize>,
+    /// What `gibbsbench study` is given after the config, the folder, the threads and the shard.
+    pub arguments: Vec<OsString>,
+}
+
+/// The jobs of a submitted study.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Submission {
+    /// The id of the array.
+    pub array_job: u64,
+    /// The id of the job that runs whatever the array left undone, and writes the tables.
+    pub final_job: u64,
+    /// The folder of the scripts and logs.
+    pub logs: String,
+}
+
+impl Study {
+    /// Submits the study, with a copy of its config and data so that later edits do not reach the jobs.
+    ///
+    /// # Errors
+    /// If the folder holds something else or cannot be written to, or `sbatch` refuses.
+    pub fn submit(&self, folder: &Folder, slurm: &Slurm) -> Result<Submission> {
+        Shard::new(1, slurm.shards)?;
+        self.claim(folder)?;
+        let (text, config) = (self.config_text(), format!("{}.toml", self.name()));
+        let jobs = folder.inner("slurm")?.inner(&sha256(format!("{text}{slurm:?}"))[..8])?;
+        self.copy_data(&jobs)?;
+        jobs.write(&config, text)?;
+
+        let absolute = |path: &Path| std::path::absolute(path).map_err(|error| Error::file(path, error));
+        let (here, out, logs) = (absolute(Path::new("."))?, absolute(folder.path())?, absolute(jobs.path())?);
+        let threads =
+            slurm.threads.map_or("\"${SLURM_CPUS_ON_NODE:-1}\"".into(), |threads| threads.to_string());
+        let submit = |name: &str, shard: &str, log: &str, order: String| {
+            let command =
+                [slurm.binary.clone(), "study".into(), logs.join(&config), "--out".into(), out.clone()];
+            let script = [
+                b"#!/bin/sh\ncd ".to_vec(),
+                quoted([&here])?,
+                b" || exit 2\nexec ".to_vec(),
+                quoted(&command)?,
+                format!(" --threads {threads}{shard} ").into_bytes(),
+                quoted(&slurm.arguments)?,
+                b"\n".to_vec(),
+            ];
+            jobs.write(name, script.concat())?;
+            // In the name of a log, Slurm gives `%` a meaning.
+            let output = format!("--output={}/{log}", logs.to_string_lossy().replace('%', "%%"));
+            // Later options win: the user's replace our defaults, but not what orders the jobs.
+            let mut command = Command::new("sbatch");
+            command.arg(format!("--job-name={}", self.name())).arg(output).args(&slurm.options);
+            sbatch(command.args(["--parsable", &order]).arg(logs.join(name)))
+        };
+        let shard = format!(" --shard \"$SLURM_ARRAY_TASK_ID/{}\"", slurm.shards);
+        let array_job = submit("shard.sh", &shard, "shard-%A-%a.log", format!("--array=1-{}", slurm.shards))?;
+        // With `afterok`, one failed shard would leave this job pending for ever.
+        let final_job =
+            submit("finish.sh", "", "finish-%j.log", format!("--dependency=afterany:{array_job}")).map_err(
+                |error| {
+                    let advice = "when it ends, run the study without --slurm to write the tables";
+                    Error::Program(format!("{error}\nThe array was submitted as job {array_job}; {advice}"))
+                },
+            )?;
+        Ok(Submission { array_job, final_job, logs: jobs.path().display().to_string() })
+    }
+}
+
+/// Words as a shell reads them back.
+fn quoted<'a, W: AsRef<std::ffi::OsStr> + 'a>(words: impl IntoIterator<Item = &'a W>) -> Result<Vec<u8>> {
+    shlex::bytes::try_join(words.into_iter().map(|word| word.as_ref().as_encoded_bytes()))
+        .map_err(|error| Error::Input(format!("cannot write a job script: {error}")))
+}
+
+/// Runs `sbatch`, and returns the job's id.
+fn sbatch(command: &mut Command) -> Result<u64> {
+    let output = command.stdin(Stdio::null()).output().map_err(|error| {
+        Error::Program(format!("cannot start sbatch: {error}; --slurm needs a machine that submits to Slurm"))
+    })?;
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    // The line is `id` or `id;cluster`, and a site may print others. With `--wait`, the status is the job's.
+    let id = stdout.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok());
+    id.ok_or_else(|| {
+        Error::Program(format!(
+            "sbatch submitted no job ({}):\n{}",
+            output.status,
+            (stdout + stderr).trim_end()
+        ))
+    })
+}

@@ -1,0 +1,145 @@
+//! A study as a result folder holds it: its record, its config and copies of its data.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::Study;
+use super::cell::{Cell, DataFile};
+use super::grid::redirect;
+use super::journal::WORK;
+use super::record::{CellRecord, StudyRecord};
+use super::tables::{CELLS, CHECKPOINTS, REPLICATES, cells_csv};
+use crate::error::{Error, Result};
+use crate::folder::Folder;
+use crate::record::{self, FORMAT, Kind, Provenance, RECORD, sha256};
+
+const CONFIG: &str = "config.toml";
+
+impl DataFile {
+    /// The parts of its copy's path. The hash keeps apart files of one name, and versions of one file.
+    fn copy(&self) -> [String; 3] {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        ["data".into(), self.hash[..12].into(), name.into_owned()]
+    }
+}
+
+impl Study {
+    /// Each data file, by the path that the config gives.
+    pub(super) fn files(&self) -> BTreeMap<&str, &DataFile> {
+        self.cells.iter().flat_map(|cell| &cell.files).map(|file| (file.written.as_str(), file)).collect()
+    }
+
+    /// The config, pointed at the copies of its data. The grid keeps its paths, since they label the tables.
+    fn stored_config(&self) -> toml::Table {
+        let mut copies: BTreeMap<String, String> =
+            self.files().into_iter().map(|(written, file)| (written.into(), file.copy().join("/"))).collect();
+        for (original, copy) in &self.grid.settings.copies {
+            copies.extend(copies.get(copy).cloned().map(|copy| (original.clone(), copy)));
+        }
+        copies.retain(|original, copy| original != copy);
+        let mut table = self.grid.config.table.clone();
+        redirect(&mut table, |path| copies.get(path));
+        if let Some(study) = table["study"].as_table_mut() {
+            study.insert("replicates".into(), (self.replicates() as i64).into());
+            study.extend((!copies.is_empty()).then(|| ("copies".to_owned(), copies.into())));
+        }
+        table
+    }
+
+    pub(super) fn config_text(&self) -> String {
+        toml::to_string(&self.stored_config()).expect("the config came from TOML")
+    }
+
+    /// A cell before anything is measured.
+    pub(super) fn cell_record(&self, cell: &Cell) -> CellRecord {
+        CellRecord {
+            values: self.grid.values(cell.index),
+            seed: cell.seed,
+            chains: cell.chains,
+            draws: cell.draws,
+            digest: String::new(),
+            rows: Vec::new(),
+            checkpoints: Vec::new(),
+        }
+    }
+
+    /// The record; with no measured `cells`, that of a study that has not finished.
+    pub(super) fn record(&self, cells: Option<Vec<CellRecord>>) -> StudyRecord {
+        let hashes = self.files().into_values().map(|file| (file.copy().join("/"), file.hash.clone()));
+        StudyRecord {
+            format: FORMAT,
+            kind: Kind::Study,
+            name: self.name().into(),
+            source: self.maker.source(),
+            complete: cells.is_some(),
+            replicates: self.replicates(),
+            grid: self.grid.axes(),
+            cells: cells.unwrap_or_else(|| self.cells.iter().map(|cell| self.cell_record(cell)).collect()),
+            config: json!(self.stored_config()),
+            provenance: Provenance::here(hashes.collect()),
+        }
+    }
+
+    /// Whether a record is of this study, perhaps before an edit: it is of the same kind of sampler, and
+    /// has a cell in common, or the same name and the same keys on its grid.
+    fn owns(&self, held: &Value) -> bool {
+        let each = |list: &str, key: &'static str| {
+            held[list].as_array().into_iter().flatten().map(move |item| &item[key])
+        };
+        let seeds: HashSet<u64> = each("cells", "seed").filter_map(Value::as_u64).collect();
+        held["kind"] == json!(Kind::Study)
+            && held["source"]["kind"] == json!(self.maker.source())["kind"]
+            && (self.cells.iter().any(|cell| seeds.contains(&cell.seed))
+                || (held["name"] == self.name() && each("grid", "key").eq(&self.grid.names())))
+    }
+
+    /// Checks that the study may write to the folder, and returns whether it has done so before.
+    pub(super) fn check(&self, folder: &Folder) -> Result<bool> {
+        folder.check(|held| self.owns(held))?;
+        folder.is_input(CONFIG, self.config_text().as_bytes())?;
+        [RECORD, CELLS, CHECKPOINTS, REPLICATES]
+            .into_iter()
+            .try_for_each(|name| folder.file(name).map(drop))?;
+        Ok(record::load(&folder.path().join(RECORD)).is_ok_and(|held| self.owns(&held)))
+    }
+
+    /// Makes the folder this study's, and returns the journal's. An earlier record of the study stays,
+    /// beside its tables, until they are replaced together.
+    pub(super) fn claim(&self, folder: &Folder) -> Result<Folder> {
+        if !self.check(folder)? {
+            folder.create()?;
+            folder.write(RECORD, record::to_json(&self.record(None)))?;
+        }
+        self.copy_data(folder)?;
+        folder.inner(WORK)
+    }
+
+    pub(super) fn copy_data(&self, folder: &Folder) -> Result<()> {
+        for file in self.files().into_values() {
+            let [data, hash, name] = file.copy();
+            let folder = folder.inner(&data)?.inner(&hash)?;
+            let read = |path: &std::path::Path| fs::read(path).ok().filter(|bytes| sha256(bytes) == file.hash);
+            if read(&folder.path().join(&name)).is_none() {
+                folder.write(&name, read(&file.path).ok_or_else(|| file.changed())?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes all that follows from a finished record.
+    pub(super) fn save(&self, record: &StudyRecord, folder: &Folder) -> Result<()> {
+        folder.write(CELLS, cells_csv(record, false))?;
+        let checkpoints = folder.file(CHECKPOINTS)?;
+        if !self.grid.settings.checkpoints.is_empty() {
+            folder.write(CHECKPOINTS, cells_csv(record, true))?;
+        } else if checkpoints.exists() {
+            fs::remove_file(&checkpoints).map_err(|error| {
+                Error::file(&checkpoints, format!("is out of date, and cannot be deleted: {error}"))
+            })?;
+        }
+        folder.write(CONFIG, self.config_text())?;
+        folder.write(RECORD, record::to_json(record))
+    }
+}
