@@ -1,5 +1,6 @@
 //! The commands, one to a file. All printing is here.
 
+mod bench;
 mod diagnose;
 mod exact;
 mod new;
@@ -46,6 +47,7 @@ enum Command {
     Diagnose(diagnose::Arguments),
     Study(study::Arguments),
     Reproduce(reproduce::Arguments),
+    Bench(bench::Arguments),
     New(new::Arguments),
     /// Print the JSON Schema of a config, for editors
     Schema,
@@ -81,6 +83,7 @@ impl Command {
             Self::Diagnose(arguments) => arguments.execute(),
             Self::Study(arguments) => arguments.execute(),
             Self::Reproduce(arguments) => arguments.execute(),
+            Self::Bench(arguments) => arguments.execute(),
             Self::New(arguments) => arguments.execute(),
             Self::Schema => print::plain(&record::to_json(&Config::schema())).map(|()| Status::Pass),
             Self::Completions { shell } => {

@@ -1,7 +1,7 @@
 //! The only sampling loop: threads, burn-in and thinning.
 
 mod digest;
-mod program;
+pub(crate) mod program;
 mod progress;
 mod sink;
 mod starts;

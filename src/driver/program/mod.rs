@@ -1,6 +1,6 @@
 //! Someone else's sampler: a program that reads a job as JSON and prints its draws as CSV.
 
-mod process;
+pub(crate) mod process;
 
 use std::ffi::OsString;
 use std::process::Command;

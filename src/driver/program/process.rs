@@ -156,6 +156,19 @@ impl Drop for Process<'_> {
     }
 }
 
+/// What a command prints, given no input. An error continues the sentence "the command ...".
+pub(crate) fn output(command: Command, timeout: Duration) -> Result<String, String> {
+    let (abandoned, mut stdout) = (AtomicBool::new(false), Vec::new());
+    let mut process = Process::start(command, Vec::new(), timeout, &abandoned)
+        .map_err(|error| format!("cannot be started: {error}"))?;
+    let fault = match process.read_to_end(&mut stdout).and_then(|_| process.wait()) {
+        Ok(status) if status.success() => return Ok(String::from_utf8_lossy(&stdout).into_owned()),
+        Ok(status) => format!("failed ({status})"),
+        Err(error) => error.to_string(),
+    };
+    Err(format!("{fault}\n{}", process.stop(Duration::ZERO).1).trim_end().to_owned())
+}
+
 /// Kills a child and its descendants, if any are left.
 fn kill_tree(id: u32) {
     #[cfg(unix)]

@@ -1,0 +1,158 @@
+//! From repeats to speeds, and from two samplers' speeds to a decision.
+
+use libm::{exp, expm1, log};
+
+use super::interval::{ALPHA, radius};
+use super::record::{Comparison, EssBasis, Interval, Measurement, Repeat};
+use super::timer::Judged;
+use crate::error::Result;
+use crate::random::mix;
+use crate::verdict::Status;
+
+/// The coverage of every interval.
+pub(super) const CONFIDENCE: f64 = 1.0 - ALPHA;
+
+/// Seconds added to both whole runs, so that the jitter of starting a process cannot decide a tiny one.
+const SLACK: f64 = 0.05;
+
+/// Samplers to time, and the clock.
+pub(super) trait Rig {
+    /// The seconds of the budget that are spent.
+    fn elapsed(&self) -> f64;
+
+    fn repeat(&mut self, sampler: usize, seed: u64) -> Result<Repeat>;
+}
+
+/// Times each sampler once a round, in random order and with the round's own seed, until `is_enough`
+/// says so of the repeats and the time, or until another round would end after the deadline.
+pub(super) fn alternate(
+    rig: &mut impl Rig,
+    samplers: usize,
+    seed: u64,
+    deadline: f64,
+    is_enough: impl Fn(&[Vec<Repeat>], f64) -> bool,
+) -> Result<Vec<Vec<Repeat>>> {
+    let (mut repeats, start) = (vec![Vec::new(); samplers], rig.elapsed());
+    for round in 1_u64.. {
+        let word = mix(mix(seed) ^ round);
+        let mut order = Vec::from_iter(0..samplers);
+        order.sort_by_key(|&sampler| mix(word ^ sampler as u64));
+        for sampler in order {
+            // Every reader of JSON keeps 53 bits.
+            repeats[sampler].push(rig.repeat(sampler, word >> 11)?);
+        }
+        let now = rig.elapsed();
+        if now + (now - start) / round as f64 > deadline || is_enough(&repeats, now) {
+            break;
+        }
+    }
+    Ok(repeats)
+}
+
+pub(super) fn sweeps_per_second(repeats: &[Repeat]) -> Interval {
+    Interval::median(repeats.iter().map(|repeat| repeat.sweeps / repeat.seconds))
+}
+
+/// The mean of the realised autocorrelation times, and each one's relative error: 0 if the ESS is exact.
+fn mixing(repeats: &[Repeat]) -> (Option<f64>, Vec<f64>) {
+    let times = || repeats.iter().map(|repeat| repeat.autocorrelation_time);
+    let mean = times().sum::<Option<f64>>().map(|sum| sum / repeats.len() as f64);
+    (mean, times().map(|time| time.zip(mean).map_or(0.0, |(time, mean)| time / mean - 1.0)).collect())
+}
+
+pub(super) fn summarize(sampler: &str, judged: &Judged, repeats: &[Repeat]) -> Measurement {
+    let (realised, errors) = mixing(repeats);
+    let noise = realised.map_or(Some(0.0), |_| radius(errors.into_iter()));
+    let ess = judged.size.kept() / realised.unwrap_or(judged.autocorrelation_time);
+    let (speed, sweeps) = (sweeps_per_second(repeats), judged.size.sweeps());
+    let blurred = |value: Interval| {
+        value.map(|end| log(end / value.estimate)).blurred(noise).map(|step| value.estimate * exp(step))
+    };
+    Measurement {
+        sampler: sampler.into(),
+        sweeps_per_second: speed,
+        ess_per_second: blurred(speed.map(|speed| speed * ess / sweeps)),
+        startup_seconds: Interval::median(repeats.iter().map(|repeat| repeat.startup_seconds)),
+        ess: blurred(Interval::exact(ess)),
+        ess_basis: if realised.is_some() { EssBasis::Realised } else { EssBasis::Exact },
+        variable: judged.name.clone(),
+        sweeps,
+        verdict: judged.verdict.clone(),
+        repeats: repeats.into(),
+    }
+}
+
+/// What counts as too slow.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Gate {
+    /// In percent.
+    pub threshold: f64,
+    pub counts_startup: bool,
+}
+
+impl Gate {
+    /// Compares repeats that were made in pairs.
+    pub fn paired(self, candidate: &Measurement, baseline: &Measurement) -> Comparison {
+        let sampling = |of: &Measurement, repeat: &Repeat| {
+            repeat.seconds / repeat.sweeps * of.sweeps * baseline.ess.estimate / of.ess.estimate
+        };
+        let ratios = |time: &dyn Fn(&Measurement, &Repeat) -> f64| -> Vec<f64> {
+            let pairs = candidate.repeats.iter().zip(&baseline.repeats);
+            pairs.map(|(new, old)| log(time(candidate, new) / time(baseline, old))).collect()
+        };
+        // The two share their seeds, so the errors cancel as far as the draws are alike.
+        let ((_, new), (_, old)) = (mixing(&candidate.repeats), mixing(&baseline.repeats));
+        let noise = radius(new.iter().zip(old).map(|(new, old)| new - old));
+        let slowdown = |ratios| Interval::median(ratios).blurred(noise).map(percent);
+        let pairs = ratios(&sampling);
+        let whole = ratios(&|of, repeat| sampling(of, repeat) + repeat.startup_seconds + SLACK);
+        self.decide(slowdown(pairs.clone()), slowdown(whole), pairs.into_iter().map(percent).collect())
+    }
+
+    /// Compares with an earlier measurement, since when the machine has become `drift` times as slow.
+    ///
+    /// Nothing cancels, so each end takes the least favourable ends of both, and all of the drift.
+    pub fn stored(self, candidate: &Measurement, baseline: &Measurement, drift: f64) -> Comparison {
+        let slowdown = |startup_share: f64| {
+            let time = |of: &Measurement| {
+                let (speed, startup) = (of.ess_per_second, of.startup_seconds);
+                let total = |speed: f64, startup: f64| {
+                    baseline.ess.estimate / speed + startup_share * (startup + SLACK)
+                };
+                let end = |speed: Option<f64>, startup: Option<f64>| Some(total(speed?, startup?));
+                (
+                    total(speed.estimate, startup.estimate),
+                    end(speed.high, startup.low),
+                    end(speed.low, startup.high),
+                )
+            };
+            let ((new, new_low, new_high), (old, old_low, old_high)) = (time(candidate), time(baseline));
+            let ratio = Interval {
+                estimate: new / old,
+                low: new_low.zip(old_high).map(|(new, old)| new / old / drift.max(1.0)),
+                high: new_high.zip(old_low).map(|(new, old)| new / old / drift.min(1.0)),
+            };
+            ratio.map(log).map(percent)
+        };
+        self.decide(slowdown(0.0), slowdown(1.0), Vec::new())
+    }
+
+    pub fn is_beyond(self, slowdown: Interval) -> bool {
+        slowdown.low.is_some_and(|low| low > self.threshold)
+    }
+
+    fn decide(self, slowdown: Interval, slowdown_with_startup: Interval, pairs: Vec<f64>) -> Comparison {
+        let whole = if self.counts_startup { slowdown_with_startup } else { slowdown };
+        let is_within = slowdown.high.is_some_and(|high| high.max(whole.estimate) <= self.threshold);
+        let status = match is_within {
+            _ if self.is_beyond(slowdown) || self.is_beyond(whole) => Status::Fail,
+            true => Status::Pass,
+            false => Status::Inconclusive,
+        };
+        Comparison { status, slowdown, slowdown_with_startup, pairs }
+    }
+}
+
+fn percent(log_ratio: f64) -> f64 {
+    100.0 * expm1(log_ratio)
+}

@@ -1,0 +1,208 @@
+//! `gibbsbench bench`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+use gibbsbench::bench::{self, Baseline, Bench, BenchRecord};
+use gibbsbench::folder::Folder;
+use gibbsbench::{Error, Experiment, Program, Result, Simd, Status, record, write_file};
+
+use super::options::{Overrides, seconds};
+use super::output::{Destination, Summaries, check_file};
+use super::print;
+
+/// Measure sweeps and true ESS per second, and fail if they fell from a baseline
+#[derive(Args)]
+#[command(after_help = "Examples:
+  gibbsbench bench gaussian-mean scans
+  gibbsbench bench model.toml --baseline-bin old/gibbsbench --markdown speed.md
+  gibbsbench bench model.toml --baseline-command 'python old.py' -- python new.py
+
+Exit codes: 1 slower than the threshold allows or wrong, 3 too noisy to tell.
+The result folder is results/bench-<config name>-<hash> unless --out names another.")]
+pub struct Arguments {
+    /// TOML files, or the names of built-in configs
+    #[arg(required = true, value_name = "CONFIG")]
+    configs: Vec<PathBuf>,
+    #[command(flatten)]
+    overrides: Overrides,
+    /// The most time for each config [default: 8, or 60 if the ESS is not exact]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    budget: Option<Duration>,
+    /// The numbers of threads to compare [default: 1, 2, 4 and so on, up to --threads]
+    #[arg(long, value_name = "N,...", value_delimiter = ',')]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=4096))]
+    scaling: Vec<usize>,
+    #[command(flatten)]
+    gate: Gate,
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    outside: Outside,
+    #[arg(from_global)]
+    simd: Option<Simd>,
+    /// What another build asks of this one
+    #[arg(long, hide = true)]
+    probe: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Baseline")]
+struct Gate {
+    /// Compare with another build of gibbsbench, or a script that starts one
+    #[arg(long, value_name = "PATH", group = "baseline", conflicts_with = "command")]
+    baseline_bin: Option<PathBuf>,
+    /// Compare with an outside sampler
+    #[arg(long, value_name = "'PROGRAM ARGS'", group = "baseline")]
+    baseline_command: Option<String>,
+    /// Compare with what `bench --json` printed earlier on this machine
+    #[arg(long, value_name = "FILE", group = "baseline")]
+    baseline_record: Option<PathBuf>,
+    /// The extra time for an effective draw that is allowed
+    #[arg(long, value_name = "PERCENT", default_value = "5", value_parser = percent)]
+    threshold: f64,
+    /// Judge the sampling alone, however much longer the start-up is
+    #[arg(long)]
+    ignore_startup: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+struct Files {
+    /// Print one JSON object and nothing else
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    summaries: Summaries,
+    /// Write the speeds as JSON for Bencher
+    #[arg(long, value_name = "FILE")]
+    bencher: Option<PathBuf>,
+    /// Write the speeds as JSON for github-action-benchmark
+    #[arg(long, value_name = "FILE")]
+    github_benchmark: Option<PathBuf>,
+}
+
+/// Unlike those of `run`, these apply to an outside baseline too.
+#[derive(Args)]
+#[command(next_help_heading = "Your own sampler")]
+struct Outside {
+    /// Claim that the programs sample as the config says, which makes their ESS exact, and test that too
+    #[arg(long)]
+    same_sampler: bool,
+    /// Stop a program or a build that goes this long without printing
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds)]
+    timeout: Duration,
+    /// A program to time in place of the built-in sampler
+    #[arg(last = true)]
+    command: Vec<std::ffi::OsString>,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number.filter(|number| (0.0..f64::INFINITY).contains(number)).ok_or("expected a percentage, 0 or more")
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<Status> {
+        let configs =
+            self.configs.iter().map(|path| self.overrides.load(path)).collect::<Result<Vec<_>>>()?;
+        if let Some(request) = &self.probe {
+            return print::plain(&bench::answer(&configs[0], request)?).map(|()| Status::Pass);
+        }
+        let experiments = configs.iter().map(Experiment::new).collect::<Result<Vec<_>>>()?;
+        let bench = self.bench()?;
+        let inputs = self.inputs(&bench, &experiments);
+        let Destination { out, force, .. } = &self.files.destination;
+        let folder = |path: PathBuf| Folder::new(path, *force, inputs.clone());
+        out.clone().map(folder).iter().try_for_each(BenchRecord::check_folder)?;
+        self.files.exports().try_for_each(|(path, _)| check_file(path, &inputs, out.as_deref()))?;
+
+        let measure = |config: &gibbsbench::Config| {
+            print::message(&format!("Timing {}", gibbsbench::export::printable(config.name())));
+            bench.measure(config)
+        };
+        let record = bench.record(configs.iter().map(measure).collect::<Result<_>>()?);
+        let printed = if self.files.json { print::plain(&record::to_json(&record)) } else { show(&record) };
+        let saved =
+            self.save(&record, &folder(out.clone().unwrap_or_else(|| record.default_path())), &experiments);
+        // One failure does not keep the rest from being written.
+        let exported: Vec<_> =
+            self.files.exports().map(|(path, text)| write_file(path, text(&record))).collect();
+        [printed, saved].into_iter().chain(exported).collect::<Result<()>>().map(|()| record.status)
+    }
+
+    fn bench(&self) -> Result<Bench> {
+        let (Outside { same_sampler, timeout, command }, gate) = (&self.outside, &self.gate);
+        let baseline = if let Some(line) = &gate.baseline_command {
+            let words = shlex::split(line).filter(|words| !words.is_empty()).ok_or_else(|| {
+                Error::Input(format!("--baseline-command {line}: expected a program, and quotes in pairs"))
+            })?;
+            Some(Baseline::Program(Program::new(words).timeout(*timeout)))
+        } else if let Some(path) = &gate.baseline_record {
+            Some(Baseline::Record(record::load(path)?))
+        } else {
+            gate.baseline_bin.clone().map(Baseline::Build)
+        };
+        Ok(Bench {
+            binary: std::env::current_exe()
+                .map_err(|error| Error::Input(format!("cannot find this build's own binary: {error}")))?,
+            program: (!command.is_empty()).then(|| Program::new(command).timeout(*timeout)),
+            same_sampler: *same_sampler,
+            baseline,
+            threshold: gate.threshold,
+            ignore_startup: gate.ignore_startup,
+            budget: self.budget,
+            scaling: self.scaling.clone(),
+            simd: self.simd,
+            timeout: *timeout,
+        })
+    }
+
+    /// The files that must not be written. A program's arguments may name its source.
+    fn inputs(&self, bench: &Bench, experiments: &[Experiment]) -> Vec<PathBuf> {
+        let mut inputs: Vec<_> = experiments.iter().flat_map(Experiment::inputs).collect();
+        inputs.extend([&self.gate.baseline_record, &self.gate.baseline_bin].into_iter().flatten().cloned());
+        inputs.extend(self.outside.command.iter().map(PathBuf::from));
+        if let Some(Baseline::Program(program)) = &bench.baseline {
+            inputs.extend(program.words().into_iter().map(PathBuf::from));
+        }
+        inputs
+    }
+
+    fn save(&self, record: &BenchRecord, folder: &Folder, experiments: &[Experiment]) -> Result<()> {
+        record.save(folder, experiments)?;
+        print::message(&format!("Saved in {}", folder.path().display()));
+        Ok(())
+    }
+}
+
+type Export = fn(&BenchRecord) -> String;
+
+impl Files {
+    fn exports(&self) -> impl Iterator<Item = (&PathBuf, Export)> {
+        let all: [(_, Export); 4] = [
+            (&self.summaries.markdown, BenchRecord::markdown),
+            (&self.summaries.junit, BenchRecord::junit),
+            (&self.bencher, BenchRecord::bencher_json),
+            (&self.github_benchmark, BenchRecord::action_json),
+        ];
+        all.into_iter().filter_map(|(path, text)| Some((path.as_ref()?, text)))
+    }
+}
+
+fn show(record: &BenchRecord) -> Result<()> {
+    let mut parts = Vec::new();
+    for benchmark in &record.benchmarks {
+        let status = print::coloured(benchmark.status, &benchmark.status.to_string().to_uppercase());
+        parts.push(print::bold(&benchmark.headline()));
+        parts.extend(benchmark.tables().iter().map(print::table));
+        parts.push(print::list("Note: ", &benchmark.notes));
+        parts.push(format!("{status}\n{}", print::list("- ", &benchmark.reasons)));
+    }
+    parts.push(print::list("", &[record.conditions()]));
+    print::paragraphs(parts)
+}
