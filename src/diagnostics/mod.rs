@@ -23,7 +23,7 @@ mod warnings;
 
 pub use ess::{RealisedEss, realised_ess};
 pub use multivariate::{Multivariate, multivariate};
-pub(crate) use running::{Layout, Running, Sums, mean_of_batches};
+pub(crate) use running::{Layout, Overall, Running, Sums, mean_of_batches};
 pub(crate) use summarize::scratch_bytes;
 pub use summarize::{Options, summarize, summarize_slice};
 pub use summary::{Quantile, Summary};

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::moments::Moments;
 use super::rhat::{Nested, split_rhat};
 use super::summary::{Undefined, explain};
@@ -95,15 +97,57 @@ pub(crate) struct Running {
     /// What was taken from each variable's draws before they were summed.
     pub centre: Vec<f64>,
     /// The cells, by chain, then variable.
-    pub cells: Vec<f64>,
+    cells: Vec<f64>,
+    overall: Vec<Overall>,
+}
+
+/// One variable, over all chains.
+#[derive(Clone, Copy)]
+pub(crate) struct Overall {
+    pub total: Sums,
+    pub least: f64,
+    pub greatest: f64,
+    /// The first chain in which it never moves.
+    pub frozen: Option<usize>,
+    /// The variance of its mean, from the spread of the chains' means.
+    error: f64,
 }
 
 impl Running {
+    pub fn new(layout: Layout, centre: Vec<f64>, cells: Vec<f64>) -> Self {
+        let running = Self { layout, centre, cells, overall: Vec::new() };
+        let overall = |variable: usize| {
+            let (mut total, mut least, mut greatest, mut frozen) =
+                (Sums::default(), f64::INFINITY, f64::NEG_INFINITY, None);
+            let mut sums = Vec::with_capacity(running.layout.chains);
+            for (chain, (whole, (low, high))) in
+                running.batches(variable, 1).zip(running.ranges(variable)).enumerate()
+            {
+                (total, least, greatest) = (total.merge(whole), least.min(low), greatest.max(high));
+                frozen = frozen.or((low == high).then_some(chain));
+                sums.push(whole.sum);
+            }
+            let (_, error) = mean_of_batches(sums.iter().map(|&sum| (running.layout.draws as f64, sum)));
+            Overall { total, least, greatest, frozen, error }
+        };
+        let grain = (1 << 14) / running.layout.chains + 1;
+        Self {
+            overall: (0..running.centre.len()).into_par_iter().with_min_len(grain).map(overall).collect(),
+            ..running
+        }
+    }
+
+    pub fn overall(&self, variable: usize) -> Overall {
+        self.overall[variable]
+    }
+
+    #[inline]
     fn cell(&self, variable: usize, chain: usize) -> &[f64] {
         let len = self.layout.cell_len();
         &self.cells[(chain * self.centre.len() + variable) * len..][..len]
     }
 
+    #[inline]
     fn segments(&self, variable: usize, chain: usize, range: Range<usize>) -> Sums {
         let (cell, ends) = (self.cell(variable, chain).as_chunks::<2>().0, &self.layout.ends);
         let count = ends[range.end - 1] - range.start.checked_sub(1).map_or(0, |before| ends[before]);
@@ -123,40 +167,38 @@ impl Running {
         // The middle draw joins the batch after it.
         let start =
             move |b: usize| if 2 * b > per_chain { segments - (per_chain - b) * size } else { b * size };
-        (0..self.layout.chains).flat_map(move |chain| {
-            (0..per_chain).map(move |b| self.segments(variable, chain, start(b)..start(b + 1)))
+        let shift = per_chain.ilog2();
+        (0..self.layout.chains << shift).map(move |batch| {
+            let b = batch & (per_chain - 1);
+            self.segments(variable, batch >> shift, start(b)..start(b + 1))
         })
     }
 
     /// All draws of a variable.
     pub fn total(&self, variable: usize) -> Sums {
-        self.batches(variable, 1).fold(Sums::default(), Sums::merge)
+        self.overall[variable].total
     }
 
     /// Each chain's least and greatest draw.
-    pub fn ranges(&self, variable: usize) -> impl Iterator<Item = (f64, f64)> + Clone {
+    fn ranges(&self, variable: usize) -> impl Iterator<Item = (f64, f64)> + Clone {
         let place = self.layout.extremes();
         (0..self.layout.chains)
             .map(move |chain| (self.cell(variable, chain)[place], self.cell(variable, chain)[place + 1]))
     }
 
-    /// The least and greatest draw of all.
-    pub fn range(&self, variable: usize) -> (f64, f64) {
-        self.ranges(variable).fold((f64::INFINITY, f64::NEG_INFINITY), |a, b| (a.0.min(b.0), a.1.max(b.1)))
-    }
-
     /// The ESS from the spread of `per_chain` batch means in each chain; NaN if there is no telling.
     pub fn batch_ess(&self, variable: usize, per_chain: usize) -> f64 {
-        let (least, greatest) = self.range(variable);
-        let variance = if least < greatest { self.total(variable).variance() } else { f64::NAN };
-        variance / mean_of_batches(self.batches(variable, per_chain).map(|batch| (batch.count, batch.sum))).1
+        let Overall { total, least, greatest, error, .. } = self.overall[variable];
+        let batches = self.batches(variable, per_chain).map(|batch| (batch.count, batch.sum));
+        let error = if per_chain == 1 { error } else { mean_of_batches(batches).1 };
+        if least < greatest { total.variance() / error } else { f64::NAN }
     }
 
     /// The batch-means ESS. Short batches overstate it, so they are merged until each is worth 50
     /// draws and is no shorter than the root of a chain's length, or until a chain is one batch.
     fn ess(&self, variable: usize) -> f64 {
         let Layout { chains, draws, .. } = self.layout;
-        let mut per_chain = self.finest().min(2 << draws.isqrt().ilog2());
+        let mut per_chain = if chains >= BATCHES { 1 } else { self.finest().min(2 << draws.isqrt().ilog2()) };
         loop {
             let (ess, batches) = (self.batch_ess(variable, per_chain), chains * per_chain);
             if per_chain == 1 || batches < 32 || ess >= 50.0 * batches as f64 {
@@ -187,7 +229,7 @@ impl Running {
 
     /// The statistics that sums can give, with a reason for each of the others.
     pub fn summary(&self, variable: usize, name: &str, options: &Options) -> Summary {
-        let (total, (least, greatest)) = (self.total(variable), self.range(variable));
+        let Overall { total, least, greatest, .. } = self.overall[variable];
         let finite = if total.squares.is_finite() { Ok(()) } else { Err(Undefined::Missing) };
         let moving = finite.and(if least < greatest { Ok(()) } else { Err(Undefined::Constant) });
         let at_least = |draws: usize| {

@@ -105,7 +105,7 @@ impl Sink {
             subset,
             window,
             digest: digest::of_chains(&self.checksums, layout.draws, names.len()),
-            running: Running { layout, centre, cells: self.cells },
+            running: Running::new(layout, centre, self.cells),
             effort,
         }
     }

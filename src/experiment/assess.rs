@@ -2,12 +2,14 @@
 
 use std::time::Instant;
 
+use rayon::prelude::*;
+
 use super::exact::{exact_run, exact_variables};
 use super::{Experiment, Known};
 use crate::diagnostics::{self, Layout, Options, RealisedEss, Running, Summary, realised_ess};
 use crate::draws::Draws;
 use crate::driver::{Keep, Kept, Pick};
-use crate::record::{Basis, FORMAT, Kind, Provenance, Record, Source, Timing, Variable};
+use crate::record::{Basis, ExactVariable, FORMAT, Kind, Provenance, Record, Source, Timing, Variable};
 use crate::theory::{Approach, Depth, Shape, Theory};
 use crate::verdict::{self, Case};
 use crate::workers::Simd;
@@ -56,9 +58,16 @@ impl Experiment {
     ) -> Option<(Draws, usize)> {
         let (Kept { running, subset, window, digest, effort, .. }, settings) =
             (kept, self.settings().verdict);
-        for (i, (&place, exact)) in places.iter().zip(&known.variables).enumerate() {
-            record.variables[place].realised_ess =
-                exact.mean.zip(exact.sd).and_then(|(mean, sd)| realised(&running, i, mean, sd));
+        let realised = |(i, exact): (usize, &ExactVariable)| realised(&running, i, exact.mean?, exact.sd?);
+        let realised: Vec<_> = known
+            .variables
+            .par_iter()
+            .enumerate()
+            .with_min_len((1 << 14) / record.chains + 1)
+            .map(realised)
+            .collect();
+        for ((&place, exact), realised) in places.iter().zip(&known.variables).zip(realised) {
+            record.variables[place].realised_ess = realised;
             record.variables[place].exact = Some(exact.clone());
         }
         let with_correlation =

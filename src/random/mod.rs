@@ -42,10 +42,9 @@ pub(crate) fn mix(word: u64) -> u64 {
 ///
 /// All 128 bits of the state are hashed: states that are near, or a power of two apart, give
 /// correlated streams.
+#[inline]
 pub(crate) fn stream(seed: u64, chain: usize, purpose: Purpose) -> ChainRng {
-    let half = |salt: u64| {
-        [seed, chain as u64, purpose as u64].into_iter().fold(salt, |hash, word| mix(mix(hash) ^ word))
-    };
+    let half = |salt: u64| mix(mix(mix(salt + 2 * purpose as u64) ^ seed) ^ mix(chain as u64 ^ salt << 62));
     Pcg64Mcg::new(u128::from(half(1)) << 64 | u128::from(half(2)))
 }
 

@@ -43,20 +43,24 @@ impl<const L: usize> Noise<L> {
         Self { states, buffer: Aligned::zeros(Self::ROWS * L), used: Self::ROWS }
     }
 
-    /// The next normal of each chain.
+    /// The rows that have been made and not yet used. A row has the next normal of each chain.
     #[inline(always)]
-    pub fn next(&mut self) -> &[f64; L] {
-        if self.used == Self::ROWS {
-            self.refill();
-        }
-        self.used += 1;
-        &self.buffer.as_chunks().0[self.used - 1]
+    pub fn unused(&self) -> &[[f64; L]] {
+        &self.buffer.as_chunks().0[self.used..]
     }
 
+    /// Notes how many of the rows are still unused.
+    pub fn leave(&mut self, unused: usize) {
+        self.used = Self::ROWS - unused;
+    }
+
+    /// Replaces the rows with the next ones.
+    #[cold]
     #[inline(never)]
-    fn refill(&mut self) {
+    pub fn refill(&mut self) -> &[[f64; L]] {
         refill(&mut self.states, &mut self.buffer);
         self.used = 0;
+        self.unused()
     }
 }
 
@@ -142,9 +146,10 @@ mod tests {
 
     fn assert_lanes_are_plain<const L: usize>() {
         let mut noise = Noise::<L>::new(7, 3);
-        let rows: Vec<[f64; L]> = (0..3000).map(|_| *noise.next()).collect();
+        let rows: Vec<[f64; L]> =
+            (0..3072 / Noise::<L>::ROWS).flat_map(|_| noise.refill().to_vec()).collect();
         for lane in 0..L {
-            assert!(rows.iter().map(|row| row[lane]).eq(plain(7, 3 + lane, 3000)), "lane {lane} of {L}");
+            assert!(rows.iter().map(|row| row[lane]).eq(plain(7, 3 + lane, 3072)), "lane {lane} of {L}");
         }
     }
 
@@ -165,9 +170,10 @@ mod tests {
         const ROWS: usize = 3_000_000;
         let mut counts = vec![0.0; 2 * 5 * 256];
         let mut noise = Noise::<32>::new(1, 0);
-        for _ in 0..ROWS {
+        for _ in 0..ROWS / Noise::<32>::ROWS {
             noise
-                .next()
+                .refill()
+                .as_flattened()
                 .iter()
                 .for_each(|z| counts[((z.clamp(-4.999, 4.999) + 5.0) * 256.0) as usize] += 1.0);
         }

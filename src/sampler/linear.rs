@@ -6,23 +6,18 @@
 
 use std::collections::BTreeMap;
 
+use super::assignment::{Assignment, RUN};
 use super::{Group, Kernel, Scan};
 use crate::numeric::aligned::Aligned;
 use crate::numeric::linalg::{Cholesky, Sparse, submatrix};
 use crate::random::{ChainRng, Noise, Purpose, stream};
 use crate::workers::vectorized;
 
-/// `x[target] = noise e + sum of weight x[slot]`, for a standard normal `e`.
-struct Assignment {
-    target: usize,
-    noise: f64,
-    terms: Vec<(usize, f64)>,
-}
-
 pub(crate) struct LinearGibbs {
     mean: Vec<f64>,
     /// The variables, then scratch slots.
     slots: usize,
+    /// What a sweep chooses among. A deterministic scan has one, which is the whole sweep.
     blocks: Vec<Vec<Assignment>>,
     scan: Scan,
 }
@@ -36,8 +31,18 @@ impl LinearGibbs {
         scan: Scan,
         overrelaxation: f64,
     ) -> Self {
-        let blocks: Vec<_> = blocks.iter().map(|block| compile(precision, block, overrelaxation)).collect();
+        let mut blocks: Vec<_> =
+            blocks.iter().map(|block| compile(precision, block, overrelaxation)).collect();
         let slots = blocks.iter().flatten().map(|assignment| assignment.target + 1).max().unwrap_or(0);
+        if scan.is_deterministic() {
+            let mut sweep: Vec<_> =
+                scan.order(blocks.len()).into_iter().flat_map(|block| blocks[block].clone()).collect();
+            for k in 0..sweep.len() {
+                let before = sweep[(k + sweep.len() - 1) % sweep.len()].target;
+                sweep[k].follow(before);
+            }
+            blocks = vec![sweep];
+        }
         Self { mean: mean.to_vec(), slots, blocks, scan }
     }
 }
@@ -78,17 +83,10 @@ fn compile(precision: &Sparse, block: &[usize], w: f64) -> Vec<Assignment> {
         if in_place {
             terms.push((block[k], -w));
         }
-        terms.retain(|(_, weight)| *weight != 0.0);
-        // The slot that was written last comes last, so that most of the sum need not wait for it.
-        terms.sort_by_key(|(j, _)| (*j < block[k], *j));
-        assignments.push(Assignment {
-            target: slot(k),
-            noise: scale * ((1.0 - w) / (1.0 + w)).sqrt(),
-            terms,
-        });
+        assignments.push(Assignment::new(slot(k), scale * ((1.0 - w) / (1.0 + w)).sqrt(), terms));
     }
     if !in_place {
-        let relax = |(k, &i)| Assignment { target: i, noise: 0.0, terms: vec![(slot(k), 1.0 + w), (i, -w)] };
+        let relax = |(k, &i)| Assignment::new(i, 0.0, vec![(slot(k), 1.0 + w), (i, -w)]);
         assignments.extend(block.iter().enumerate().map(relax));
     }
     assignments
@@ -127,7 +125,7 @@ struct Lanes<'a, const L: usize> {
 
 impl<'a, const L: usize> Lanes<'a, L> {
     fn new(gibbs: &'a LinearGibbs, seed: u64, first: usize, starts: &[f64]) -> Self {
-        let mut state = Aligned::zeros(gibbs.slots * L);
+        let mut state = Aligned::zeros(gibbs.slots.next_multiple_of(RUN) * L);
         for (index, start) in starts.iter().enumerate() {
             state[index] = start - gibbs.mean[index / L];
         }
@@ -141,18 +139,26 @@ impl<'a, const L: usize> Lanes<'a, L> {
         let Self { gibbs, state, noise, order, rng } = self;
         let x = state.as_chunks_mut::<L>().0;
         let mut out = out.as_chunks_mut::<L>().0.chunks_exact_mut(gibbs.mean.len());
+        let (blocks, mean, mut rows) = (&gibbs.blocks[..], &gibbs.mean[..], noise.unused().iter());
+        let mut last = blocks[0].last().map_or([0.0; L], |assignment| x[assignment.target]);
         for _ in 0..draws {
             for _ in 0..thin {
                 if L == 1 {
                     gibbs.scan.redraw(order, rng);
                 }
                 for &block in order.iter() {
-                    for assignment in &gibbs.blocks[block] {
-                        assignment.apply(x, noise.next());
+                    for assignment in &blocks[block] {
+                        let row = loop {
+                            match rows.next() {
+                                Some(row) => break row,
+                                None => rows = noise.refill().iter(),
+                            }
+                        };
+                        assignment.apply(x, row, &mut last);
                     }
                 }
             }
-            for ((out, x), &mean) in out.next().unwrap_or_default().iter_mut().zip(&*x).zip(&gibbs.mean) {
+            for ((out, x), &mean) in out.next().unwrap_or_default().iter_mut().zip(&*x).zip(mean) {
                 let mut draw = *x;
                 for value in &mut draw {
                     *value += mean;
@@ -160,45 +166,8 @@ impl<'a, const L: usize> Lanes<'a, L> {
                 *out = draw;
             }
         }
-    }
-}
-
-impl Assignment {
-    /// Terms are summed in runs of this many. With few lanes, the runs overlap in the CPU.
-    const RUN: usize = 16;
-
-    #[inline(always)]
-    fn apply<const L: usize>(&self, x: &mut [[f64; L]], noise: &[f64; L]) {
-        #[inline(always)]
-        fn weighted_sum<const L: usize>(
-            weight: f64,
-            first: &[f64; L],
-            rest: &[(usize, f64)],
-            x: &[[f64; L]],
-        ) -> [f64; L] {
-            let mut sum = [0.0; L];
-            for lane in 0..L {
-                sum[lane] = weight * first[lane];
-            }
-            for &(slot, weight) in rest {
-                let term = &x[slot];
-                for lane in 0..L {
-                    sum[lane] += weight * term[lane];
-                }
-            }
-            sum
-        }
-        let (head, mut tail) = self.terms.split_at(self.terms.len().min(Self::RUN - 1));
-        let mut sum = weighted_sum(self.noise, noise, head, x);
-        while let [(slot, weight), rest @ ..] = tail {
-            let (run, after) = rest.split_at(rest.len().min(Self::RUN - 1));
-            let part = weighted_sum(*weight, &x[*slot], run, x);
-            for lane in 0..L {
-                sum[lane] += part[lane];
-            }
-            tail = after;
-        }
-        x[self.target] = sum;
+        let unused = rows.len();
+        noise.leave(unused);
     }
 }
 

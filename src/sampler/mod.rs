@@ -1,5 +1,6 @@
 //! Ways of moving a chain. Samplers know conditionals and densities, never exact answers.
 
+mod assignment;
 mod conditional;
 mod gibbs;
 mod kernel;

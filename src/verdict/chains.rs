@@ -63,8 +63,8 @@ pub(super) fn frozen(evidence: &Evidence) -> Option<(Finding, bool)> {
     let (layout, subset) = (&evidence.running.layout, evidence.subset);
     let level = evidence.alpha * share::FROZEN / (evidence.names.len() * layout.chains) as f64;
     let check = |i: usize| {
-        let (chain, (value, _)) =
-            evidence.running.ranges(i).enumerate().find(|(_, (least, greatest))| least == greatest)?;
+        let chain = evidence.running.overall(i).frozen?;
+        let value = evidence.running.centre[i] + evidence.running.batches(i, 1).nth(chain)?.mean();
         let steps = subset.draws() - 1;
         let repeats = subset
             .variable(i)

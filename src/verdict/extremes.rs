@@ -4,13 +4,15 @@ use rayon::prelude::*;
 
 use super::Evidence;
 use super::finding::{Finding, Subject, share};
+use crate::diagnostics::Overall;
 use crate::text::{count, on_scale, significant};
 
 /// Draws that no posterior gives. After these, no other test means anything.
 pub(super) fn invalid(evidence: &Evidence) -> Vec<Finding> {
     let check = |i: usize| {
         let name = &evidence.names[i];
-        let text = match evidence.running.batches(i, 1).position(|chain| !chain.squares.is_finite()) {
+        let first_bad = || evidence.running.batches(i, 1).take_while(|chain| chain.squares < 1e290).count();
+        let text = match (!evidence.running.total(i).squares.is_finite()).then(first_bad) {
             Some(chain) => {
                 format!("{name}: chain {} has a draw that is NaN, infinite or too large to square", chain + 1)
             }
@@ -35,8 +37,8 @@ pub(super) fn test(evidence: &Evidence, ess: Option<f64>) -> Vec<Finding> {
 }
 
 fn test_side(evidence: &Evidence, i: usize, is_upper: bool, ess: Option<f64>) -> Option<Finding> {
-    let (marginal, name, (least, greatest)) =
-        (&evidence.marginals[i], &evidence.names[i], evidence.running.range(i));
+    let (marginal, name) = (&evidence.marginals[i], &evidence.names[i]);
+    let Overall { least, greatest, .. } = evidence.running.overall(i);
     let level = evidence.alpha / (2 * evidence.names.len()) as f64;
     let extreme = if is_upper { greatest } else { least };
     // A draw printed to six digits may have been rounded outwards, even onto the edge of the support.

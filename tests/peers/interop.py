@@ -129,7 +129,7 @@ def check_arviz_files(folder, draws):
     for engine in ["h5netcdf", "netcdf4"]:
         tree.to_netcdf(folder / "a.nc", engine=engine)
         record = check_we_read(folder, "a.nc", draws, NAMES)
-        assert record["divergences"] == diverging.sum()
+        assert record["source"]["divergences"] == diverging.sum()
         posterior = az.dict_to_dataset(arrays).transpose(..., "draw", "chain")
         packed = {name: {"zlib": True, "shuffle": True, "fletcher32": True} for name in arrays}
         posterior.to_netcdf(folder / "a.nc", engine=engine, group="posterior", encoding=packed)

@@ -1,0 +1,134 @@
+//! The verdict's false alarms and power, in a quick version of the calibration example.
+
+#[path = "../examples/calibration/faults.rs"]
+mod faults;
+#[path = "../examples/calibration/settings.rs"]
+mod settings;
+
+use gibbsbench::{Cause, ChainRng, Config, Draws, Experiment, Status};
+use statrs::distribution::{Binomial, DiscreteCDF};
+
+fn bivariate(changes: &[&str]) -> Experiment {
+    Experiment::new(
+        &changes
+            .iter()
+            .try_fold(Config::built_in("bivariate").unwrap(), |config, change| config.set(change))
+            .unwrap(),
+    )
+    .unwrap()
+}
+
+#[test]
+fn correct_samplers_fail_no_more_often_than_alpha() {
+    const ALPHA: f64 = 0.05;
+    // Whether so many failures or more have a chance of at least 1e-4.
+    let is_plausible = |failures: usize, runs: u64| {
+        failures == 0 || Binomial::new(ALPHA, runs).unwrap().sf(failures as u64 - 1) > 1e-4
+    };
+    let (mut all_failures, mut all_runs) = (0, 0);
+    for setting in settings::SETTINGS {
+        let runs = if setting.is_costly { 15 } else { 150 };
+        let failures = setting.failures(ALPHA, runs);
+        assert!(is_plausible(failures, runs), "{}: {failures} of {runs}", setting.label);
+        (all_failures, all_runs) = (all_failures + failures, all_runs + runs);
+    }
+    assert!(all_failures > 0 && is_plausible(all_failures, all_runs), "{all_failures} of {all_runs}");
+}
+
+#[test]
+fn every_fault_is_caught_and_its_cause_named() {
+    for fault in faults::FAULTS {
+        let run = fault.run(&fault.experiment(), 1);
+        assert_eq!(
+            (run.verdict().status, run.verdict().cause),
+            (Status::Fail, Some(fault.cause)),
+            "{}: {}",
+            fault.label,
+            run.verdict()
+        );
+    }
+}
+
+#[test]
+fn a_reason_names_the_variable_the_estimate_the_exact_value_and_the_cause() {
+    let fault = &faults::FAULTS[0];
+    let run = fault.run(&fault.experiment(), 1);
+    let reason = run.verdict().reasons.iter().find(|reason| reason.starts_with("x[1]: sd 0.")).unwrap();
+    assert!(reason.contains("exact 1.00") && reason.contains("wrong code"), "{reason}");
+}
+
+#[test]
+fn right_steps_from_a_far_start_are_an_unfinished_burn_in() {
+    let run = bivariate(&["model.correlation=0.99", "run={init=[4,4],burn_in=10,chains=200,draws=100}"])
+        .run()
+        .unwrap();
+    assert_eq!((run.verdict().status, run.verdict().cause), (Status::Fail, Some(Cause::UnfinishedBurnIn)));
+}
+
+#[test]
+fn a_short_run_is_inconclusive_and_the_draws_it_asks_for_settle_it() {
+    for (chains, draws) in [(4, 200.0), (4, 2000.0), (64, 50.0)] {
+        let verdict = |draws: f64| {
+            bivariate(&[&format!("run={{chains={chains},draws={}}}", draws.ceil())])
+                .run()
+                .unwrap()
+                .verdict()
+                .clone()
+        };
+        let short = verdict(draws);
+        assert_eq!((short.status, short.cause), (Status::Inconclusive, Some(Cause::TooShort)));
+        verdict(draws * short.more_draws.unwrap()).assert_pass();
+    }
+}
+
+#[test]
+fn another_right_sampler_passes_but_not_as_the_same_one() {
+    for (made, claimed) in [("systematic", "random"), ("random", "systematic"), ("symmetric", "systematic")] {
+        let draws = bivariate(&[&format!("sampler.scan={made}")]).run().unwrap().draws.unwrap();
+        let claimed = bivariate(&[&format!("sampler.scan={claimed}")]);
+        claimed.judge(draws.clone()).unwrap().assert_pass();
+        assert_eq!(claimed.same_sampler(true).judge(draws).unwrap().verdict().status, Status::Fail, "{made}");
+    }
+}
+
+#[test]
+fn chains_that_break_down_never_pass() {
+    let verdict = |sweep: fn(&mut [f64], &mut ChainRng)| {
+        bivariate(&["run.init=stationary"]).run_sampler(sweep).unwrap().verdict().clone()
+    };
+    let not_a_number = verdict(|x, _| x[1] = f64::NAN);
+    assert!(
+        not_a_number.status == Status::Fail
+            && not_a_number.reasons[0].contains("x[2]: chain 1 has a draw that is NaN")
+    );
+    assert_eq!(verdict(|x, _| x[0] *= 1e300).status, Status::Fail);
+    // Exact draws that never move have the right distribution, and are still no sampler.
+    assert_eq!(verdict(|_, _| ()).cause, Some(Cause::StuckChains));
+}
+
+#[test]
+#[should_panic(expected = "verdict: fail")]
+fn assert_pass_panics_with_the_verdict() {
+    bivariate(&[]).run_sampler(|x: &mut [f64], _: &mut ChainRng| x.fill(9.0)).unwrap().assert_pass();
+}
+
+#[test]
+fn variables_are_matched_by_name() {
+    let experiment = bivariate(&["model.mean=[0,10]"]);
+    let draws = experiment.run().unwrap().draws.unwrap();
+    let judge = |names: &[&str], order: &[usize]| {
+        let values = order.iter().flat_map(|&i| draws.variable(i)).copied().collect();
+        experiment.judge(
+            Draws::new(names.iter().map(|name| name.to_string()).collect(), draws.chains(), values).unwrap(),
+        )
+    };
+    let with_extra = judge(&["X.2.", "lp__", "x[1]"], &[1, 1, 0]).unwrap();
+    with_extra.assert_pass();
+    assert!(with_extra.verdict().tested_dependence && with_extra.record.variables[1].exact.is_none());
+    assert_eq!(judge(&["x[1]", "x[2]"], &[1, 0]).unwrap().verdict().status, Status::Fail);
+
+    let partial = judge(&["x[2]"], &[1]).unwrap();
+    assert!(partial.verdict().status == Status::Pass && partial.record.notes.concat().contains("lack x[1]"));
+    assert!(judge(&["x[0]", "x[1]"], &[0, 1]).unwrap_err().to_string().contains("counts from 1"));
+    assert!(judge(&["a", "b"], &[0, 1]).unwrap_err().to_string().contains("none of its variables"));
+}
