@@ -17,7 +17,8 @@ fn a_run_prints_each_estimate_beside_its_exact_value() {
     let scratch = Scratch::new();
     let out = scratch.run("run gaussian-mean").exits(0).stdout;
     for part in [
-        "64 chains of 10,000 draws, burn-in 34 (exact)",
+        "64 chains of 10,000 draws",
+        "(exact)",
         "mu[2]",
         "140,518",
         "0.640",

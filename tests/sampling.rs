@@ -54,8 +54,11 @@ fn threads_and_simd_levels_change_no_bit() {
 #[test]
 fn a_seeds_draws_are_pinned() {
     let digest = |name, changes| experiment(name, changes).run().unwrap().record.digest;
-    assert_eq!(digest("gaussian-mean", "run.draws=500"), "PIN1");
-    assert_eq!(digest("scans", "run.draws=100"), "PIN2");
+    assert_eq!(digest("bivariate", "run.init=[5,8]"), "f62b604349583d0ba32539909ce9fd3a");
+    assert_eq!(
+        digest("scans", "run={draws=100,burn_in=0,init=[1,2,3,4,5,6]}"),
+        "fbc2ae584fff93626addea0d5d6f1184"
+    );
 }
 
 #[test]

@@ -120,7 +120,8 @@ impl Study {
         for file in self.files().into_values() {
             let [data, hash, name] = file.copy();
             let folder = folder.inner(&data)?.inner(&hash)?;
-            let read = |path: &std::path::Path| fs::read(path).ok().filter(|bytes| sha256(bytes) == file.hash);
+            let read =
+                |path: &std::path::Path| fs::read(path).ok().filter(|bytes| sha256(bytes) == file.hash);
             if read(&folder.path().join(&name)).is_none() {
                 folder.write(&name, read(&file.path).ok_or_else(|| file.changed())?)?;
             }
