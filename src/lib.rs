@@ -40,6 +40,8 @@ mod model;
 mod numeric;
 mod random;
 pub mod record;
+#[cfg(feature = "report")]
+pub mod report;
 pub mod reproduce;
 mod sampler;
 pub mod study;

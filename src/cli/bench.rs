@@ -7,6 +7,7 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use gibbsbench::bench::{self, Baseline, Bench, BenchRecord};
 use gibbsbench::folder::Folder;
+use gibbsbench::report::Report;
 use gibbsbench::{Error, Experiment, Program, Result, Simd, Status, record, write_file};
 
 use super::options::{Overrides, seconds};
@@ -175,6 +176,7 @@ impl Arguments {
 
     fn save(&self, record: &BenchRecord, folder: &Folder, experiments: &[Experiment]) -> Result<()> {
         record.save(folder, experiments)?;
+        self.files.destination.report(folder, || Report::of_bench(record))?;
         print::message(&format!("Saved in {}", folder.path().display()));
         Ok(())
     }

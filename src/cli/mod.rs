@@ -8,6 +8,7 @@ mod options;
 mod output;
 mod print;
 mod progress;
+mod report;
 mod reproduce;
 mod run;
 mod study;
@@ -48,6 +49,7 @@ enum Command {
     Study(study::Arguments),
     Reproduce(reproduce::Arguments),
     Bench(bench::Arguments),
+    Report(report::Arguments),
     New(new::Arguments),
     /// Print the JSON Schema of a config, for editors
     Schema,
@@ -84,6 +86,7 @@ impl Command {
             Self::Study(arguments) => arguments.execute(),
             Self::Reproduce(arguments) => arguments.execute(),
             Self::Bench(arguments) => arguments.execute(),
+            Self::Report(arguments) => arguments.execute(),
             Self::New(arguments) => arguments.execute(),
             Self::Schema => print::plain(&record::to_json(&Config::schema())).map(|()| Status::Pass),
             Self::Completions { shell } => {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use gibbsbench::folder::{Folder, refuse_input};
+use gibbsbench::report::{self, Report};
 use gibbsbench::{Error, Experiment, Result, Run, export, formats, record, write_file};
 
 use super::print;
@@ -20,6 +21,14 @@ pub struct Destination {
     /// Do not write report.html
     #[arg(long)]
     pub no_report: bool,
+}
+
+impl Destination {
+    /// Replaces the report in a folder whose record has just been saved, or with `--no-report` removes it.
+    pub fn report(&self, folder: &Folder, draw: impl FnOnce() -> Report) -> Result<()> {
+        report::discard(folder)?;
+        if self.no_report { Ok(()) } else { draw().save(folder) }
+    }
 }
 
 #[derive(Args)]
@@ -78,6 +87,7 @@ impl Output {
     ) -> Result<()> {
         let saved = folder.map(|folder| {
             folder.save(&run.record, experiment)?;
+            self.destination.report(&folder, || Report::of_run(run))?;
             print::message(&format!("Saved in {}", folder.path().display()));
             Ok(())
         });

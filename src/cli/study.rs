@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use gibbsbench::export::{count, printable};
 use gibbsbench::folder::Folder;
+use gibbsbench::report::Report;
 use gibbsbench::study::{Shard, Slurm, Study, Work};
 use gibbsbench::{Error, Result, Simd, Status, record};
 
@@ -78,6 +79,7 @@ impl Arguments {
         let printed = self.show(&record, || {
             vec![print::bold(&record.headline()), print::table(&record.overview(self.rows()))]
         });
+        self.destination.report(folder, || Report::of_study(&record))?;
         print::message(&format!("{} Saved in {}", describe(work), folder.path().display()));
         printed
     }

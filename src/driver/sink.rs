@@ -44,6 +44,8 @@ pub(crate) struct Kept {
     /// A checksum of every kept draw.
     pub digest: String,
     pub effort: Vec<Effort>,
+    /// The opening rows of an outside program's first chains, burn-in included.
+    pub openings: Vec<Vec<f64>>,
 }
 
 pub(super) struct Sink {
@@ -107,6 +109,7 @@ impl Sink {
             digest: digest::of_chains(&self.checksums, layout.draws, names.len()),
             running: Running::new(layout, centre, self.cells),
             effort,
+            openings: Vec::new(),
         }
     }
 }

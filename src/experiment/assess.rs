@@ -5,7 +5,7 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use super::exact::{exact_run, exact_variables};
-use super::{Experiment, Known};
+use super::{Experiment, Known, Retained};
 use crate::diagnostics::{self, Layout, Options, RealisedEss, Running, Summary, realised_ess};
 use crate::draws::Draws;
 use crate::driver::{Keep, Kept, Pick};
@@ -47,7 +47,6 @@ impl Experiment {
     }
 
     /// Adds the exact answers and the verdict to a record, in which the model's variables are at `places`.
-    /// Returns the subset that was scored, and its stride.
     pub(super) fn judge_kept(
         &self,
         record: &mut Record,
@@ -55,8 +54,8 @@ impl Experiment {
         kept: Kept,
         known: &Known,
         approach: Approach,
-    ) -> Option<(Draws, usize)> {
-        let (Kept { running, subset, window, digest, effort, .. }, settings) =
+    ) -> Option<Retained> {
+        let (Kept { running, subset, window, digest, effort, openings, .. }, settings) =
             (kept, self.settings().verdict);
         let realised = |(i, exact): (usize, &ExactVariable)| realised(&running, i, exact.mean?, exact.sd?);
         let realised: Vec<_> = known
@@ -94,7 +93,15 @@ impl Experiment {
             record.config = Some(serde_json::json!(self.stored_settings()));
             record.provenance = self.provenance();
         }
-        Some((subset?, settings.subset(record.chains, record.draws, places.len()).stride))
+        Some(Retained {
+            experiment: self.clone(),
+            in_model: (0..places.len()).collect(),
+            in_record: places.to_vec(),
+            subset: subset?,
+            stride: settings.subset(record.chains, record.draws, places.len()).stride,
+            running,
+            openings,
+        })
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::assess::{summarize, timing};
-use super::{Experiment, MAX_SQUARE, Run, notes};
+use super::{Experiment, MAX_SQUARE, Retained, Run, notes};
 use crate::diagnostics::{self, Options};
 use crate::draws::Draws;
 use crate::driver;
@@ -72,15 +73,15 @@ impl Diagnosis<'_> {
         let places = self.against.map(|experiment| find(experiment.names(), draws.names())).transpose()?;
 
         let mut record = summarize(&draws, &self.statistics, self.multivariate || variables <= MAX_SQUARE);
-        if let Some((experiment, places)) = self.against.zip(places) {
-            experiment.judge_found(&mut record, &draws, &places, self.statistics.lags);
-        }
+        let retained = self.against.zip(places).and_then(|(experiment, places)| {
+            experiment.judge_found(&mut record, &draws, &places, self.statistics.lags)
+        });
         record.digest = driver::digest(&draws);
         let unjudged = record.variables.iter().filter(|variable| variable.exact.is_none());
         record.warnings =
             diagnostics::warnings(unjudged.map(|variable| &variable.summary), record.chains, record.draws);
         record.timing = timing(clock);
-        Ok(Run { record, draws: Some(draws), subset: None })
+        Ok(Run { record, draws: Some(draws), retained: retained.map(Arc::new) })
     }
 }
 
@@ -94,10 +95,16 @@ impl Experiment {
     }
 
     /// `places` has the place in `draws` of each of the model's variables that is there.
-    fn judge_found(&self, record: &mut Record, draws: &Draws, places: &[Option<usize>], lags: usize) {
+    fn judge_found(
+        &self,
+        record: &mut Record,
+        draws: &Draws,
+        places: &[Option<usize>],
+        lags: usize,
+    ) -> Option<Retained> {
         let (present, missing): (Vec<usize>, Vec<usize>) =
             (0..places.len()).partition(|&i| places[i].is_some());
-        let experiment = if missing.is_empty() { self } else { &self.restricted_to(present) };
+        let experiment = if missing.is_empty() { self } else { &self.restricted_to(present.clone()) };
         let places: Vec<usize> = places.iter().flatten().copied().collect();
 
         let shape = Shape {
@@ -108,7 +115,7 @@ impl Experiment {
         };
         let known = experiment.know(shape, self.same_sampler.then_some(Depth::Full));
         let kept = driver::replay(draws, &places, experiment.keep(shape, false, false, known.has_steps()));
-        experiment.judge_kept(record, &places, kept, &known, Approach::default());
+        let retained = experiment.judge_kept(record, &places, kept, &known, Approach::default());
         record.source = Source::Library { same_sampler: self.same_sampler };
         record.notes = notes::explain(record);
         if let Some(&first) = missing.first() {
@@ -120,6 +127,7 @@ impl Experiment {
             };
             record.notes.push(format!("The draws lack {name}{others}, so the rest were judged one by one."));
         }
+        Some(Retained { experiment: self.clone(), in_model: present, ..retained? })
     }
 }
 

@@ -5,12 +5,16 @@ mod burn_in;
 mod diagnose;
 mod exact;
 mod notes;
+mod retained;
 mod run;
 mod stored;
+#[cfg(feature = "report")]
+mod trace;
 
 use std::sync::{Arc, OnceLock};
 
 pub use diagnose::Diagnosis;
+pub(crate) use retained::Retained;
 pub use run::Run;
 
 use crate::config::{Config, Resolved, Settings};

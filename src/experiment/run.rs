@@ -1,11 +1,12 @@
 //! Sampling an experiment.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use rayon::prelude::*;
 
 use super::assess::{summarize, timing, unjudged};
-use super::{Experiment, MAX_SQUARE, cached, notes};
+use super::{Experiment, MAX_SQUARE, Retained, cached, notes};
 use crate::diagnostics::{self, Options};
 use crate::draws::Draws;
 use crate::driver::{self, Keep, Kept, Program, Schedule};
@@ -23,8 +24,9 @@ pub struct Run {
     pub record: Record,
     /// The kept draws, unless `store = false`.
     pub draws: Option<Draws>,
-    /// The evenly spaced draws that the verdict scored, and how many draws apart they are.
-    pub(crate) subset: Option<(Draws, usize)>,
+    /// What the verdict rested on, if there is one.
+    #[cfg_attr(not(feature = "report"), expect(dead_code, reason = "only the report reads it"))]
+    pub(crate) retained: Option<Arc<Retained>>,
 }
 
 impl Run {
@@ -154,7 +156,7 @@ impl Experiment {
                 )
             }
         };
-        let subset =
+        let retained =
             self.judge_kept(&mut record, &Vec::from_iter(0..self.names().len()), kept, known, approach);
         let sweeps = shape.chains as f64 * schedule.sweeps(shape.draws) as f64;
         record.timing = Timing {
@@ -165,6 +167,6 @@ impl Experiment {
         (record.kind, record.source, record.burn_in, record.burn_in_basis) =
             (Kind::Run, source, burn_in, burn_in_basis);
         record.notes = notes::explain(&record);
-        Ok(Run { record, draws, subset })
+        Ok(Run { record, draws, retained: retained.map(Arc::new) })
     }
 }

@@ -12,6 +12,8 @@ type Term = (usize, f64);
 #[derive(Clone)]
 pub(super) struct Assignment {
     pub target: usize,
+    /// Whether it completes the update of a block.
+    pub is_last: bool,
     noise: f64,
     scattered: Vec<Term>,
     /// The runs that have few zeros: the number of each, and its weights.
@@ -35,7 +37,7 @@ impl Assignment {
                 runs.push((run[0].0 / RUN, weights));
             }
         }
-        Self { target, noise, scattered, runs, carried: (target, 0.0) }
+        Self { target, is_last: false, noise, scattered, runs, carried: (target, 0.0) }
     }
 
     /// Notes that the assignment before this one always writes `slot`.

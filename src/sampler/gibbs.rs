@@ -64,16 +64,20 @@ struct Gibbs<C> {
 
 impl<C: Conditionals> Sampler for Gibbs<C> {
     fn step(&mut self, x: &mut [f64], rng: &mut ChainRng) {
-        self.scan.redraw(&mut self.order, rng);
-        for &block in &self.order {
-            self.conditionals.update(block, x, &mut self.updater, rng);
-        }
+        self.trace(x, rng, false, |_| {});
     }
 
     fn adapt(&mut self, x: &mut [f64], rng: &mut ChainRng) {
-        self.updater.adapting = true;
-        self.step(x, rng);
-        self.updater.adapting = false;
+        self.trace(x, rng, true, |_| {});
+    }
+
+    fn trace(&mut self, x: &mut [f64], rng: &mut ChainRng, adapting: bool, mut visit: impl FnMut(&[f64])) {
+        self.updater.adapting = adapting;
+        self.scan.redraw(&mut self.order, rng);
+        for &block in &self.order {
+            self.conditionals.update(block, x, &mut self.updater, rng);
+            visit(x);
+        }
     }
 
     fn effort(&self) -> Vec<Effort> {

@@ -16,6 +16,17 @@ pub trait Sampler: Clone + Send + Sync {
         self.step(x, rng);
     }
 
+    /// The same sweep as `adapt` or `step`, showing the state to `visit` after each update.
+    #[doc(hidden)]
+    fn trace(&mut self, x: &mut [f64], rng: &mut ChainRng, adapting: bool, mut visit: impl FnMut(&[f64])) {
+        if adapting {
+            self.adapt(x, rng)
+        } else {
+            self.step(x, rng)
+        }
+        visit(x);
+    }
+
     /// The work done in [`Sampler::step`] so far, if the sampler counts it.
     fn effort(&self) -> Vec<Effort> {
         Vec::new()
@@ -62,6 +73,10 @@ pub(crate) trait Group {
     /// Fills `out` with draws, one after another, making `thin` sweeps for each.
     fn sample(&mut self, thin: usize, out: &mut [f64]);
 
+    /// Makes one sweep, and returns the first lane's `watched` variables after each update.
+    #[cfg(feature = "report")]
+    fn trace(&mut self, is_burn_in: bool, watched: &[usize]) -> Vec<f64>;
+
     /// The work done since the burn-in.
     fn effort(&self) -> Vec<Effort> {
         Vec::new()
@@ -105,6 +120,14 @@ impl<S: Sampler> Group for Chain<S> {
             }
             draw.copy_from_slice(&self.x);
         }
+    }
+
+    #[cfg(feature = "report")]
+    fn trace(&mut self, is_burn_in: bool, watched: &[usize]) -> Vec<f64> {
+        let mut rows = Vec::with_capacity(self.x.len() * watched.len());
+        let visit = |x: &[f64]| rows.extend(watched.iter().map(|&i| x[i]));
+        self.sampler.trace(&mut self.x, &mut self.rng, is_burn_in, visit);
+        rows
     }
 
     fn effort(&self) -> Vec<Effort> {

@@ -89,6 +89,9 @@ fn compile(precision: &Sparse, block: &[usize], w: f64) -> Vec<Assignment> {
         let relax = |(k, &i)| Assignment::new(i, 0.0, vec![(slot(k), 1.0 + w), (i, -w)]);
         assignments.extend(block.iter().enumerate().map(relax));
     }
+    if let Some(last) = assignments.last_mut() {
+        last.is_last = true;
+    }
     assignments
 }
 
@@ -134,8 +137,9 @@ impl<'a, const L: usize> Lanes<'a, L> {
     }
 
     /// Makes `thin` sweeps for each of `draws` draws, and writes as many of them as `out` holds.
+    /// `visit` sees the state after each update.
     #[inline(always)]
-    fn advance(&mut self, draws: usize, thin: usize, out: &mut [f64]) {
+    fn advance(&mut self, draws: usize, thin: usize, out: &mut [f64], mut visit: impl FnMut(&[[f64; L]])) {
         let Self { gibbs, state, noise, order, rng } = self;
         let x = state.as_chunks_mut::<L>().0;
         let mut out = out.as_chunks_mut::<L>().0.chunks_exact_mut(gibbs.mean.len());
@@ -155,6 +159,9 @@ impl<'a, const L: usize> Lanes<'a, L> {
                             }
                         };
                         assignment.apply(x, row, &mut last);
+                        if assignment.is_last {
+                            visit(x);
+                        }
                     }
                 }
             }
@@ -179,8 +186,16 @@ impl<const L: usize> Group for Lanes<'_, L> {
     fn sample(&mut self, thin: usize, out: &mut [f64]) {
         advance(self, out.len() / (L * self.gibbs.mean.len()), thin, out);
     }
+
+    #[cfg(feature = "report")]
+    fn trace(&mut self, _: bool, watched: &[usize]) -> Vec<f64> {
+        let mean = &self.gibbs.mean;
+        let mut rows = Vec::with_capacity(mean.len() * watched.len());
+        self.advance(1, 1, &mut [], |x| rows.extend(watched.iter().map(|&i| x[i][0] + mean[i])));
+        rows
+    }
 }
 
 fn advance<const L: usize>(lanes: &mut Lanes<L>, draws: usize, thin: usize, out: &mut [f64]) {
-    vectorized!(lanes.advance(draws, thin, out));
+    vectorized!(lanes.advance(draws, thin, out, |_| {}));
 }

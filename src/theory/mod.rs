@@ -1,6 +1,8 @@
 //! The exact autocorrelation, ESS, rate and burn-in of a model and sampler. Nothing here samples.
 
 mod distance;
+#[cfg(feature = "report")]
+mod growth;
 mod mixing;
 mod powers;
 mod rate;
@@ -9,6 +11,8 @@ mod sweep;
 
 pub use distance::Distance;
 use distance::{MAX_LEVEL, Spread};
+#[cfg(feature = "report")]
+pub(crate) use growth::autocorrelation_times;
 pub use mixing::Mixing;
 pub(crate) use mixing::Shape;
 use powers::Powers;

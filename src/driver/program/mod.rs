@@ -52,10 +52,17 @@ impl Program {
         schedule.progress.start((chains as u64).saturating_mul(schedule.sweeps(keep.layout.draws) as u64));
         let (mut sink, failed) = (Sink::new(keep), AtomicBool::new(false));
         let shares = sink.shares(chains.div_ceil(rayon::current_num_threads()));
-        // Only the first failure is reported, since it stops the other processes.
-        let outcome = |share| self.sample_share(model, schedule, share, &failed).err();
-        let errors: Vec<_> = shares.into_par_iter().with_max_len(1).filter_map(outcome).flatten().collect();
-        errors.into_iter().next().map_or_else(|| Ok(sink.finish(Vec::new())), Err)
+        let outcome = |share| self.sample_share(model, schedule, share, &failed);
+        let mut openings = Vec::new();
+        for outcome in shares.into_par_iter().with_max_len(1).map(outcome).collect::<Vec<_>>() {
+            match outcome {
+                Ok(more) => openings.extend(more),
+                Err(Some(error)) => return Err(error),
+                // Only the first failure is reported, since it stops the other processes.
+                Err(None) => {}
+            }
+        }
+        Ok(Kept { openings, ..sink.finish(Vec::new()) })
     }
 
     fn sample_share(
@@ -64,7 +71,7 @@ impl Program {
         schedule: &Schedule,
         mut share: Share,
         failed: &AtomicBool,
-    ) -> Result<(), Option<Error>> {
+    ) -> Result<Vec<Vec<f64>>, Option<Error>> {
         let is_first = || !failed.swap(true, Ordering::Relaxed);
         let complain =
             |text: String| Error::Program(format!("the sampler `{}` {text}", self.words().join(" ")));
@@ -74,9 +81,9 @@ impl Program {
             .map_err(|error| is_first().then(|| complain(format!("cannot be started: {error}"))))?;
 
         let fault = match read_draws(&mut process, schedule, &mut share)
-            .and_then(|()| process.wait().map_err(|error| error.to_string()))
+            .and_then(|openings| Ok((process.wait().map_err(|error| error.to_string())?, openings)))
         {
-            Ok(status) if status.success() => return Ok(()),
+            Ok((status, openings)) if status.success() => return Ok(openings),
             Ok(_) => "printed all its draws".to_owned(),
             Err(fault) => fault,
         };
@@ -109,16 +116,31 @@ fn scramble(number: u32) -> u32 {
         .fold(number & MASK, |x, odd| (x ^ x >> 15).wrapping_mul(odd) & MASK)
 }
 
+/// How many of a chain's first values are kept for the report, which cannot run the program again.
+fn opening_len(chain: usize) -> usize {
+    match chain {
+        ..4 => 1 << 17,
+        4..64 => 1 << 13,
+        _ => 0,
+    }
+}
+
 /// One chain's rows so far.
 struct Arriving {
     recorder: Recorder,
+    opening: Vec<f64>,
     kept: Vec<f64>,
     sweeps: usize,
     last_label: f64,
 }
 
-/// Applies the burn-in and thinning to a program's rows. An error continues the sentence "the sampler ...".
-fn read_draws(process: &mut Process, schedule: &Schedule, share: &mut Share) -> Result<(), String> {
+/// Applies the burn-in and thinning to a program's rows, and returns the chains' openings. An error
+/// continues the sentence "the sampler ...".
+fn read_draws(
+    process: &mut Process,
+    schedule: &Schedule,
+    share: &mut Share,
+) -> Result<Vec<Vec<f64>>, String> {
     let (keep, ids) = (share.keep, share.chains.start + 1..share.chains.end + 1);
     let (wanted, block) = (schedule.sweeps(keep.layout.draws), (BLOCK / ids.len()).max(8 * keep.names.len()));
     let mut reader = csv::ReaderBuilder::new()
@@ -145,6 +167,7 @@ fn read_draws(process: &mut Process, schedule: &Schedule, share: &mut Share) -> 
 
     let arriving = |chain| Arriving {
         recorder: Recorder::new(keep, chain, 1),
+        opening: Vec::new(),
         kept: Vec::new(),
         sweeps: 0,
         last_label: f64::NEG_INFINITY,
@@ -185,6 +208,9 @@ fn read_draws(process: &mut Process, schedule: &Schedule, share: &mut Share) -> 
             return Err(fault(format!("the draws of chain {id} are not in rising order")));
         }
         (chain.sweeps, chain.last_label) = (chain.sweeps + 1, label);
+        if chain.opening.len() < opening_len(id - 1) {
+            chain.opening.extend(&values[2..]);
+        }
         if chain.sweeps > schedule.burn_in && (chain.sweeps - schedule.burn_in).is_multiple_of(schedule.thin)
         {
             chain.kept.extend(&values[2..]);
@@ -201,7 +227,7 @@ fn read_draws(process: &mut Process, schedule: &Schedule, share: &mut Share) -> 
             "printed too few rows: {} for chain {id}, of the {wanted} that `sweeps` asks for",
             chain.sweeps
         )),
-        None => Ok(()),
+        None => Ok(chains.into_iter().map(|chain| chain.opening).filter(|rows| !rows.is_empty()).collect()),
     }
 }
 

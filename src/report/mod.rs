@@ -1,0 +1,229 @@
+//! The HTML report of a result, and its figures as SVG, PNG and GIF.
+//!
+//! ```
+//! use gibbsbench::Experiment;
+//! use gibbsbench::report::Report;
+//!
+//! let run = Experiment::parse("model.kind = 'gaussian'\nrun.draws = 500")?.run()?;
+//! assert!(Report::of_run(&run).html().contains("<svg"));
+//! # Ok::<(), gibbsbench::Error>(())
+//! ```
+
+mod animation;
+mod bench;
+mod figure;
+mod page;
+mod plot;
+mod run;
+mod scale;
+mod study;
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::bench::BenchRecord;
+use crate::error::{Error, Result};
+use crate::experiment::Run;
+use crate::folder::Folder;
+use crate::record::{self, FORMAT, Header, Kind, RECORD, Record};
+use crate::study::StudyRecord;
+use figure::Figure;
+use page::Page;
+use plot::Drawing;
+
+const PAGE: &str = "report.html";
+const FIGURES: &str = "figures.json";
+
+/// Pixels of a PNG for each of the page's: about 300 to the inch at the width of a journal's page.
+const PNG_SCALE: f32 = 2.5;
+
+/// A format in which figures are exported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum Format {
+    /// Each figure, as vectors.
+    Svg,
+    /// Each figure, as pixels.
+    Png,
+    /// The path, animated.
+    Gif,
+}
+
+/// A result, ready to be shown.
+#[derive(Clone, Debug)]
+pub struct Report {
+    page: Page,
+    figures: Vec<Figure>,
+    /// The digest of the draws, if the figures were made from them and not from the record alone.
+    digest: Option<String>,
+    /// The folder that it was read from.
+    home: Option<PathBuf>,
+}
+
+/// `figures.json`.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format: u32,
+    generator: String,
+    digest: String,
+    figures: Vec<Figure>,
+}
+
+impl Report {
+    fn new(page: Page, figures: Vec<Figure>) -> Self {
+        Self { page, figures, digest: None, home: None }
+    }
+
+    /// The report of a run or a diagnosis.
+    pub fn of_run(run: &Run) -> Self {
+        Self {
+            digest: Some(run.record.digest.clone()),
+            ..Self::new(run::page(&run.record), run::figures(run))
+        }
+    }
+
+    /// The report of a study.
+    pub fn of_study(record: &StudyRecord) -> Self {
+        Self::new(study::page(record), study::figures(record))
+    }
+
+    /// The report of a bench.
+    pub fn of_bench(record: &BenchRecord) -> Self {
+        Self::new(bench::page(record), bench::figures(record))
+    }
+
+    /// The report of the result in a folder, from the folder alone.
+    ///
+    /// # Errors
+    /// If it holds no record, or figures that are damaged or of another result.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(RECORD);
+        if !path.exists() {
+            return Err(Error::file(
+                folder,
+                format!("not a result folder, since there is no {RECORD} in it"),
+            ));
+        }
+        let report = match record::load::<Header>(&path)?.kind {
+            Kind::Study => Self::of_study(&record::load(&path)?),
+            Kind::Bench => Self::of_bench(&record::load(&path)?),
+            Kind::Run | Kind::Diagnose => Self::of_record(&record::load(&path)?, &folder.join(FIGURES))?,
+        };
+        Ok(Self { home: folder.canonicalize().ok(), ..report })
+    }
+
+    fn of_record(record: &Record, path: &Path) -> Result<Self> {
+        let mut page = run::page(record);
+        if !path.exists() {
+            page.notes.push(format!(
+                "The figures that need the draws are missing, since the folder has no {FIGURES}. To get them, \
+                 repeat the command without --no-report."
+            ));
+            return Ok(Self::new(page, run::figures_of_record(record)));
+        }
+        let Stored { digest, figures, .. } = record::load(path)?;
+        if digest != record.digest {
+            return Err(Error::file(
+                path,
+                format!("these figures are of other draws than the {RECORD} beside them"),
+            ));
+        }
+        // An id becomes a file's name and an attribute.
+        let is_plain =
+            |id: &str| !id.is_empty() && id.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-');
+        match figures.iter().find(|figure| !is_plain(&figure.id)) {
+            Some(Figure { id, .. }) => Err(Error::file(
+                path,
+                format!("a figure's id must be of letters, digits and dashes, not `{id}`"),
+            )),
+            None => Ok(Self::new(page, figures)),
+        }
+    }
+
+    /// The page, which needs no other file and no network.
+    pub fn html(&self) -> String {
+        self.page.html(&self.figures)
+    }
+
+    /// Writes `report.html` in the result's own folder, with whatever [`Report::open`] will need.
+    ///
+    /// # Errors
+    /// If a file cannot be written.
+    pub fn save(self, folder: &Folder) -> Result<()> {
+        folder.write(PAGE, self.html())?;
+        let Some(digest) = self.digest else { return Ok(()) };
+        let stored = Stored { format: FORMAT, generator: "gibbsbench".into(), digest, figures: self.figures };
+        folder.write(FIGURES, serde_json::to_string(&stored).expect("figures have text keys only") + "\n")
+    }
+
+    /// Writes `report.html` and the figures in each of `formats`, and returns their paths. The folder
+    /// is the one that was opened, an empty one, or one from an earlier export.
+    ///
+    /// # Errors
+    /// If the folder holds something else, a GIF is asked of a result without a path, or a file cannot
+    /// be written.
+    pub fn export(&self, folder: &Folder, formats: &[Format]) -> Result<Vec<PathBuf>> {
+        let place = folder.path();
+        let is_home = self.home.is_some() && self.home == place.canonicalize().ok();
+        let is_export = is_ours(&place.join(PAGE)) && !place.join(RECORD).exists();
+        if !is_home && !is_export {
+            folder.check(|_| false)?;
+        }
+        if formats.contains(&Format::Gif) && self.figures.iter().all(|figure| figure.moves().is_none()) {
+            return Err(Error::Input(format!(
+                "this result has no path for a GIF; only a run or a diagnosis of two or more variables, with its {FIGURES}, has one"
+            )));
+        }
+        folder.create()?;
+        folder.write(PAGE, self.html())?;
+        let mut paths = vec![place.join(PAGE)];
+        for format in
+            [Format::Svg, Format::Png, Format::Gif].into_iter().filter(|format| formats.contains(format))
+        {
+            for figure in &self.figures {
+                let (extension, bytes) = match (format, figure.moves()) {
+                    (Format::Svg, _) => ("svg", Ok(Drawing::figure(figure, None).svg().into_bytes())),
+                    (Format::Png, _) => ("png", Drawing::figure(figure, None).png(PNG_SCALE)),
+                    (Format::Gif, Some(moves)) => {
+                        ("gif", animation::gif(figure, moves).map_err(|error| error.to_string()))
+                    }
+                    (Format::Gif, None) => continue,
+                };
+                let name = format!("{}.{extension}", figure.id);
+                let path = place.join(&name);
+                folder.write(
+                    &name,
+                    bytes.map_err(|cause| Error::file(&path, format!("cannot draw: {cause}")))?,
+                )?;
+                paths.push(path);
+            }
+        }
+        Ok(paths)
+    }
+}
+
+/// Removes the report and its data from a folder whose record has changed. Files of those names that
+/// we did not write are left alone.
+///
+/// # Errors
+/// If one cannot be removed.
+pub fn discard(folder: &Folder) -> Result<()> {
+    [PAGE, FIGURES].map(|name| folder.path().join(name)).iter().filter(|path| is_ours(path)).try_for_each(
+        |path| {
+            fs::remove_file(path)
+                .map_err(|error| Error::file(path, format!("cannot remove this earlier report: {error}")))
+        },
+    )
+}
+
+/// Whether a file begins by naming us as its generator.
+fn is_ours(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let marks = [r#""generator" content="gibbsbench""#, r#""generator":"gibbsbench""#];
+    File::open(path).and_then(|file| file.take(128).read_to_end(&mut start)).is_ok()
+        && marks.iter().any(|mark| String::from_utf8_lossy(&start).contains(mark))
+}

@@ -1,0 +1,139 @@
+//! One variable as sums over stretches of each chain, from which R-hat and ESS follow at any length.
+
+use crate::diagnostics::{Running, Sums, mean_of_batches, summarize_slice};
+
+/// The most chains that are summed, and about the most sums.
+const MAX_CHAINS: usize = 1 << 14;
+const MAX_SUMS: usize = 1 << 16;
+
+/// The batch means whose autocorrelation gives an ESS, and the chains that give one by their means alone.
+const MEANS: usize = 2048;
+const MANY_CHAINS: usize = 256;
+
+/// Sums of `(x - centre) / unit`.
+pub(super) struct Batches {
+    /// Chain after chain.
+    sums: Vec<Sums>,
+    /// An even number.
+    pub per_chain: usize,
+    centre: f64,
+    unit: f64,
+}
+
+impl Batches {
+    /// `length` is at least 2.
+    pub fn of_draws(values: &[f64], length: usize, centre: f64, unit: f64) -> Self {
+        let chains = (values.len() / length).min(MAX_CHAINS);
+        let per_chain = (MAX_SUMS / chains).min(1024).min(length) / 2 * 2;
+        let sum = |batch: &[f64]| {
+            let (mut sums, mut squares) = ([0.0; 4], [0.0; 4]);
+            let mut add = |lane: usize, x: f64| {
+                let z = (x - centre) * unit.recip();
+                (sums[lane], squares[lane]) = (sums[lane] + z, squares[lane] + z * z);
+            };
+            let (whole, rest) = batch.as_chunks::<4>();
+            whole.iter().for_each(|four| (0..4).for_each(|lane| add(lane, four[lane])));
+            rest.iter().for_each(|&x| add(0, x));
+            Sums { count: batch.len() as f64, sum: sums.iter().sum(), squares: squares.iter().sum() }
+        };
+        let ends: Vec<_> = (0..=per_chain).map(|k| k * length / per_chain).collect();
+        let chains = values.chunks_exact(length).take(chains);
+        let sums = chains.flat_map(|chain| ends.windows(2).map(move |ends| sum(&chain[ends[0]..ends[1]])));
+        Self { sums: sums.collect(), per_chain, centre, unit }
+    }
+
+    pub fn of_running(running: &Running, column: usize) -> Self {
+        let per_chain = running.finest();
+        let sums = running.batches(column, per_chain).take(per_chain * MAX_CHAINS).collect();
+        Self { sums, per_chain, centre: running.centre[column], unit: 1.0 }
+    }
+
+    pub fn chains(&self) -> usize {
+        self.sums.len() / self.per_chain
+    }
+
+    /// Even numbers of batches, about evenly spaced on a log scale, up to all of them.
+    pub fn stops(&self) -> Vec<usize> {
+        let shorter =
+            |&stop: &usize| Some(stop * 3 / 8 * 2).filter(|&stop| stop > 0 && self.draws(stop) >= 8);
+        let mut stops: Vec<_> = std::iter::successors(Some(self.per_chain), shorter).collect();
+        stops.reverse();
+        stops
+    }
+
+    /// The draws of one chain in its first `stop` batches.
+    pub fn draws(&self, stop: usize) -> usize {
+        self.sums[..stop].iter().map(|sums| sums.count as usize).sum()
+    }
+
+    /// The first `stop` batches of each chain in turn, merged into `parts`.
+    pub fn merged(&self, stop: usize, parts: usize) -> Vec<Sums> {
+        let part = |chain: &[Sums], k: usize| total(&chain[k * stop / parts..(k + 1) * stop / parts]);
+        self.sums
+            .chunks_exact(self.per_chain)
+            .flat_map(|chain| (0..parts).map(move |k| part(chain, k)))
+            .collect()
+    }
+
+    /// The mean so far, less `exact`.
+    pub fn error(&self, stop: usize, exact: f64) -> f64 {
+        self.centre - exact + self.unit * total(&self.merged(stop, 1)).mean()
+    }
+
+    /// Split R-hat so far (Vehtari et al. 2021, equation 4).
+    pub fn rhat(&self, stop: usize) -> f64 {
+        let halves = self.merged(stop, 2);
+        let within = halves.iter().map(|half| half.variance()).sum::<f64>() / halves.len() as f64;
+        let means = halves.iter().map(|half| Sums {
+            count: 1.0,
+            sum: half.mean(),
+            squares: half.mean() * half.mean(),
+        });
+        let between = means.fold(Sums::default(), Sums::merge).variance();
+        // What rounding leaves of the variance of chains that never move is no variance.
+        let within = if within > 1e-12 * between { within } else { 0.0 };
+        (1.0 - 2.0 / self.draws(stop) as f64 + between / within).sqrt()
+    }
+
+    /// The ESS of the mean so far; NaN if there is no telling. Batch means have the same mean as the
+    /// draws, so their Monte Carlo error is that of the draws.
+    pub fn ess(&self, stop: usize) -> f64 {
+        let chains = self.chains();
+        let parts = stop.min((MEANS / chains).max(16)) / 2 * 2;
+        let use_chain_means = chains >= MANY_CHAINS || (parts < 12 && chains >= 16);
+        let batches = self.merged(stop, if use_chain_means { 1 } else { parts });
+        let all = total(&batches);
+        if use_chain_means {
+            return all.variance() / mean_of_batches(batches.iter().map(|batch| (batch.count, batch.sum))).1;
+        }
+        let size = all.count / batches.len() as f64;
+        let means: Vec<_> =
+            batches.iter().map(|batch| (batch.sum - batch.count * all.mean()) / size).collect();
+        let error = summarize_slice(&means, chains).ok().and_then(|summary| summary.mcse_mean);
+        error.filter(|_| parts >= 12).map_or(f64::NAN, |error| all.variance() / (error * error))
+    }
+}
+
+fn total(sums: &[Sums]) -> Sums {
+    sums.iter().copied().fold(Sums::default(), Sums::merge)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Experiment;
+
+    #[test]
+    fn a_prefix_has_the_statistics_of_its_draws() {
+        let config = "model = { kind = 'gaussian', correlation = 0.9 }\nrun = { chains = 4, draws = 400 }";
+        let draws = Experiment::parse(config).unwrap().run().unwrap().draws.unwrap();
+        let batches = Batches::of_draws(draws.variable(0), 400, 0.3, 2.0);
+        for stop in [50, 400] {
+            let prefix: Vec<_> = (0..4).flat_map(|chain| draws.chain(0, chain)[..stop].to_vec()).collect();
+            let direct = summarize_slice(&prefix, 4).unwrap();
+            assert!((batches.error(stop, 0.0) - direct.mean.unwrap()).abs() < 1e-12);
+            assert!((batches.rhat(stop) - direct.rhat_basic.unwrap()).abs() < 1e-12);
+            assert!((batches.ess(stop) / direct.ess_mean.unwrap() - 1.0).abs() < 1e-9);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The report of a run or a diagnosis.
+//!
+//! Each figure is reduced from the draws here, with work and size that are bounded however long the run.
+
+mod batches;
+mod contours;
+mod growth;
+mod joint;
+mod marginals;
+mod opening;
+mod shown;
+mod traces;
+
+use super::figure::Figure;
+use super::page::{Page, words};
+use crate::experiment::Run;
+use crate::export;
+use crate::record::{Record, Source};
+use marginals::Bins;
+use shown::{MAX_SHOWN, Shown};
+
+/// The most rows of a table.
+const MAX_ROWS: usize = 25;
+
+pub(super) fn page(record: &Record) -> Page {
+    let reasons = record.verdict.iter().flat_map(|verdict| verdict.reasons.clone());
+    let unknown =
+        record.variables.iter().find_map(|variable| variable.exact.as_ref()?.undefined.get("ess_mean"));
+    let mut notes = record.notes.clone();
+    notes.extend(unknown.map(|reason| format!("Exact R-hat, ESS and autocorrelation: {reason}.")));
+    if record.variables.len() > MAX_SHOWN {
+        notes.push(format!(
+            "The figures show the {MAX_SHOWN} worst of {}, worst first; summary.csv has them all.",
+            export::plural(record.variables.len(), "variable")
+        ));
+    }
+    let effort = export::effort_table(record, MAX_ROWS).map(|table| ("Updates", table));
+    let details = export::detail_tables(record, MAX_ROWS).into_iter().chain(effort);
+    let headline = export::headline(record);
+    Page {
+        name: record.name.clone(),
+        headline: headline.strip_prefix(&format!("{}: ", record.name)).unwrap_or(&headline).to_owned(),
+        verdict: record.verdict.as_ref().map(|verdict| (verdict.status, export::meaning(verdict))),
+        reasons: reasons.chain(export::warnings(record)).collect(),
+        notes,
+        tables: vec![("Estimates".into(), export::summary_table(record, MAX_ROWS))],
+        details: details.map(|(title, table)| (title.to_owned(), table)).collect(),
+        recipe: Some(recipe(record)),
+        configs: record.config.iter().map(|config| ("config.toml".to_owned(), config.clone())).collect(),
+        timing: export::throughput(record),
+        provenance: Some(record.provenance.clone()),
+    }
+}
+
+fn recipe(record: &Record) -> (String, Vec<String>) {
+    let (lead, command) = match &record.source {
+        Source::BuiltIn => {
+            ("In this folder, this runs the chains again and compares them", words("gibbsbench reproduce ."))
+        }
+        Source::Program { command, .. } => (
+            "With this folder as DIR, this runs the chains again and compares them",
+            [words("gibbsbench reproduce DIR --"), command.clone()].concat(),
+        ),
+        Source::Library { .. } => {
+            ("The draws came through the library. This draws the page again", words("gibbsbench report ."))
+        }
+        Source::Files { paths, .. } => {
+            let mut command = [words("gibbsbench diagnose"), paths.clone()].concat();
+            if record.burn_in > 0 {
+                command.extend(words(&format!("--burn-in {}", record.burn_in)));
+            }
+            if record.config.is_some() {
+                command.extend(words("--against DIR/config.toml"));
+            }
+            command.extend(record.source.claims_same_sampler().then(|| "--same-sampler".to_owned()));
+            ("With any --variables or --trim that was given, this reads the draws again", command)
+        }
+    };
+    (format!("The digest of the draws is {}. {lead}:", record.digest), command)
+}
+
+pub(super) fn figures(run: &Run) -> Vec<Figure> {
+    let shown = Shown::worst(run);
+    let bins: Vec<_> = shown.iter().map(Bins::new).collect();
+    let [scatter, path] = joint::figures(run, &shown, &bins);
+    let [error, rhat, ess] = growth::figures(run, &shown);
+    let figures = [
+        path,
+        opening::burn_in(run, &shown),
+        traces::traces(&run.record, &shown),
+        marginals::histograms(&shown, &bins),
+        marginals::ranks(&shown),
+        scatter,
+        traces::autocorrelation(shown.iter().map(|shown| (shown.variable, shown.autocorrelation()))),
+        error,
+        rhat,
+        ess,
+        opening::distance(&run.record, opening::measured_distance(run, &shown, &bins)),
+    ];
+    figures.into_iter().filter(|figure| !figure.panels.is_empty()).collect()
+}
+
+/// The figures that need no draws.
+pub(super) fn figures_of_record(record: &Record) -> Vec<Figure> {
+    let worst = shown::order(record).into_iter().map(|place| &record.variables[place]);
+    let figures = [
+        traces::autocorrelation(worst.map(|variable| (variable, variable.summary.acf.clone()))),
+        opening::distance(record, None),
+    ];
+    figures.into_iter().filter(|figure| !figure.panels.is_empty()).collect()
+}
