@@ -62,3 +62,11 @@ pub use random::ChainRng;
 pub use sampler::Sampler;
 pub use verdict::{Cause, Detectable, Status, Verdict};
 pub use workers::{Simd, Workers};
+
+/// Runs the Rust in the manual as tests.
+#[cfg(all(doctest, feature = "formats"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/testing.md")]
+#[doc = include_str!("../docs/diagnostics.md")]
+#[doc = include_str!("../docs/formats.md")]
+struct Manual;

@@ -6,6 +6,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// It keeps freed buffers and asks for huge pages, so a run spends far less time in page faults.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The shell's code for a process that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
 

@@ -99,6 +99,7 @@ fn extreme_but_valid_configs_are_never_failed() {
         ("model.correlation=0.999999 run.init=stationary", Status::Inconclusive),
         ("model.correlation=-0.999999 run={chains=20000,draws=2,init='stationary'}", Status::Pass),
         ("model.mean=1e12 model.sd=1e-3", Status::Pass),
+        ("model.mean=1e12 model.sd=1e-3 run.init=[0,0]", Status::Pass),
         ("model.sd=[1e-90,1e90]", Status::Pass),
         ("model.dim=1", Status::Pass),
         ("run={chains=1,draws=300000}", Status::Pass),

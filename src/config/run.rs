@@ -118,7 +118,12 @@ impl RunSettings {
             );
             let is_whole = |i: usize| !model.posterior().is_discrete(i) || point[i].fract() == 0.0;
             ensure!((0..variables).all(is_whole), key, "a discrete variable must start at a whole number");
-            ensure!(model.log_density(point).is_finite(), key, "the posterior has no density at this start");
+            // Beyond this, the exact burn-in would need powers of a sweep that are too small to keep.
+            ensure!(
+                model.log_density(point) > -1e50,
+                key,
+                "this start is outside the posterior's support, or over 1e25 sds away"
+            );
         }
         Ok(())
     }

@@ -50,6 +50,15 @@ impl ModelSettings for LinearRegressionSettings {
             let spelt_as_is = names.contains(name) && names.contains(&self.response);
             *name == self.response || (!spelt_as_is && name.to_lowercase() == self.response.to_lowercase())
         };
+        if self.predictors.is_none() {
+            let numeric = inputs.numeric_column_names(&self.data)?;
+            if let Some(text) = names.iter().find(|name| !numeric.contains(name)) {
+                let cause = format!(
+                    "column `{text}` holds text; code it as numbers, or list the columns to use in `predictors`"
+                );
+                return Err(Error::setting("model.data", cause));
+            }
+        }
         let others = || names.iter().filter(|name| !is_response(name)).cloned().collect();
         let predictors = &*self.predictors.get_or_insert_with(others);
         if let Some(i) = predictors.iter().position(is_response) {

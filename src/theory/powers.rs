@@ -2,7 +2,7 @@
 
 use crate::numeric::linalg::{Dense, multiply};
 
-/// A power with no entry above this counts as zero.
+/// A term with no entry above this adds nothing to a sum.
 const NEGLIGIBLE: f64 = 1e-19;
 
 /// The squares `W`, `W^2`, `W^4` and so on, made as they are needed.
@@ -52,7 +52,7 @@ impl Powers {
     pub fn square(&mut self, level: usize) -> &Dense {
         while self.0.len() <= level {
             let last = &self.0[self.0.len() - 1];
-            self.0.push(product(last, last));
+            self.0.push(multiply(last, last));
         }
         &self.0[level]
     }
@@ -63,7 +63,7 @@ impl Powers {
         let highest = self.square(top).clone();
         (0..top)
             .filter(|level| n >> level & 1 == 1)
-            .fold(highest, |power, level| product(&power, &self.0[level]))
+            .fold(highest, |power, level| multiply(&power, &self.0[level]))
     }
 
     /// The sums up to each of `lengths`, all at least 1, and up to convergence or `2^50`.

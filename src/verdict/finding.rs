@@ -35,6 +35,18 @@ pub(super) enum Subject {
     SharedNoise,
 }
 
+impl Subject {
+    /// For a subject about a variable's distribution, how fine a feature it is.
+    pub fn fineness(self) -> Option<u8> {
+        match self {
+            Self::Mean | Self::Sd => Some(0),
+            Self::Conditional => Some(1),
+            Self::Shape | Self::Reach => Some(2),
+            _ => None,
+        }
+    }
+}
+
 pub(super) struct Finding {
     pub subject: Subject,
     pub variable: usize,

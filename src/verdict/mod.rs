@@ -9,6 +9,8 @@ mod posterior;
 mod scores;
 mod transition;
 
+use std::collections::HashMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -63,7 +65,7 @@ impl VerdictSettings {
         // Stricter rates have larger critical values, and their square sets the draws that are needed.
         let strictness = (libm::log(1e-5 * self.alpha) / libm::log(1e-8)).max(1.0);
         let needed = 24_576.0 * strictness * (0.1 / self.tolerance).powi(2).max(1.0);
-        let budget = (needed as usize).max(CHEAP / variables).min(((1 << 26) / variables).max(1 << 15));
+        let budget = (needed as usize).max(CHEAP / variables).min((1 << 26) / variables).max(64);
         let chains = chains.min(budget / draws.min(2));
         // An odd stride cannot fall in step with a chain that alternates.
         let stride = ((draws / budget.div_ceil(chains)).max(1) - 1) | 1;
@@ -225,6 +227,14 @@ fn spell_out(mut findings: Vec<Finding>) -> Vec<String> {
         (a.subject, a.variable).cmp(&(b.subject, b.variable)).then(b.excess.total_cmp(&a.excess))
     });
     findings.dedup_by_key(|finding| (finding.subject, finding.variable));
+    // A wrong mean or sd distorts every finer score of its variable, which then says nothing new.
+    let mut coarsest = HashMap::new();
+    findings.retain(|finding| {
+        finding
+            .subject
+            .fineness()
+            .is_none_or(|fineness| fineness == *coarsest.entry(finding.variable).or_insert(fineness))
+    });
     let mut ranked = Vec::new();
     for kind in
         findings.chunk_by_mut(|a, b| std::mem::discriminant(&a.subject) == std::mem::discriminant(&b.subject))

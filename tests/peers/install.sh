@@ -9,13 +9,13 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 # The installs share the dependencies that are already built, and leave the project's own binary alone.
 mkdir -p "$scratch/target" "$scratch/empty" "$scratch/user/src"
-cp -a target/release "$scratch/target/"
+cp -a target/debug "$scratch/target/"
 export CARGO_TARGET_DIR=$scratch/target
 
 cargo package --quiet --locked --no-verify
 tar -xzf "$CARGO_TARGET_DIR"/package/gibbsbench-*.crate -C "$scratch"
-cargo install --quiet --locked --path "$scratch"/gibbsbench-*/ --root "$scratch/packaged"
-cargo install --quiet --locked --git "file://$root" gibbsbench --root "$scratch/cloned"
+cargo install --debug --quiet --locked --path "$scratch"/gibbsbench-*/ --root "$scratch/packaged"
+cargo install --debug --quiet --locked --git "file://$root" gibbsbench --root "$scratch/cloned"
 
 cd "$scratch/empty"
 for binary in "$scratch"/{packaged,cloned}/bin/gibbsbench; do
