@@ -137,7 +137,7 @@ impl Gate {
         self.decide(slowdown(0.0), slowdown(1.0), Vec::new())
     }
 
-    pub fn is_beyond(self, slowdown: Interval) -> bool {
+    fn is_beyond(self, slowdown: Interval) -> bool {
         slowdown.low.is_some_and(|low| low > self.threshold)
     }
 

@@ -23,9 +23,9 @@ impl Machine {
     }
 }
 
-/// The seconds that some fixed arithmetic takes on every thread at once: a few milliseconds.
+/// The seconds that some fixed arithmetic takes on every thread at once: a millisecond or two.
 pub(super) fn yardstick() -> f64 {
     let clock = Instant::now();
-    rayon::broadcast(|_| (0..2_000_000).for_each(|word| _ = black_box(mix(black_box(word)))));
+    rayon::broadcast(|_| (0..1_000_000).for_each(|word| _ = black_box(mix(black_box(word)))));
     clock.elapsed().as_secs_f64()
 }

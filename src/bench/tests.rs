@@ -5,9 +5,10 @@ use rand_distr::ChiSquared;
 
 use super::gate::{Gate, Rig, alternate, summarize};
 use super::interval::{ALPHA, FEWEST};
-use super::plan::{Pace, Size};
+use super::plan::{Pace, Plan, Size};
 use super::record::{Comparison, Measurement, Repeat};
-use super::timer::Judged;
+use super::timer::{Judged, Timer};
+use crate::config::Config;
 use crate::error::Result;
 use crate::random::{ChainRng, Purpose, normal, stream, uniform};
 use crate::verdict::Status;
@@ -184,4 +185,22 @@ fn a_stored_record_cannot_blame_the_sampler_for_a_slower_machine() {
     );
     // A million sweeps a second, of which 80% are kept, and one in four of those counts.
     assert!((steady(1.0).ess_per_second.estimate - 200_000.0).abs() < 1e-6);
+}
+
+/// Gibbs on two variables with correlation 0.8 is AR(1) with coefficient 0.64, so its time is 1.64 / 0.36.
+#[test]
+fn a_realised_autocorrelation_time_agrees_with_theory() {
+    let config =
+        Config::parse("model = { kind = 'gaussian', mean = [3, -7], sd = 2, correlation = 0.8 }").unwrap();
+    let (size, pace) = (
+        Size { chains: 64, burn_in: 50, draws: 8000, thin: 1 },
+        Pace { best: 1e6, typical: 2e7, program_seconds: None },
+    );
+    let (timer, plan) =
+        (Timer::built_in(&config).unwrap(), Plan::timing(size, pace).realising(size, pace, 1, 4.5));
+    let times =
+        Vec::from_iter((0..16).map(|seed| timer.repeat(plan, seed).unwrap().autocorrelation_time.unwrap()));
+    let mean = times.iter().sum::<f64>() / 16.0;
+    let error = (times.iter().map(|time| (time - mean).powi(2)).sum::<f64>() / (15.0 * 16.0)).sqrt();
+    assert!(error < 0.2 && (mean - 1.64 / 0.36).abs() < 4.0 * error, "{mean} with standard error {error}");
 }

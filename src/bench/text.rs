@@ -17,15 +17,14 @@ pub(super) fn worst(statuses: impl IntoIterator<Item = Status>) -> Status {
 /// Fills in the status, with the reasons for it, the gravest first, and adds to the notes.
 pub(super) fn explain(benchmark: &mut Benchmark, gate: Gate, incomparable: Option<String>, budget: f64) {
     let (verdict, repeats) = (&benchmark.candidate.verdict, benchmark.candidate.repeats.len());
-    let mut findings = vec![match verdict.status {
-        Status::Pass => (Status::Pass, "The draws pass their verdict.".to_owned()),
-        Status::Fail => {
-            (Status::Fail, format!("The draws fail their verdict. {}", verdict.reasons.join(" ")))
-        }
-        status => {
-            (status, format!("The verdict on the draws is inconclusive. {}", verdict.reasons.join(" ")))
-        }
-    }];
+    let mut findings = vec![(
+        verdict.status,
+        match (verdict.status, verdict.reasons.join("; ")) {
+            (Status::Pass, _) => "The draws pass their verdict.".to_owned(),
+            (Status::Fail, why) => format!("The draws fail their verdict: {why}."),
+            (Status::Inconclusive, why) => format!("The verdict on the draws is inconclusive: {why}."),
+        },
+    )];
     findings.extend(benchmark.comparison.iter().map(|it| (it.status, compared(it, gate))));
     findings.extend(incomparable.map(|why| {
         (Status::Inconclusive, format!("The stored record {why}, so its timings say nothing about these."))
@@ -54,12 +53,11 @@ fn compared(comparison: &Comparison, gate: Gate) -> String {
         pairs => format!("over {}", plural(pairs, "pair")),
     };
     let (threshold, sampling) = (gate.threshold, change(slowdown));
-    let measured =
-        match gate.counts_startup && !gate.is_beyond(*slowdown) && slowdown_with_startup.estimate > threshold
-        {
-            true => format!("by {} with start-up and {sampling} without", change(slowdown_with_startup)),
-            false => format!("by {sampling}"),
-        };
+    let is_startup = gate.counts_startup && slowdown_with_startup.estimate > slowdown.estimate.max(threshold);
+    let measured = match is_startup {
+        true => format!("by {} with start-up and {sampling} without", change(slowdown_with_startup)),
+        false => format!("by {sampling}"),
+    };
     let outcome = match status {
         Status::Pass => format!("within the {threshold}% that is allowed"),
         Status::Fail => format!("a regression beyond the {threshold}% that is allowed"),

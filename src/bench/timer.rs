@@ -20,6 +20,9 @@ use crate::verdict::{Status, Verdict};
 /// The bounds on an autocorrelation time, which keep the speed of a broken sampler a number.
 const TIMES: (f64, f64) = (1e-12, 1e12);
 
+/// The most variables whose exact ESS takes less time to compute than a bench does to realise it.
+const MAX_EXACT: usize = 300;
+
 /// What one judged run shows of a sampler.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Judged {
@@ -169,7 +172,8 @@ impl Timer {
     pub fn judge(&self, seconds: f64) -> Result<Judged> {
         let run = &self.resolved.settings.run;
         let is_declared = !matches!(self.sampler, Sampler::Outside { same_sampler: false, .. });
-        let answers = is_declared.then(|| Experiment::new(&self.config)?.exact(1.0)).transpose()?;
+        let has_theory = is_declared && self.resolved.names.len() <= MAX_EXACT;
+        let answers = has_theory.then(|| Experiment::new(&self.config)?.exact(1.0)).transpose()?;
         let given = if let BurnIn::Sweeps(sweeps) = run.burn_in { Some(sweeps) } else { None };
         let burn_in = given.or(answers.as_ref().and_then(|answers| answers.burn_in));
         let size =
