@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
-use gibbsbench::export::{count, printable};
+use gibbsbench::export::printable;
 use gibbsbench::folder::Folder;
 use gibbsbench::report::Report;
-use gibbsbench::study::{Shard, Slurm, Study, Work};
+use gibbsbench::study::{Shard, Slurm, Study};
 use gibbsbench::{Error, Result, Simd, Status, record};
 
 use super::options::{Outside, Overrides};
@@ -80,14 +80,14 @@ impl Arguments {
             vec![print::bold(&record.headline()), print::table(&record.overview(self.rows()))]
         });
         self.destination.report(folder, || Report::of_study(&record))?;
-        print::message(&format!("{} Saved in {}", describe(work), folder.path().display()));
+        print::message(&format!("{work} Saved in {}", folder.path().display()));
         printed
     }
 
     fn run_shard(&self, study: &Study, folder: &Folder, shard: Shard) -> Result<()> {
         let work = progress::watch("updates", || study.progress(), || study.run_shard(folder, shard))?;
         let advice = "When every shard is done, run the study without --shard to write the tables.";
-        self.show(&work, || vec![format!("Shard {shard}: {} {advice}", describe(work))])
+        self.show(&work, || vec![format!("Shard {shard}: {work} {advice}")])
     }
 
     fn plan(&self, study: &Study, folder: &Folder, shard: Shard) -> Result<()> {
@@ -143,15 +143,5 @@ impl Arguments {
 
     fn rows(&self) -> usize {
         if self.all { usize::MAX } else { 50 }
-    }
-}
-
-fn describe(work: Work) -> String {
-    let [ran, reused, stale] = [work.ran, work.reused, work.stale].map(|runs| count(runs as f64));
-    match work.stale {
-        0 => format!("Made {ran} runs and reused {reused}."),
-        _ => format!(
-            "Made {ran} runs. Set aside {stale} stored ones: the sampler has changed, or ignores its seeds."
-        ),
     }
 }

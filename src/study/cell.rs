@@ -106,7 +106,6 @@ impl Cell {
         // What cannot change a draw does not change the seed.
         let aside =
             [content["verdict"].take(), content["run"]["lags"].take(), content["run"]["store"].take()];
-        content.sort_all_objects();
         let content = sha256(content.to_string());
         let Provenance { version, build, .. } = Provenance::here(Default::default());
         let identity = json!([content, aside, stages, maker.source(), version, build]);

@@ -13,6 +13,7 @@ const MAX_CELLS: usize = 100_000;
 /// A config, and the keys that vary in it.
 pub(super) struct Grid {
     pub config: Config,
+    /// Its grid has each key whole, however the config spelt it.
     pub settings: StudySettings,
     keys: Vec<Key>,
     /// The number of values of each group of keys that vary together.
@@ -28,11 +29,25 @@ struct Key {
 impl Grid {
     pub fn new(config: &Config) -> Result<Self> {
         let settings = StudySettings::new(&config.table).map_err(|error| config.locate(error))?;
-        let mut entries = Vec::new();
-        flatten(&["study".into(), "grid".into()], &settings.grid, &mut entries);
+        let (written, mut found) = (Config::parse(config.text())?.table, Vec::new());
+        flatten(&["study".into(), "grid".into()], &settings.grid, &mut found);
+        // Whatever differs from the written config came from an argument.
+        let is_written = |place: &[String]| find(&written, place) == find(&config.table, place);
+        let mut entries: Vec<(Vec<String>, Value)> = Vec::new();
+        for (place, list) in found {
+            // An argument replaces a list, whether or not it quotes the key as the config does.
+            let is_rival = |other: &[String]| {
+                other.join(".") == place.join(".") && is_written(other) != is_written(&place)
+            };
+            match entries.iter_mut().find(|(other, _)| is_rival(other)) {
+                Some(_) if is_written(&place) => {}
+                Some(entry) => *entry = (place, list),
+                None => entries.push((place, list)),
+            }
+        }
         let mut grid = Self { config: config.clone(), settings, keys: Vec::new(), sizes: Vec::new() };
-        let written = Config::parse(config.text())?.table;
-        entries.iter().try_for_each(|(place, list)| grid.add(&written, place, list))?;
+        entries.iter().try_for_each(|(place, list)| grid.add(&written, place, list, is_written(place)))?;
+        grid.settings.grid = entries.into_iter().map(|(place, list)| (place[2..].join("."), list)).collect();
         let cells: f64 = grid.sizes.iter().map(|&size| size as f64).product();
         if cells > MAX_CELLS as f64 {
             let cause = format!("has {} cells; the limit is {}", count(cells), count(MAX_CELLS as f64));
@@ -41,10 +56,9 @@ impl Grid {
         Ok(grid)
     }
 
-    /// Adds the list at `place`. Whatever differs from the `written` config came from an argument.
-    fn add(&mut self, written: &Table, place: &[String], list: &Value) -> Result<()> {
+    /// Adds the list at `place`. `written` is the config before any argument changed it.
+    fn add(&mut self, written: &Table, place: &[String], list: &Value, is_written: bool) -> Result<()> {
         let (name, config) = (place[2..].join("."), &self.config);
-        let is_written = find(written, place) == find(&config.table, place);
         let origin = |indexes: &[usize]| match is_written {
             true => {
                 Origin::Place(place.iter().cloned().chain(indexes.iter().map(usize::to_string)).collect())
@@ -68,11 +82,7 @@ impl Grid {
             let parts = toml_key(key).filter(|parts| parts[0] != "study");
             let parts = parts.ok_or_else(|| refuse(&[], "is not a dotted key outside [study]"))?;
             if self.keys.iter().any(|key| key.parts == parts) {
-                let advice = format!("--set 'study.grid.\"{key}\"=[...]'");
-                return Err(refuse(
-                    &[],
-                    &format!("is on the grid twice; to replace its values, use {advice}"),
-                ));
+                return Err(refuse(&[], &format!("puts {key} on the grid twice")));
             }
             if find(written, &parts) != find(&config.table, &parts) {
                 let advice = format!("--set 'study.grid.\"{name}\"=[...]'");

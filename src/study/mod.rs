@@ -39,10 +39,10 @@ use serde::Serialize;
 
 use cell::{Cell, Maker};
 use grid::Grid;
-use journal::Journal;
+use journal::{Batch, Journal};
 pub use plan::{Plan, PlannedCell};
 pub use record::{Axis, CellRecord, Estimate, Measure, Row, StudyRecord, Truth, label};
-use schedule::{Progress, Task};
+use schedule::{Progress, Task, at_once};
 pub use shard::Shard;
 pub use slurm::{Slurm, Submission};
 pub(crate) use tables::{CELLS, CHECKPOINTS, REPLICATES};
@@ -55,10 +55,10 @@ use crate::folder::Folder;
 use crate::text::count;
 
 /// The most rows of the record: cells, times variables, times checkpoints.
-const MAX_ROWS: usize = 500_000;
+const MAX_ROWS: usize = 200_000;
 
-/// The memory that a row takes as a record and as JSON, about.
-const ROW_BYTES: f64 = 8000.0;
+/// The memory that a row takes while the record is written or read, about.
+const ROW_BYTES: f64 = 20_000.0;
 
 /// A built-in run that took longer is not run again to check stored work.
 const CHECK_SECONDS: f64 = 0.1;
@@ -209,13 +209,18 @@ impl Study {
                 }
             }
         }
-        for (cell, batch) in checks {
-            let (stored, replicate) = (journal.read(cell, &batch)?.remove(0), batch.replicates.start);
-            if is_outside || stored.seconds() < CHECK_SECONDS {
-                let experiment = self.experiment(cell)?.replicate(cell.seed(replicate));
-                if !self.entry(cell, &experiment, replicate)?.matches(&stored) {
-                    return Ok(false);
-                }
+        let check = |(cell, batch): &(&Cell, Batch)| -> Result<bool> {
+            let (stored, replicate) = (journal.read(cell, batch)?.remove(0), batch.replicates.start);
+            if !is_outside && stored.seconds() > CHECK_SECONDS {
+                return Ok(true);
+            }
+            let experiment = self.experiment(cell)?.replicate(cell.seed(replicate));
+            Ok(self.entry(cell, &experiment, replicate)?.matches(&stored))
+        };
+        let largest = checks.iter().map(|(cell, _)| *cell).max_by(|a, b| a.memory.total_cmp(&b.memory));
+        for some in checks.chunks(largest.map_or(1, at_once)) {
+            if some.par_iter().map(check).collect::<Result<Vec<_>>>()?.contains(&false) {
+                return Ok(false);
             }
         }
         Ok(true)

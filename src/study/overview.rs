@@ -1,5 +1,6 @@
 //! A study and its plan as text, rounded for reading.
 
+use super::Work;
 use super::plan::{Plan, PlannedCell};
 use super::record::{CellRecord, Measure, Row, StudyRecord, label};
 use crate::export::{Table, plural};
@@ -86,6 +87,20 @@ impl Plan {
             size(self.memory_bytes),
             size(self.disk_bytes)
         )
+    }
+}
+
+impl std::fmt::Display for Work {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Made {} and reused {}.", plural(self.ran, "run"), count(self.reused as f64))?;
+        match self.stale {
+            0 => Ok(()),
+            stale => write!(
+                f,
+                " Set aside {}: the sampler has changed, or ignores its seeds.",
+                plural(stale, "stored run")
+            ),
+        }
     }
 }
 

@@ -45,14 +45,21 @@ impl Study {
     /// If the folder holds something else or cannot be written to, or `sbatch` refuses.
     pub fn submit(&self, folder: &Folder, slurm: &Slurm) -> Result<Submission> {
         Shard::new(1, slurm.shards)?;
+        let absolute = |path: &Path| std::path::absolute(path).map_err(|error| Error::file(path, error));
+        let (here, out) = (absolute(Path::new("."))?, absolute(folder.path())?);
+        if out.to_str().is_none_or(|path| path.contains('\\')) {
+            return Err(Error::file(
+                &out,
+                "Slurm cannot put logs under a path with a backslash or that is not text",
+            ));
+        }
         self.claim(folder)?;
         let (text, config) = (self.config_text(), format!("{}.toml", self.name()));
         let jobs = folder.inner("slurm")?.inner(&sha256(format!("{text}{slurm:?}"))[..8])?;
         self.copy_data(&jobs)?;
         jobs.write(&config, text)?;
 
-        let absolute = |path: &Path| std::path::absolute(path).map_err(|error| Error::file(path, error));
-        let (here, out, logs) = (absolute(Path::new("."))?, absolute(folder.path())?, absolute(jobs.path())?);
+        let logs = absolute(jobs.path())?;
         let threads =
             slurm.threads.map_or("\"${SLURM_CPUS_ON_NODE:-1}\"".into(), |threads| threads.to_string());
         let submit = |name: &str, shard: &str, log: &str, order: String| {

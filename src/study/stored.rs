@@ -42,14 +42,20 @@ impl Study {
         let mut table = self.grid.config.table.clone();
         redirect(&mut table, |path| copies.get(path));
         if let Some(study) = table["study"].as_table_mut() {
+            study.insert("grid".into(), self.grid.settings.grid.clone().into());
             study.insert("replicates".into(), (self.replicates() as i64).into());
             study.extend((!copies.is_empty()).then(|| ("copies".to_owned(), copies.into())));
         }
         table
     }
 
+    /// The grid is written inline, since a list of tables would otherwise move to the end and reorder the cells.
     pub(super) fn config_text(&self) -> String {
-        toml::to_string(&self.stored_config()).expect("the config came from TOML")
+        let mut table = self.stored_config();
+        table["study"].as_table_mut().map(|study| study.remove("grid"));
+        let line = |(key, list): (&String, &toml::Value)| format!("{} = {list}\n", json!(key));
+        let grid: String = self.grid.settings.grid.iter().map(line).collect();
+        format!("{}\n[study.grid]\n{grid}", toml::to_string(&table).expect("the config came from TOML"))
     }
 
     /// A cell before anything is measured.
