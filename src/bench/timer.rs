@@ -55,18 +55,7 @@ enum Sampler {
 impl Timer {
     pub fn built_in(config: &Config) -> Result<Self> {
         let resolved = Resolved::new(config, None).map_err(|error| config.locate(error))?;
-        let (model, settings) = (resolved.model.clone(), &resolved.settings.sampler);
-        let kernel = match (settings.kind, model.as_gaussian()) {
-            (Kind::Independent, Some(_)) => {
-                let blocks = Some(vec![(1..=resolved.names.len()).collect()]);
-                model.kernel(&SamplerSettings { blocks, ..SamplerSettings::default() })
-            }
-            (Kind::Independent, None) => {
-                let draw = move |x: &mut [f64], rng: &mut ChainRng| model.posterior().draw(rng, x);
-                Ok(Box::new(OneByOne(draw)) as Box<dyn Kernel>)
-            }
-            _ => model.kernel(settings),
-        };
+        let kernel = crate::model::kernel(&resolved.model, &resolved.settings.sampler);
         let sampler = Sampler::BuiltIn(kernel.map_err(|error| config.locate(error))?);
         Ok(Self { config: config.clone(), resolved, sampler })
     }

@@ -20,10 +20,9 @@ pub use run::Run;
 use crate::config::{Config, Resolved, Settings};
 use crate::driver::{Progress, Starts};
 use crate::error::Result;
-use crate::model::{Custom, Model, Posterior, Restricted};
-use crate::random::ChainRng;
+use crate::model::{Custom, Model, Posterior, Restricted, kernel};
 use crate::record::ExactVariable;
-use crate::sampler::{Kernel, Kind, LinearGibbs, OneByOne, SamplerSettings, Scan};
+use crate::sampler::Kernel;
 use crate::theory::{Innovations, Theory};
 use crate::verdict::{self, Marginal};
 
@@ -199,26 +198,5 @@ impl Experiment {
 impl std::fmt::Debug for Experiment {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Experiment").field("settings", self.settings()).finish_non_exhaustive()
-    }
-}
-
-fn kernel(model: &Arc<dyn Model>, sampler: &SamplerSettings) -> Result<Box<dyn Kernel>> {
-    match (sampler.kind, model.as_gaussian()) {
-        // One block of all the variables is an exact draw, and stays in the SIMD lanes.
-        (Kind::Independent, Some(target)) => {
-            let everything = [(0..target.mean.len()).collect()];
-            Ok(Box::new(LinearGibbs::new(
-                &target.mean,
-                &target.precision,
-                &everything,
-                Scan::Systematic,
-                0.0,
-            )))
-        }
-        (Kind::Independent, None) => {
-            let model = model.clone();
-            Ok(Box::new(OneByOne(move |x: &mut [f64], rng: &mut ChainRng| model.posterior().draw(rng, x))))
-        }
-        _ => model.clone().kernel(sampler),
     }
 }

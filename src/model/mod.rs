@@ -30,7 +30,8 @@ pub use posterior::Posterior;
 pub(crate) use registry::{Entry, MODELS};
 
 use crate::error::Result;
-use crate::sampler::{Kernel, SamplerSettings};
+use crate::random::ChainRng;
+use crate::sampler::{Kernel, Kind, LinearGibbs, OneByOne, SamplerSettings, Scan};
 
 /// The most variables that a model may have.
 pub(crate) const MAX_VARIABLES: usize = 4096;
@@ -63,5 +64,27 @@ pub(crate) trait Model: Send + Sync {
     /// The target, if it is Gaussian, for which far more is known.
     fn as_gaussian(&self) -> Option<&Gaussian> {
         None
+    }
+}
+
+/// The sampler of any kind that validated settings ask for.
+pub(crate) fn kernel(model: &Arc<dyn Model>, sampler: &SamplerSettings) -> Result<Box<dyn Kernel>> {
+    match (sampler.kind, model.as_gaussian()) {
+        // One block of all the variables is an exact draw, and stays in the SIMD lanes.
+        (Kind::Independent, Some(target)) => {
+            let everything = [(0..target.mean.len()).collect()];
+            Ok(Box::new(LinearGibbs::new(
+                &target.mean,
+                &target.precision,
+                &everything,
+                Scan::Systematic,
+                0.0,
+            )))
+        }
+        (Kind::Independent, None) => {
+            let model = model.clone();
+            Ok(Box::new(OneByOne(move |x: &mut [f64], rng: &mut ChainRng| model.posterior().draw(rng, x))))
+        }
+        _ => model.clone().kernel(sampler),
     }
 }
