@@ -32,6 +32,15 @@ impl Folder {
         Path::new("results").join(format!("{}-{}", record.name, &sha256(identity.to_string())[..8]))
     }
 
+    /// Checks, before a long run, that a folder could be made in `results`.
+    ///
+    /// # Errors
+    /// If it could not.
+    pub fn check_default() -> Result<()> {
+        let parent = if Path::new("results").exists() { "results" } else { "." };
+        Self::new(parent, false, Vec::new()).create()
+    }
+
     /// Where it is.
     pub fn path(&self) -> &Path {
         &self.path
@@ -50,6 +59,11 @@ impl Folder {
         }
         let path = self.path.join(RECORD);
         let held = match path.exists() {
+            true if serde_json::from_slice::<Value>(&fs::read(&path).unwrap_or_default())
+                .map_or(true, |held| held["format"].is_null()) =>
+            {
+                "other files"
+            }
             true if is_ours(&record::load(&path)?) => return Ok(()),
             true => "a different result",
             false => "other files",
@@ -147,6 +161,7 @@ impl Folder {
 ///
 /// # Errors
 /// If it would.
+#[doc(hidden)]
 pub fn refuse_input(path: &Path, inputs: &[PathBuf]) -> Result<()> {
     match path.canonicalize() {
         Ok(target) if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) => {

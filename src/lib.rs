@@ -50,6 +50,7 @@ mod theory;
 mod verdict;
 mod workers;
 
+#[doc(hidden)]
 pub use atomic::write_file;
 pub use config::Config;
 pub use draws::Draws;

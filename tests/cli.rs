@@ -146,6 +146,13 @@ fn a_result_folder_stands_alone_and_replaces_nothing_else() {
         (FROM_FILE.into(), POINTS.into())
     );
 
+    scratch
+        .run("run in/config.toml --out ./b --force --save-draws b/points.csv")
+        .refuses(&["the result folder's own"]);
+    scratch
+        .run("run in/config.toml --save-draws d.csv --markdown ./d.csv")
+        .refuses(&["two different outputs"]);
+
     scratch.write("c/.gibbsbench-partial-x", "");
     digest("in/config.toml --out c");
     [digest("in/config.toml"), digest("in/config.toml"), digest("in/config.toml --set seed=2")].map(drop);

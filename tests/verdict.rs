@@ -6,6 +6,8 @@ mod faults;
 mod settings;
 
 use gibbsbench::{Cause, ChainRng, Config, Draws, Experiment, Status};
+use rand::RngExt;
+use rand_distr::StandardNormal;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
 fn bivariate(changes: &[&str]) -> Experiment {
@@ -83,7 +85,12 @@ fn a_short_run_is_inconclusive_and_the_draws_it_asks_for_settle_it() {
 
 #[test]
 fn another_right_sampler_passes_but_not_as_the_same_one() {
-    for (made, claimed) in [("systematic", "random"), ("random", "systematic"), ("symmetric", "systematic")] {
+    for (made, claimed) in [
+        ("systematic", "random"),
+        ("random", "systematic"),
+        ("symmetric", "systematic"),
+        ("systematic", "permutation"),
+    ] {
         let draws = bivariate(&[&format!("sampler.scan={made}")]).run().unwrap().draws.unwrap();
         let claimed = bivariate(&[&format!("sampler.scan={claimed}")]);
         claimed.judge(draws.clone()).unwrap().assert_pass();
@@ -128,7 +135,39 @@ fn variables_are_matched_by_name() {
     assert_eq!(judge(&["x[1]", "x[2]"], &[1, 0]).unwrap().verdict().status, Status::Fail);
 
     let partial = judge(&["x[2]"], &[1]).unwrap();
-    assert!(partial.verdict().status == Status::Pass && partial.record.notes.concat().contains("lack x[1]"));
+    assert!(
+        partial.verdict().cause == Some(Cause::Untested)
+            && partial.record.notes.concat().contains("lack x[1]")
+    );
     assert!(judge(&["x[0]", "x[1]"], &[0, 1]).unwrap_err().to_string().contains("counts from 1"));
-    assert!(judge(&["a", "b"], &[0, 1]).unwrap_err().to_string().contains("none of its variables"));
+    assert!(judge(&["x[1,1]", "b"], &[0, 1]).unwrap_err().to_string().contains("none of its variables"));
+}
+
+#[test]
+fn a_claim_that_cannot_be_tested_does_not_pass() {
+    let draws = bivariate(&[]).run().unwrap().draws.unwrap();
+    let run = bivariate(&["sampler.kind=metropolis"]).same_sampler(true).judge(draws).unwrap();
+    assert_eq!((run.verdict().status, run.verdict().cause), (Status::Inconclusive, Some(Cause::Untested)));
+}
+
+#[test]
+fn a_rare_mode_that_no_chain_finds_does_not_pass() {
+    let config = "model = { kind = 'gaussian-mixture', weights = [0.998, 0.002], means = [[0], [100]], covariances = [[[1]], [[1]]] }";
+    let stays_near_zero = |x: &mut [f64], rng: &mut ChainRng| x[0] = rng.sample(StandardNormal);
+    let run = Experiment::parse(config).unwrap().run_sampler(stays_near_zero).unwrap();
+    assert_eq!(
+        (run.verdict().status, run.verdict().cause),
+        (Status::Inconclusive, Some(Cause::MissedRegion))
+    );
+}
+
+#[test]
+fn a_few_outliers_that_widen_the_sd_fail() {
+    let with_outliers = |x: &mut [f64], rng: &mut ChainRng| {
+        x[0] = if rng.random_bool(0.004) { 4.5 } else { rng.sample(StandardNormal) }
+    };
+    let run = bivariate(&["model.dim=1", "run={chains=1000,draws=100,burn_in=0}"])
+        .run_sampler(with_outliers)
+        .unwrap();
+    assert_eq!(run.verdict().status, Status::Fail);
 }

@@ -11,9 +11,8 @@ use crate::diagnostics::Layout;
 use crate::driver::{self, Keep, Kept, Pick, Program, Progress, Schedule, Starts};
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
-use crate::random::ChainRng;
 use crate::record::{ExactVariable, Record, Variable};
-use crate::sampler::{Kernel, Kind, OneByOne, SamplerSettings};
+use crate::sampler::Kernel;
 use crate::text::count;
 use crate::verdict::{Status, Verdict};
 

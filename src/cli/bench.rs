@@ -11,7 +11,7 @@ use gibbsbench::report::Report;
 use gibbsbench::{Error, Experiment, Program, Result, Simd, Status, record, write_file};
 
 use super::options::{Overrides, seconds};
-use super::output::{Destination, Summaries, check_file};
+use super::output::{Destination, Summaries, check_files, file};
 use super::print;
 
 /// Measure sweeps and true ESS per second, and fail if they fell from a baseline
@@ -80,10 +80,10 @@ struct Files {
     #[command(flatten)]
     summaries: Summaries,
     /// Write the speeds as JSON for Bencher
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = file)]
     bencher: Option<PathBuf>,
     /// Write the speeds as JSON for github-action-benchmark
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = file)]
     github_benchmark: Option<PathBuf>,
 }
 
@@ -120,7 +120,7 @@ impl Arguments {
         let Destination { out, force, .. } = &self.files.destination;
         let folder = |path: PathBuf| Folder::new(path, *force, inputs.clone());
         out.clone().map(folder).iter().try_for_each(BenchRecord::check_folder)?;
-        self.files.exports().try_for_each(|(path, _)| check_file(path, &inputs, out.as_deref()))?;
+        check_files(self.files.exports().map(|(path, _)| path), &inputs, out.as_deref())?;
 
         let measure = |config: &gibbsbench::Config| {
             print::message(&format!("Timing {}", gibbsbench::export::printable(config.name())));

@@ -71,7 +71,6 @@ impl Arguments {
         let inputs = [self.files.clone(), experiment.iter().flat_map(Experiment::inputs).collect()].concat();
         let destination = &self.output.destination;
         let folder = destination.out.as_ref().map(|out| Folder::new(out, destination.force, inputs.clone()));
-        folder.iter().try_for_each(Folder::create)?;
         self.output.check(&inputs)?;
 
         let variables = self.variables.iter().flat_map(|list| split_names(list)).collect();

@@ -35,10 +35,10 @@ impl Destination {
 #[command(next_help_heading = "Output")]
 pub struct Summaries {
     /// Write the outcome as JUnit XML
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = file)]
     pub junit: Option<PathBuf>,
     /// Write a Markdown summary, for a pull request
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = file)]
     pub markdown: Option<PathBuf>,
 }
 
@@ -47,33 +47,64 @@ pub struct Output {
     #[command(flatten)]
     pub destination: Destination,
     /// Save the draws as .csv, .npy, .parquet or .nc
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    #[arg(long, value_name = "FILE", value_parser = file, help_heading = "Output")]
     pub save_draws: Option<PathBuf>,
     #[command(flatten)]
     pub summaries: Summaries,
 }
 
-/// Checks, before the work starts, that a file could be written, and is no input nor part of the result in `out`.
-pub fn check_file(path: &Path, inputs: &[PathBuf], out: Option<&Path>) -> Result<()> {
-    let is_in_result = path.parent() == out;
-    let cause = match path.parent().filter(|folder| !folder.as_os_str().is_empty()) {
-        _ if path.is_dir() => "is a folder",
-        _ if is_in_result && record::FILES.iter().any(|ours| path.ends_with(ours)) => {
-            "is one of the result folder's own files"
-        }
-        Some(folder) if !is_in_result && !folder.is_dir() => "its folder does not exist",
-        _ => return refuse_input(path, inputs),
-    };
-    Err(Error::File { path: path.into(), line: None, cause: cause.into() })
+/// Parses the name of a file to write. Files are replaced by renaming, so a link must be followed first.
+pub fn file(name: &str) -> std::result::Result<PathBuf, String> {
+    let path = Path::new(name);
+    if path.exists() && !path.is_file() {
+        return Err("it exists, and is not a regular file".into());
+    }
+    Ok(if path.is_symlink() { path.canonicalize().map_err(|error| error.to_string())? } else { path.into() })
+}
+
+/// Checks, before the work starts, that the files could be written, and would replace neither an input,
+/// nor each other, nor a part of the result in `out`.
+pub fn check_files<'a>(
+    paths: impl IntoIterator<Item = &'a PathBuf>,
+    inputs: &[PathBuf],
+    out: Option<&Path>,
+) -> Result<()> {
+    let resolve = |folder: &Path| Path::new(".").join(folder).canonicalize().ok();
+    let mut seen = Vec::new();
+    for path in paths {
+        let (folder, name) = (path.parent().and_then(resolve), path.file_name().unwrap_or_default());
+        // The result folder holds copies of the inputs, under their own names.
+        let is_taken = record::FILES.iter().any(|ours| name == *ours)
+            || inputs.iter().any(|input| input.ends_with(name));
+        refuse_input(path, inputs)?;
+        let cause = match folder {
+            None => "its folder does not exist",
+            Some(folder) if is_taken && out.and_then(resolve).as_ref() == Some(&folder) => {
+                "is one of the result folder's own files"
+            }
+            Some(folder) if seen.contains(&folder.join(name)) => "is named for two different outputs",
+            Some(folder) => {
+                seen.push(folder.join(name));
+                continue;
+            }
+        };
+        return Err(Error::File { path: path.clone(), line: None, cause: cause.into() });
+    }
+    Ok(())
 }
 
 impl Output {
     /// Refuses, before the work starts, whatever could not be written after it.
     pub fn check(&self, inputs: &[PathBuf]) -> Result<()> {
-        for path in [&self.save_draws, &self.summaries.junit, &self.summaries.markdown].into_iter().flatten()
-        {
-            check_file(path, inputs, self.destination.out.as_deref())?;
+        let out = self.destination.out.as_deref();
+        let files: Vec<_> = [&self.save_draws, &self.summaries.junit, &self.summaries.markdown]
+            .into_iter()
+            .flatten()
+            .collect();
+        if let Some(out) = out.filter(|_| !files.is_empty()) {
+            Folder::new(out, false, Vec::new()).create()?;
         }
+        check_files(files, inputs, out)?;
         self.save_draws.as_deref().map_or(Ok(()), formats::check_destination)
     }
 

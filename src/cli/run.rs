@@ -45,8 +45,9 @@ impl Arguments {
         let inputs = [experiment.inputs(), self.outside.command.iter().map(PathBuf::from).collect()].concat();
         let destination = &self.output.destination;
         let folder = |path| Folder::new(path, destination.force, inputs.clone());
-        if let Some(out) = &destination.out {
-            folder(out.clone()).check_before(&experiment)?;
+        match &destination.out {
+            Some(out) => folder(out.clone()).check_before(&experiment)?,
+            None => Folder::check_default()?,
         }
         self.output.check(&inputs)?;
 

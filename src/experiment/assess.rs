@@ -17,18 +17,20 @@ use crate::workers::Simd;
 impl Experiment {
     /// What is known wherever the chains start; with no `depth`, nothing of the sampler.
     pub(super) fn know(&self, shape: Shape, depth: Option<Depth>) -> Known {
+        let tested = Shape { lags: shape.lags.max(verdict::TESTED_LAGS), ..shape };
         let theory = match depth {
-            Some(depth) => Theory::new(self.model(), &self.settings().sampler, shape, depth),
+            Some(depth) => Theory::new(self.model(), &self.settings().sampler, tested, depth),
             None => Theory::unknown(
                 self.names().len(),
                 "not known for outside draws, unless they claim to be of the same sampler",
             ),
         };
-        Known {
-            variables: exact_variables(self.posterior(), &theory),
-            innovations: theory.innovations(self.model(), shape.thin),
-            theory,
-        }
+        let mut variables = exact_variables(self.posterior(), &theory);
+        variables
+            .iter_mut()
+            .flat_map(|variable| &mut variable.mixing.acf)
+            .for_each(|acf| acf.truncate(shape.lags + 1));
+        Known { variables, innovations: theory.innovations(self.model(), shape.thin), theory }
     }
 
     pub(super) fn keep(&self, shape: Shape, store: bool, running_lags: bool, window: bool) -> Keep {
@@ -83,11 +85,20 @@ impl Experiment {
                 innovations,
                 settings,
                 seed,
+                burn_in_by_rule: record.burn_in_basis == Basis::Rule,
                 running,
                 subset,
                 window,
             })
         });
+        if let Some(verdict) =
+            record.verdict.as_mut().filter(|_| record.source.claims_same_sampler() && !known.has_steps())
+        {
+            verdict.withhold(format!(
+                "the draws are right, but the claim of the same sampler cannot be tested ({}); drop --same-sampler",
+                known.theory.unknown
+            ));
+        }
         (record.name, record.digest, record.effort) = (self.name().to_owned(), digest, effort);
         if !self.is_replicate {
             record.config = Some(serde_json::json!(self.stored_settings()));

@@ -3,10 +3,10 @@
 use super::{Experiment, cached};
 use crate::config::BurnIn;
 use crate::diagnostics::{Layout, Options, summarize};
-use crate::driver::{self, Keep, Pick, Progress, Schedule, Starts};
+use crate::driver::{self, Keep, Pick, Schedule, Starts};
 use crate::error::{Error, Result};
 use crate::record::Basis;
-use crate::sampler::Kind;
+use crate::sampler::{Kind, SamplerSettings};
 use crate::theory;
 
 /// The least burn-in of a sampler of which nothing is known.
@@ -27,17 +27,27 @@ impl Experiment {
             (_, Some(sweeps)) => return Ok((sweeps, Basis::Exact)),
             _ if !is_declared => UNKNOWN_SAMPLER.max(run.draws * run.thin / 10),
             _ if sampler.kind == Kind::Independent => 0,
-            _ => match theory::burn_in_rule(self.model(), sampler, &self.starts(), run.chains) {
-                Some(Some(sweeps)) => sweeps,
-                Some(None) => {
-                    let cause = "these chains would take over 1e12 sweeps to forget their starts; \
-                                 give a number, or init = \"stationary\"";
-                    return Err(self.setup.config.locate(Error::setting("run.burn_in", cause)));
+            _ => match self.gaussian_rule(sampler)? {
+                Some(sweeps) => sweeps,
+                // An inexact update is slower than Gibbs, which may be slower than a pilot run can tell.
+                None => {
+                    let floor = 4 * self.gaussian_rule(&SamplerSettings::default())?.unwrap_or(0);
+                    floor.max(*cached(&self.setup.pilot, || self.pilot()))
                 }
-                None => *cached(&self.setup.pilot, || self.pilot()),
             },
         };
         Ok((rule, Basis::Rule))
+    }
+
+    /// `None` unless the target is Gaussian and `sampler` draws exactly from its conditionals.
+    fn gaussian_rule(&self, sampler: &SamplerSettings) -> Result<Option<usize>> {
+        let cause = "these chains would take over 1e12 sweeps to forget their starts; \
+                     give a number, or init = \"stationary\"";
+        let rule = theory::burn_in_rule(self.model(), sampler, &self.starts(), self.settings().run.chains);
+        rule.map(|sweeps| {
+            sweeps.ok_or_else(|| self.setup.config.locate(Error::setting("run.burn_in", cause)))
+        })
+        .transpose()
     }
 
     /// Doubles the burn-in of a few chains until the draws after it show that it was long enough.
@@ -47,8 +57,7 @@ impl Experiment {
         let Some(kernel) = &self.setup.kernel else { return UNKNOWN_SAMPLER };
         let starts = Starts { seed: u64::MAX, superchains: None, ..self.starts() };
         let is_enough = |thin: &usize| {
-            let schedule =
-                Schedule { starts, burn_in: thin * draws, thin: *thin, progress: &Progress::default() };
+            let schedule = Schedule { starts, burn_in: thin * draws, thin: *thin, progress: &self.progress };
             let picks = [Pick { chains, draws, stride: 1 }, Pick::default(), Pick::default()];
             let keep = Keep {
                 names: self.names().to_vec(),

@@ -70,6 +70,16 @@ impl Diagnosis<'_> {
         }
         crate::memory::check(diagnostics::scratch_bytes(draws.chains(), draws.draws(), variables))
             .map_err(|cause| Error::Input(format!("summarising these draws {cause}")))?;
+        if let Some(groups) = self
+            .statistics
+            .superchains
+            .filter(|&k| k < 2 || k >= draws.chains() || !draws.chains().is_multiple_of(k))
+        {
+            return Err(Error::Input(format!(
+                "its {} chains do not make {groups} equal superchains, each of two or more",
+                draws.chains()
+            )));
+        }
         let places = self.against.map(|experiment| find(experiment.names(), draws.names())).transpose()?;
 
         let mut record = summarize(&draws, &self.statistics, self.multivariate || variables <= MAX_SQUARE);
@@ -77,6 +87,14 @@ impl Diagnosis<'_> {
             experiment.judge_found(&mut record, &draws, &places, self.statistics.lags)
         });
         record.digest = driver::digest(&draws);
+        let is_partial = self.against.is_some_and(|experiment| {
+            record.variables.iter().filter(|v| v.exact.is_some()).count() < experiment.names().len()
+        });
+        if let Some(verdict) =
+            record.verdict.as_mut().filter(|_| is_partial && self.read.variables.is_empty())
+        {
+            verdict.withhold("some of the model's variables are not in the draws; to judge a part on purpose, name it with --variables".into());
+        }
         let unjudged = record.variables.iter().filter(|variable| variable.exact.is_none());
         record.warnings =
             diagnostics::warnings(unjudged.map(|variable| &variable.summary), record.chains, record.draws);
@@ -113,10 +131,10 @@ impl Experiment {
             thin: 1,
             lags: lags.max(1).min(draws.draws() - 1),
         };
+        record.source = Source::Library { same_sampler: self.same_sampler };
         let known = experiment.know(shape, self.same_sampler.then_some(Depth::Full));
         let kept = driver::replay(draws, &places, experiment.keep(shape, false, false, known.has_steps()));
         let retained = experiment.judge_kept(record, &places, kept, &known, Approach::default());
-        record.source = Source::Library { same_sampler: self.same_sampler };
         record.notes = notes::explain(record);
         if let Some(&first) = missing.first() {
             let (name, others) = (&self.names()[first], missing.len() - 1);
@@ -144,8 +162,14 @@ fn name_by_position(draws: Draws, names: &[String]) -> Result<Draws> {
 /// The place of each of the model's variables among `names`. Where no name is the same, one that differs
 /// in letter case or punctuation alone will do, as R's `x.1.` does for `x[1]`.
 fn find(model: &[String], names: &[String]) -> Result<Vec<Option<usize>>> {
-    let bare = |name: &str| name.chars().filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
-    let mut by_bare_name = HashMap::<String, Vec<usize>>::new();
+    // The runs of letters and of digits, so that `x[1,2]` is not taken for `x[12]`.
+    let bare = |name: &str| -> Vec<String> {
+        let characters: Vec<char> = name.to_lowercase().chars().collect();
+        let runs = characters
+            .chunk_by(|a, b| (a.is_alphabetic(), a.is_numeric()) == (b.is_alphabetic(), b.is_numeric()));
+        runs.filter(|run| run[0].is_alphanumeric()).map(String::from_iter).collect()
+    };
+    let mut by_bare_name = HashMap::<_, Vec<usize>>::new();
     names
         .iter()
         .enumerate()

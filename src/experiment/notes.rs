@@ -12,9 +12,12 @@ pub(super) fn explain(record: &Record) -> Vec<String> {
     if verdict.status != Status::Fail {
         notes.extend(high_rhat(judged(), record.draws, verdict.status));
         notes.extend(misleading_ess(judged()).filter(|_| record.chains >= 32));
-        if record.source.claims_same_sampler() && !verdict.tested_transitions {
+        if record.source.claims_same_sampler()
+            && !verdict.tested_transitions
+            && verdict.status == Status::Pass
+        {
             notes.push(
-                "The claim of the same sampler was not tested: its steps have no known law, or are too few."
+                "The claim of the same sampler was not tested: the chains mix too slowly for that."
                     .to_owned(),
             );
         }
@@ -22,6 +25,11 @@ pub(super) fn explain(record: &Record) -> Vec<String> {
     notes.extend(nested_rhat(judged()));
     if !verdict.tested_dependence && judged().count() > 1 {
         notes.push("The dependence between the variables was not tested.".to_owned());
+    } else if judged().count() > 32 && verdict.status == Status::Pass {
+        notes.push(
+            "Above 32 variables, the correlation is tested in three pairs for each variable, not in all."
+                .to_owned(),
+        );
     }
     notes
 }

@@ -156,6 +156,8 @@ impl Experiment {
                 )
             }
         };
+        (record.kind, record.source, record.burn_in, record.burn_in_basis) =
+            (Kind::Run, source, burn_in, burn_in_basis);
         let retained =
             self.judge_kept(&mut record, &Vec::from_iter(0..self.names().len()), kept, known, approach);
         let sweeps = shape.chains as f64 * schedule.sweeps(shape.draws) as f64;
@@ -164,8 +166,6 @@ impl Experiment {
             sweeps_per_second: Some(sweeps / seconds),
             ..timing(clock)
         };
-        (record.kind, record.source, record.burn_in, record.burn_in_basis) =
-            (Kind::Run, source, burn_in, burn_in_basis);
         record.notes = notes::explain(&record);
         Ok(Run { record, draws, retained: retained.map(Arc::new) })
     }

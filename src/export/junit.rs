@@ -19,7 +19,8 @@ pub(crate) struct TestCase {
 pub fn junit(record: &Record, strict: bool) -> String {
     let verdict =
         record.verdict.iter().flat_map(|verdict| verdict.reasons.iter().cloned().chain([meaning(verdict)]));
-    let lines = verdict.chain(warnings(record)).chain([headline(record)]).collect();
+    let lines =
+        verdict.chain(warnings(record)).chain(record.notes.clone()).chain([headline(record)]).collect();
     let seconds = record.timing.sampling_seconds.unwrap_or(0.0) + record.timing.diagnostics_seconds;
     suite(&[TestCase { name: record.name.clone(), status: record.status(strict), seconds, lines }])
 }

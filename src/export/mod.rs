@@ -15,4 +15,6 @@ pub use junit::junit;
 pub use markdown::markdown;
 pub use table::{Table, answers_table, detail_tables, effort_table, summary_table};
 
+// These are for the command line, and no part of the library's promise.
+#[doc(hidden)]
 pub use crate::text::{count, printable, significant};

@@ -70,9 +70,12 @@ fn test_side(evidence: &Evidence, i: usize, is_upper: bool, ess: Option<f64>) ->
     }
 
     // A chain on a normal target makes at least a quarter as many independent tries at a tail as it has
-    // effective draws. With funnels and heavy tails it may make far fewer.
-    let tries = ess.filter(|_| evidence.is_normal)? / 4.0;
-    let excess = tries * (tail - evidence.slack.sqrt()) / -libm::log(level * share::REACH);
+    // effective draws. With funnels and heavy tails it may make fewer, so there this only casts doubt.
+    let tail = match is_upper {
+        true => evidence.posterior.survival(i, extreme + rounding),
+        false => evidence.posterior.cdf(i, (extreme - rounding).next_down()),
+    };
+    let excess = ess? / 4.0 * (tail - evidence.slack.sqrt()) / -libm::log(level * share::REACH);
     let side = if is_upper { "above" } else { "below" };
     (excess > 1.0).then(|| {
         let text = format!(

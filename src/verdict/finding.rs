@@ -72,7 +72,9 @@ pub(super) fn critical_z(level: f64) -> f64 {
 ///
 /// Batch means are not quite normal when each holds few effective draws, so the test gets a third of `level`.
 pub(super) fn critical_t(level: f64, batches: usize) -> f64 {
-    StudentsT::new(0.0, 1.0, batches as f64 - 1.0).map_or(f64::INFINITY, |t| -t.inverse_cdf(level / 6.0))
+    // The quantile loses accuracy at many degrees of freedom, where it has all but reached its limit.
+    StudentsT::new(0.0, 1.0, batches.min(4096) as f64 - 1.0)
+        .map_or(f64::INFINITY, |t| -t.inverse_cdf(level / 6.0))
 }
 
 /// The pairs of variables whose products are tested: all, or above 32 variables three for each.

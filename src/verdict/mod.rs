@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use finding::{Finding, Subject};
 pub(crate) use marginals::{Marginal, marginals};
 pub use outcome::{Cause, Detectable, Status, Verdict};
+pub(crate) use transition::TESTED_LAGS;
 
 use crate::diagnostics::Running;
 use crate::draws::Draws;
@@ -88,6 +89,7 @@ pub(crate) struct Case<'a> {
     pub innovations: Option<&'a Innovations>,
     pub settings: VerdictSettings,
     pub seed: u64,
+    pub burn_in_by_rule: bool,
     pub running: &'a Running,
     pub subset: &'a Draws,
     pub window: Option<&'a Draws>,
@@ -163,7 +165,14 @@ pub(crate) fn judge(case: Case) -> Verdict {
     let steps_are_right = evidence.innovations.is_some() && steps.as_ref().is_some_and(Vec::is_empty);
     (verdict.detectable, verdict.tested_transitions) = (tested.detectable, steps.is_some());
     let mut findings = tested.findings;
-    findings.extend(extremes::test(&evidence, tested.detectable.map(|_| tested.least_ess)));
+    let mut doubts = tested.doubts;
+    for finding in extremes::test(&evidence, tested.detectable.map(|_| tested.least_ess)) {
+        if finding.subject == Subject::Reach && !evidence.is_normal {
+            doubts.push(finding)
+        } else {
+            findings.push(finding)
+        }
+    }
     findings.extend(chains::copies(&evidence).into_iter().chain(steps.into_iter().flatten()));
     let mut signs_of_sticking = Vec::from_iter(stuck);
     match frozen {
@@ -173,7 +182,12 @@ pub(crate) fn judge(case: Case) -> Verdict {
     }
 
     if !findings.is_empty() {
-        let cause = likely_cause(&findings, !signs_of_sticking.is_empty(), steps_are_right);
+        // Chains that are each worth about one draw may need far more than a rule's burn-in.
+        let layout = &evidence.running.layout;
+        let is_slow =
+            evidence.burn_in_by_rule && layout.draws >= 10 && tested.least_ess < 3.0 * layout.chains as f64;
+        let cause = likely_cause(&findings, !signs_of_sticking.is_empty(), steps_are_right || is_slow);
+        findings.extend(doubts);
         return verdict.because(
             Status::Fail,
             cause,
@@ -182,6 +196,9 @@ pub(crate) fn judge(case: Case) -> Verdict {
     }
     if !signs_of_sticking.is_empty() {
         return verdict.because(Status::Inconclusive, Cause::StuckChains, signs_of_sticking);
+    }
+    if !doubts.is_empty() {
+        return verdict.because(Status::Inconclusive, Cause::MissedRegion, spell_out(doubts));
     }
     let (error, shortfall) = match tested.detectable {
         Some(detectable) if detectable.worst() <= tolerance => return verdict,
@@ -207,14 +224,14 @@ pub(crate) fn judge(case: Case) -> Verdict {
     verdict.because(Status::Inconclusive, Cause::TooShort, vec![advice])
 }
 
-fn likely_cause(findings: &[Finding], is_stuck: bool, steps_are_right: bool) -> Cause {
+fn likely_cause(findings: &[Finding], is_stuck: bool, code_is_cleared: bool) -> Cause {
     let any = |subjects: &[Subject]| findings.iter().any(|finding| subjects.contains(&finding.subject));
     let votes = |is_early: bool| findings.iter().filter(|finding| finding.is_early == Some(is_early)).count();
     if any(&[Subject::Copy, Subject::SharedNoise]) {
         Cause::SharedSeeds
     } else if is_stuck || any(&[Subject::Frozen]) {
         Cause::StuckChains
-    } else if steps_are_right || (!any(&[Subject::Step]) && votes(true) > votes(false)) {
+    } else if !any(&[Subject::Step]) && (code_is_cleared || votes(true) > votes(false)) {
         Cause::UnfinishedBurnIn
     } else {
         Cause::WrongCode
@@ -252,6 +269,14 @@ fn spell_out(mut findings: Vec<Finding>) -> Vec<String> {
 }
 
 impl Verdict {
+    /// Keeps back a pass, because something that was asked could not be tested.
+    pub(crate) fn withhold(&mut self, reason: String) {
+        if self.status == Status::Pass {
+            (self.status, self.cause) = (Status::Inconclusive, Some(Cause::Untested));
+            self.reasons.push(reason);
+        }
+    }
+
     fn because(self, status: Status, cause: Cause, facts: Vec<String>) -> Self {
         let reasons = facts.into_iter().map(|fact| format!("{fact} (likely cause: {cause})")).collect();
         Self { status, cause: Some(cause), reasons, ..self }

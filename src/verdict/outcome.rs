@@ -53,8 +53,12 @@ pub enum Cause {
     SharedSeeds,
     /// Chains stay in one place or one mode.
     StuckChains,
+    /// No chain reached a tail or a minor mode.
+    MissedRegion,
     /// There are too few effective draws.
     TooShort,
+    /// Some of the model's variables are absent, or a claim about the sampler cannot be tested.
+    Untested,
 }
 
 /// The sizes of error that a run can detect, in its worst variable.
@@ -99,7 +103,9 @@ impl fmt::Display for Cause {
             Self::UnfinishedBurnIn => "an unfinished burn-in",
             Self::SharedSeeds => "chains that share a seed",
             Self::StuckChains => "stuck chains",
+            Self::MissedRegion => "a tail or a mode that no chain reached",
             Self::TooShort => "too short a run",
+            Self::Untested => "something that could not be tested",
         })
     }
 }

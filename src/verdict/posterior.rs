@@ -12,11 +12,13 @@ use crate::text::{on_scale, significant};
 /// The ESS below which batches within a chain cannot be taken as independent.
 const MIN_ESS: f64 = 400.0;
 
-/// The ESS of a batch from which the mean of its squares is near enough to normal.
-const NORMAL_BATCH: f64 = 500.0;
+/// The ESS from which a mean of squares is near enough to normal for a t-test.
+const MIN_ESS_OF_SQUARES: f64 = 16_000.0;
 
 pub(super) struct Tested {
     pub findings: Vec<Finding>,
+    /// What stands in the way of a pass, although no test can reject it.
+    pub doubts: Vec<Finding>,
     /// `None` if the chains are too few and too slow for the standard errors to be trusted.
     pub detectable: Option<Detectable>,
     /// The least ESS of any variable or score.
@@ -53,14 +55,24 @@ pub(super) fn test(evidence: &Evidence) -> Tested {
             }
         }
     }
-    if evidence.is_normal {
-        for (i, detectable) in marginal.iter_mut().enumerate() {
-            test_moments(evidence, i, is_trusted, detectable, &mut findings);
+    let mut doubts = Vec::new();
+    for (i, detectable) in marginal.iter_mut().enumerate() {
+        for (k, test) in moments(evidence, i, is_trusted).into_iter().enumerate() {
+            let Some(Moment { deviation, error, critical, is_calibrated }) = test else { continue };
+            if evidence.is_normal && is_calibrated {
+                detectable[k] = detectable[k].min((critical + POWER) * error + evidence.slack);
+            }
+            let excess = deviation.abs() / (critical * error + evidence.slack);
+            if excess > 1.0 && (is_calibrated || deviation.abs() > evidence.settings.tolerance / 2.0) {
+                let list = if is_calibrated { &mut findings } else { &mut doubts };
+                list.push(describe_marginal(evidence, i, k + 1, deviation, excess));
+            }
         }
     }
     let worst = |k: usize| marginal.iter().map(|errors| errors[k]).fold(0.0, f64::max);
     Tested {
         findings,
+        doubts,
         detectable: is_trusted.then(|| Detectable { mean: worst(0), sd: worst(1), correlation }),
         least_ess,
     }
@@ -79,39 +91,54 @@ fn least_ess(evidence: &Evidence, estimates: &[Estimate]) -> f64 {
     (0..evidence.names.len()).map(of_variable).chain(of_scores).fold(evidence.count(), f64::min)
 }
 
-/// Tests a normal variable's mean and variance on every draw, which a long run makes far sharper
-/// than the subset.
-fn test_moments(
-    evidence: &Evidence,
-    i: usize,
-    is_trusted: bool,
-    detectable: &mut [f64; 2],
-    findings: &mut Vec<Finding>,
-) {
-    let (running, sd) = (evidence.running, evidence.marginals[i].scale);
+/// A test of a mean, in sds, or of an sd, as a fraction.
+struct Moment {
+    deviation: f64,
+    error: f64,
+    critical: f64,
+    /// Whether the test keeps its false-alarm rate. If not, it can only cast doubt.
+    is_calibrated: bool,
+}
+
+/// Tests a variable's mean and variance on every draw. That is far sharper than the subset in a long
+/// run, and sees rare draws that bounded scores do not.
+fn moments(evidence: &Evidence, i: usize, is_trusted: bool) -> [Option<Moment>; 2] {
+    let Some((mean, sd)) =
+        evidence.posterior.mean(i).zip(evidence.posterior.sd(i)).filter(|(_, sd)| *sd > 0.0)
+    else {
+        return [None, None];
+    };
+    let (running, offset) = (evidence.running, (mean - evidence.running.centre[i]) / sd);
     let level = evidence.alpha * share::MOMENTS / (2 * evidence.names.len()) as f64;
     let per_chain = batches_per_chain(running.layout.chains).min(running.finest());
-    let batches = running.layout.chains * per_chain;
-    let is_long = is_trusted && evidence.batch_ess(i) >= NORMAL_BATCH * batches as f64;
-    let t_test = |of: &dyn Fn(Sums) -> f64| {
-        let (mean, variance) =
+    let ess = evidence.batch_ess(i);
+    let t_test = |of: &dyn Fn(Sums) -> f64, holds: &dyn Fn(f64) -> bool| {
+        let (deviation, variance) =
             mean_of_batches(running.batches(i, per_chain).map(|batch| (batch.count, of(batch))));
-        (mean, variance.sqrt(), critical_t(level, batches))
-    };
-    let mean = match evidence.theory.variables[i].ess_mean.filter(|_| evidence.theory.is_gaussian()) {
-        Some(ess) => Some((running.total(i).mean() / sd, ess.sqrt().recip(), critical_z(level))),
-        None => is_long.then(|| t_test(&|batch| batch.sum / sd)),
-    };
-    let spread = is_long.then(|| t_test(&|batch| (batch.squares / (sd * sd) - batch.count) / 2.0));
-
-    for (k, test) in [mean, spread].into_iter().enumerate() {
-        let Some((deviation, error, critical)) = test else { continue };
-        detectable[k] = detectable[k].min((critical + POWER) * error + evidence.slack);
-        let excess = deviation.abs() / (critical * error + evidence.slack);
-        if excess > 1.0 {
-            findings.push(describe_marginal(evidence, i, k + 1, deviation, excess));
+        let is_calibrated = ess >= MIN_ESS_OF_SQUARES && (evidence.is_normal || holds(deviation));
+        Moment {
+            deviation,
+            error: variance.sqrt(),
+            critical: critical_t(level, running.layout.chains * per_chain),
+            is_calibrated,
         }
-    }
+    };
+    let is_testable = is_trusted && ess >= MIN_ESS;
+    let location = match evidence.theory.variables[i].ess_mean.filter(|_| evidence.theory.is_gaussian()) {
+        Some(ess) => Some(Moment {
+            deviation: running.total(i).mean() / sd,
+            error: ess.sqrt().recip(),
+            critical: critical_z(level),
+            is_calibrated: true,
+        }),
+        None => is_testable.then(|| t_test(&|batch| batch.sum / sd - batch.count * offset, &|_| false)),
+    };
+    // A heavy tail makes squares look precisely too small, when a run has missed it, but never too large.
+    let squares = |batch: Sums| {
+        (batch.squares / (sd * sd) - 2.0 * offset * batch.sum / sd + batch.count * (offset * offset - 1.0))
+            / 2.0
+    };
+    [location, is_testable.then(|| t_test(&squares, &|deviation| deviation > 0.0))]
 }
 
 fn second_halves(draws: &Draws) -> Option<Draws> {

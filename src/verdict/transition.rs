@@ -15,12 +15,15 @@ use crate::numeric::normal;
 use crate::text::significant;
 use crate::theory::Innovations;
 
+/// The lags at which an autocorrelation is tested. Different scans can agree at the first.
+pub(crate) const TESTED_LAGS: usize = 3;
+
 /// `None` if nothing is known of the steps, or they cannot be tested.
 pub(super) fn test(evidence: &Evidence) -> Option<Vec<Finding>> {
     let window = evidence.window.filter(|window| window.draws() > 1)?;
     match evidence.innovations {
         Some(law) if evidence.slack < 1e-9 => Some(test_innovations(evidence, window, law)),
-        _ => test_first_lag(evidence, window),
+        _ => test_lags(evidence, window),
     }
 }
 
@@ -52,12 +55,8 @@ fn test_innovations(evidence: &Evidence, window: &Draws, law: &Innovations) -> V
     let mut findings = Vec::new();
     let mut check = |subject: Subject, i: usize, z: f64, what: &str, seen: f64, exact: u8| {
         if z.abs() > critical {
-            let text = format!(
-                "{}: the steps are not the declared sampler's: {what} {}, exact {exact}",
-                names[i],
-                significant(seen, 4)
-            );
-            findings.push(Finding::new(subject, i, z.abs() / critical, text));
+            let fact = format!("{what} {}, exact {exact}", significant(seen, 4));
+            findings.push(wrong_step(evidence, subject, i, z.abs() / critical, &fact));
         }
     };
 
@@ -146,34 +145,48 @@ fn neighbour_z(e: &[f64]) -> f64 {
     product / f64::sqrt(weight)
 }
 
-/// Where only the autocorrelation is known, tests its first lag. The products may be far from normal,
-/// so the error must also be 5% of the distance from 1.
-fn test_first_lag(evidence: &Evidence, window: &Draws) -> Option<Vec<Finding>> {
-    let steps = window.draws() - 1;
-    let batches = batches(window.chains(), steps);
-    let critical =
-        critical_t(evidence.alpha * share::TRANSITIONS / (10 * evidence.names.len()) as f64, batches.len());
-    let test = |i: usize| {
-        let mixing = &evidence.theory.variables[i];
-        let (exact, centre) = (*mixing.acf.as_ref()?.get(1)?, evidence.posterior.mean(i)?);
-        let ess = (window.chains() * steps) as f64 / mixing.autocorrelation_time?;
+/// Where only the autocorrelation is known, tests its first lags. The products may be far from normal,
+/// so an error must also be 5% of the distance from 1.
+fn test_lags(evidence: &Evidence, window: &Draws) -> Option<Vec<Finding>> {
+    let level = evidence.alpha * share::TRANSITIONS / (10 * TESTED_LAGS * evidence.names.len()) as f64;
+    let test = |(i, lag): (usize, usize)| {
+        let (mixing, steps) = (&evidence.theory.variables[i], window.draws() - lag);
+        let (exact, centre) = (*mixing.acf.as_ref()?.get(lag)?, evidence.posterior.mean(i)?);
+        let (batches, ess) = (
+            batches(window.chains(), steps),
+            (window.chains() * steps) as f64 / mixing.autocorrelation_time?,
+        );
         if batches.len() < MIN_BATCHES || ess.max(window.chains() as f64) < 1000.0 {
             return None;
         }
-        let steps = window.variable(i).chunks(steps + 1).flat_map(|chain| chain.windows(2));
-        let (gaps, squares): (Vec<f64>, Vec<f64>) = steps
-            .map(|pair| (pair[0] - centre, pair[1] - centre))
+        let pairs =
+            window.variable(i).chunks(window.draws()).flat_map(|chain| chain.iter().zip(&chain[lag..]));
+        let (gaps, squares): (Vec<f64>, Vec<f64>) = pairs
+            .map(|(a, b)| (a - centre, b - centre))
             .map(|(a, b)| (a * b - exact * (a * a + b * b) / 2.0, (a * a + b * b) / 2.0))
             .unzip();
         let (mean, variance) =
             mean_of_batches(batches.iter().map(|batch| (batch.len() as f64, sum(&gaps[batch.clone()]))));
-        let (excess, error) = (mean.abs() / (critical * variance.sqrt()), sum(&gaps) / sum(&squares));
+        let (excess, error) =
+            (mean.abs() / (critical_t(level, batches.len()) * variance.sqrt()), sum(&gaps) / sum(&squares));
         Some((excess > 1.0 && error.abs() > 0.05 * (1.0 - exact.abs())).then(|| {
-            let (name, seen) = (&evidence.names[i], exact + error);
-            let text = format!("{name}: the steps are not the declared sampler's: autocorrelation {seen:.3} at lag 1, exact {exact:.3}");
-            Finding::new(Subject::Step, i, excess, text)
+            let fact = format!("autocorrelation {:.3} at lag {lag}, exact {exact:.3}", exact + error);
+            wrong_step(evidence, Subject::Step, i, excess, &fact)
         }))
     };
-    let tested: Vec<_> = (0..evidence.names.len()).filter_map(test).collect();
+    let lags = 1..=TESTED_LAGS.min(window.draws() - 1);
+    let tested: Vec<_> = (0..evidence.names.len())
+        .flat_map(|i| lags.clone().map(move |lag| (i, lag)))
+        .filter_map(test)
+        .collect();
     (!tested.is_empty()).then(|| tested.into_iter().flatten().collect())
+}
+
+fn wrong_step(evidence: &Evidence, subject: Subject, i: usize, excess: f64, fact: &str) -> Finding {
+    Finding::new(
+        subject,
+        i,
+        excess,
+        format!("{}: the steps are not the declared sampler's: {fact}", evidence.names[i]),
+    )
 }
