@@ -155,7 +155,9 @@ fn a_result_folder_stands_alone_and_replaces_nothing_else() {
 
     scratch.write("c/.gibbsbench-partial-x", "");
     digest("in/config.toml --out c");
-    [digest("in/config.toml"), digest("in/config.toml"), digest("in/config.toml --set seed=2")].map(drop);
+    let [first, again, other] =
+        ["", "", "--set seed=2"].map(|change| digest(&format!("in/config.toml {change}")));
+    assert!(first == again && first != other);
     assert_eq!(scratch.list("results").len(), 2);
 }
 

@@ -102,6 +102,7 @@ fn extreme_but_valid_configs_are_never_failed() {
         ("model.mean=1e12 model.sd=1e-3 run.init=[0,0]", Status::Pass),
         ("model.sd=[1e-90,1e90]", Status::Pass),
         ("model.dim=1", Status::Pass),
+        ("model={kind='beta-binomial',trials=3,alpha=0.05,beta=0.05} sampler.kind=independent", Status::Pass),
         ("run={chains=1,draws=300000}", Status::Pass),
         ("run={chains=30000,draws=1}", Status::Pass),
         ("run={chains=1,draws=1}", Status::Inconclusive),

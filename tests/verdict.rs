@@ -152,7 +152,7 @@ fn a_claim_that_cannot_be_tested_does_not_pass() {
 
 #[test]
 fn a_rare_mode_that_no_chain_finds_does_not_pass() {
-    let config = "model = { kind = 'gaussian-mixture', weights = [0.998, 0.002], means = [[0], [100]], covariances = [[[1]], [[1]]] }";
+    let config = "model = { kind = 'gaussian-mixture', weights = [0.9998, 0.0002], means = [[0], [100]], covariances = [[[1]], [[1]]] }";
     let stays_near_zero = |x: &mut [f64], rng: &mut ChainRng| x[0] = rng.sample(StandardNormal);
     let run = Experiment::parse(config).unwrap().run_sampler(stays_near_zero).unwrap();
     assert_eq!(

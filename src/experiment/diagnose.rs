@@ -82,7 +82,9 @@ impl Diagnosis<'_> {
         }
         let places = self.against.map(|experiment| find(experiment.names(), draws.names())).transpose()?;
 
-        let mut record = summarize(&draws, &self.statistics, self.multivariate || variables <= MAX_SQUARE);
+        let is_lean =
+            variables > MAX_SQUARE || self.against.is_some_and(|experiment| experiment.is_replicate);
+        let mut record = summarize(&draws, &self.statistics, self.multivariate || !is_lean);
         let retained = self.against.zip(places).and_then(|(experiment, places)| {
             experiment.judge_found(&mut record, &draws, &places, self.statistics.lags)
         });

@@ -26,8 +26,16 @@ pub const FORMAT: u32 = 1;
 pub const RECORD: &str = "record.json";
 
 /// The names that result folders use for their own files.
-pub const FILES: [&str; 7] =
-    [RECORD, "config.toml", "summary.csv", "cells.csv", "replicates.csv", "report.html", "figures.json"];
+pub const FILES: [&str; 8] = [
+    RECORD,
+    "config.toml",
+    "summary.csv",
+    "cells.csv",
+    "checkpoints.csv",
+    "replicates.csv",
+    "report.html",
+    "figures.json",
+];
 
 /// The result of a run or a diagnosis.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -64,6 +64,15 @@ impl Marginal {
             if posterior.is_discrete(i) { 0.0 } else { (spacing / conditional_sd.unwrap_or(scale)).min(1.0) };
 
         cuts.dedup();
+        // Mass may pile up on the last floats before an edge of the support, where no cut is clean.
+        if !posterior.is_discrete(i) && spacing <= 1e-9 * scale && conditional_sd.is_none() {
+            let is_piled_up =
+                |cut: f64| posterior.cdf(i, cut.next_up()) - posterior.cdf(i, cut.next_down()) > 1e-5;
+            if is_piled_up(cuts[cuts.len() - 1]) || is_piled_up(cuts[0]) {
+                cuts.retain(|&cut| !is_piled_up(cut));
+            }
+        }
+
         // A draw is rounded to the nearest float, so it is at most a cut up to half a spacing beyond it.
         let cdf = |&cut: &f64| match spacing > 1e-9 * scale && !posterior.is_discrete(i) {
             true => posterior.cdf(i, cut).midpoint(posterior.cdf(i, cut.next_up())),
