@@ -305,7 +305,7 @@ fn refuses_a_folder_that_it_cannot_trust() {
     scratch.run(&format!("run standard-normal {SMALL} --out a")).exits(0);
     let figures = scratch.read("a/figures.json");
     let damaged = [
-        (figures[..1000].to_owned(), "EOF"),
+        (figures[..1000].to_owned(), "column 1000"),
         (figures.replacen("\"format\":1", "\"format\":2", 1), "newer"),
         (figures.replacen("\"digest\":\"", "\"digest\":\"0", 1), "other draws"),
         (figures.replacen("\"id\":\"path\"", "\"id\":\"../path\"", 1), "`../path`"),

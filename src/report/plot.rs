@@ -264,12 +264,13 @@ impl Frame {
         (layout.x_tick_step, layout.y_tick_step) = (x.step, y.step);
         (layout.x_tick_format, layout.y_tick_format) = (ticks(x.clone()), ticks(y.clone()));
         (layout.x_label, layout.y_label) = (Some(literal(&x.label)), Some(literal(&y.label)));
-        (layout.tick_size, layout.label_size, layout.tick_length) = (12, 13, Some(4.0));
+        (layout.tick_size, layout.label_size, layout.tick_length) = (12, 13, Some(6.0));
         (layout.x_label_overlap, layout.x_label_offset) = (AxisLabelOverlap::Thin, (0.0, -4.0));
         (layout.theme.axis_color, layout.theme.tick_color) = (MUTED.into(), MUTED.into());
         layout.theme.grid_color = "#eef0f2".into();
 
         let mut computed = ComputedLayout::from_layout(&layout);
+        computed.tick_label_margin = 9.0;
         computed.dice_y_label_pos = Some((17.0, computed.margin_top + computed.plot_height() / 2.0));
         (Self { layout: computed, x, y }, layout)
     }

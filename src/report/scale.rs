@@ -49,19 +49,21 @@ impl Scale {
                 } else {
                     (middle.abs() / 10.0).max(f64::from(middle.abs() < 1e-290))
                 };
-                plain((0.0, 0.0), None).spanning(middle, half, margin)
+                plain((0.0, 0.0), None).spanning([low, high], half, margin)
             }
         }
     }
 
-    fn spanning(mut self, mut middle: f64, half: f64, margin: f64) -> Self {
+    fn spanning(mut self, [low, high]: [f64; 2], half: f64, margin: f64) -> Self {
+        let mut middle = low.midpoint(high);
         if middle.abs() > 1e3 * half {
             let digits =
                 (libm::log10(power_below(middle.abs()) / power_below(half)).round() as usize).min(17) - 1;
-            self.offset = format!("{middle:.digits$e}").parse().unwrap_or(middle);
+            self.offset =
+                format!("{middle:.digits$e}").parse().ok().filter(|x: &f64| x.is_finite()).unwrap_or(middle);
             self.label +=
                 &format!(" {} {}", if middle > 0.0 { '−' } else { '+' }, shortest(self.offset.abs()));
-            middle -= self.offset;
+            middle = (low - self.offset).midpoint(high - self.offset);
         }
         let size = middle.abs().max(half);
         if !self.is_count && (size >= 5e4 || half < 2e-3) {
@@ -69,8 +71,8 @@ impl Scale {
             self.label += &format!(" (× {:.0e})", self.unit);
         }
         let (middle, half) = (middle / self.unit, half / self.unit * (1.0 + 2.0 * margin));
-        let power = power_below(half / 3.0);
-        let step = [1.0, 2.0, 5.0].into_iter().find(|k| k * power >= half / 3.0).unwrap_or(10.0) * power;
+        let power = power_below(half / 3.5);
+        let step = [1.0, 2.0, 5.0].into_iter().find(|k| k * power >= half / 3.5).unwrap_or(10.0) * power;
         let step = if self.is_count { step.max(1.0) } else { step };
         Self { range: (middle - half, middle + half), step: Some(step), ..self }
     }
@@ -165,7 +167,7 @@ mod tests {
             prop_assert!(scale.place(low) >= start - step && scale.place(high) <= end + step);
             let ticks: Vec<_> =
                 ((start / step).ceil() as i64..=(end / step).floor() as i64).map(|k| scale.tick(k as f64 * step)).collect();
-            prop_assert!((2..=7).contains(&ticks.len()) && ticks[0] != ticks[1], "{ticks:?}");
+            prop_assert!((2..=8).contains(&ticks.len()) && ticks[0] != ticks[1], "{ticks:?}");
             prop_assert!(ticks.iter().all(|tick| tick.chars().count() <= 7), "{ticks:?}");
         }
     }

@@ -53,7 +53,7 @@ fn exact(shown: &[Shown], draws: usize) -> Vec<Vec<Exact>> {
 
     let firsts =
         shown.iter().flat_map(|shown| &shown.batches).map(|batches| batches.draws(batches.stops()[0]));
-    let first = firsts.min().unwrap_or(draws).min(draws / 4).max(4).min(draws);
+    let first = (firsts.min().unwrap_or(draws).min(draws / 4) / 2 * 2).max(4).min(draws);
     let shorter = |&n: &usize| (n > first).then(|| (n * 7 / 16 * 2).max(first));
     let lengths: Vec<_> =
         std::iter::successors(Some(draws), shorter).flat_map(|n| [n, (n / 2).max(1)]).collect();

@@ -30,7 +30,8 @@ pub(super) fn page(record: &Record) -> Page {
     notes.extend(unknown.map(|reason| format!("Exact R-hat, ESS and autocorrelation: {reason}.")));
     if record.variables.len() > MAX_SHOWN {
         notes.push(format!(
-            "The figures show the {MAX_SHOWN} worst of {}, worst first; summary.csv has them all.",
+            "The figures show the {MAX_SHOWN} worst of {}, worst first, so they look worse than is typical; \
+             summary.csv has them all.",
             export::plural(record.variables.len(), "variable")
         ));
     }
