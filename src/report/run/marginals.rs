@@ -166,9 +166,11 @@ fn rank_frequencies(sorted: &[(f64, u32)], chains: usize, bins: usize) -> Vec<Ve
     let place = |rank: usize| (rank * bins) as f64 / sorted.len() as f64;
     for tied in sorted.chunk_by(|a, b| a.0 == b.0) {
         let (from, to) = (place(rank), place(rank + tied.len()));
-        for bin in from as usize..(to.ceil() as usize).min(bins) {
-            let share = (to.min(bin as f64 + 1.0) - from.max(bin as f64)) / (to - from);
-            tied.iter().for_each(|&(_, chain)| counts[chain as usize][bin] += share);
+        let share = |bin: usize| (to.min(bin as f64 + 1.0) - from.max(bin as f64)) / (to - from);
+        for &(_, chain) in tied {
+            let held =
+                counts[chain as usize].iter_mut().enumerate().take(to.ceil() as usize).skip(from as usize);
+            held.for_each(|(bin, count)| *count += share(bin));
         }
         rank += tied.len();
     }
