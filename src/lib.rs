@@ -44,6 +44,7 @@ pub mod record;
 pub mod report;
 pub mod reproduce;
 mod sampler;
+mod starts;
 pub mod study;
 mod text;
 mod theory;

@@ -108,7 +108,8 @@ fn every_variant_has_its_exact_moments_autocorrelations_and_ess() {
                 assert_within_error(chains.clone().map(product), r, &format!("{what}, lag {lag}"));
             }
             // Each of these has mean 0 and variance 1, so a chain's average has variance `CHAINS / ess`.
-            let series: [(_, fn(f64) -> f64); 3] = [
+            type Series = fn(f64) -> f64;
+            let series: [(_, Series); 3] = [
                 (exact.mixing.ess_mean, |z| z),
                 (exact.mixing.ess_sd, |z| (z * z - 1.0) / 2f64.sqrt()),
                 (exact.mixing.ess_tail, |z| (f64::from(z < -1.644_853_627) - 0.05) / 0.0475f64.sqrt()),

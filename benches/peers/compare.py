@@ -104,7 +104,12 @@ def main(scratch: Path) -> None:
         theirs = rust("loop", dim, chains, scaled(draws))
         row(job, "plain rayon loop", theirs, our_run(scratch, dim, chains, scaled(draws), store=False))
 
-    for chains, draws, variables, slope in [(4, 1000, 1000, 0.64), (4, 250_000, 2, 0.64), (1024, 1000, 2, 0.64), (4, 100_000, 2, 0.999)]:
+    for chains, draws, variables, slope in [
+        (4, 1000, 1000, 0.64),
+        (4, 250_000, 2, 0.64),
+        (1024, 1000, 2, 0.64),
+        (4, 100_000, 2, 0.999),
+    ]:
         values = autoregression((chains, scaled(draws), variables), slope)
         np.save(scratch / "draws.npy", values)
         job = f"Summary, {chains:,} x {scaled(draws):,} x {variables:,}" + (", slow mixing" if slope > 0.9 else "")
@@ -121,7 +126,12 @@ def main(scratch: Path) -> None:
 
     draws = scaled(100_000)
     theirs = rust("whole", 64, draws)
-    row(f"Whole run, 64 x {draws:,}, stored", "plain loop and rustmc_core", theirs, our_run(scratch, 2, 64, draws, store=True))
+    row(
+        f"Whole run, 64 x {draws:,}, stored",
+        "plain loop and rustmc_core",
+        theirs,
+        our_run(scratch, 2, 64, draws, store=True),
+    )
 
 
 with tempfile.TemporaryDirectory() as temporary:

@@ -53,7 +53,9 @@ def main() -> None:
     arguments = parser.parse_args()
     binary = str(arguments.binary.resolve())
 
-    print("| Candidate | Busy processes | Trials | Pass | Fail | Inconclusive | Median slowdown | Median time | Longest |")
+    print(
+        "| Candidate | Busy processes | Trials | Pass | Fail | Inconclusive | Median slowdown | Median time | Longest |"
+    )
     print("|:--|--:|--:|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         faster = Path(folder, "faster.sh")

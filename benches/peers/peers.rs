@@ -60,17 +60,26 @@ fn main() {
     let sizes: Vec<usize> = arguments.iter().filter_map(|word| word.parse().ok()).collect();
     match (arguments[0].as_str(), &sizes[..]) {
         ("loop", &[dim, chains, sweeps]) => {
-            let weight = |k: usize| f64::from(k / dim == k % dim) - 1.0 / (1 + (k / dim).abs_diff(k % dim)) as f64;
+            let weight =
+                |k: usize| f64::from(k / dim == k % dim) - 1.0 / (1 + (k / dim).abs_diff(k % dim)) as f64;
             let weights: Vec<f64> = (0..dim * dim).map(weight).collect();
             report(|| {
-                black_box((0..chains).into_par_iter().map(|seed| plain_chain(seed, dim, sweeps, &weights)).sum::<f64>());
+                black_box(
+                    (0..chains)
+                        .into_par_iter()
+                        .map(|seed| plain_chain(seed, dim, sweeps, &weights))
+                        .sum::<f64>(),
+                );
             });
         }
         ("summary", &[chains, draws, variables]) => {
             let bytes = std::fs::read(&arguments[1]).unwrap();
             let words = bytes[bytes.len() - 8 * chains * draws * variables..].as_chunks().0;
             let draw = |row: &[[u8; 8]]| row.iter().copied().map(f64::from_le_bytes).collect();
-            let chains: Vec<_> = words.chunks(draws * variables).map(|chain| chain.chunks(variables).map(draw).collect()).collect();
+            let chains: Vec<_> = words
+                .chunks(draws * variables)
+                .map(|chain| chain.chunks(variables).map(draw).collect())
+                .collect();
             report(|| summarise(&chains));
         }
         ("whole", &[chains, draws]) => report(|| {

@@ -8,11 +8,12 @@ use super::plan::{Pace, Plan, Realising, SLICE, SLICES, Size};
 use super::record::Repeat;
 use crate::config::{BurnIn, Config, Resolved};
 use crate::diagnostics::Layout;
-use crate::driver::{self, Keep, Kept, Pick, Program, Progress, Schedule, Starts};
+use crate::driver::{self, Keep, Kept, Pick, Program, Progress, Schedule};
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
 use crate::record::{ExactVariable, Record, Variable};
 use crate::sampler::Kernel;
+use crate::starts::Starts;
 use crate::text::count;
 use crate::verdict::{Status, Verdict};
 

@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::driver::{Drawn, Init};
 use crate::error::{Result, ensure};
 use crate::model::Model;
+use crate::starts::{Drawn, Init};
 use crate::theory::Shape;
 
 const MAX_CHAINS: usize = 100_000_000;

@@ -65,7 +65,9 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn new(chains: usize, draws: usize, lags: usize) -> Self {
         let half = draws / 2;
-        let per_half = half.min((BATCHES / 2).div_ceil(chains)).checked_ilog2().map_or(0, |log| 1 << log);
+        // The verdict may want 32 batches of a chain; beyond that, they stay about as long as they are many.
+        let most = half.min((BATCHES / 2).div_ceil(chains)).min(draws.isqrt().max(16));
+        let per_half = most.checked_ilog2().map_or(0, |log| 1 << log);
         let ends = |start: usize| (1..=per_half).map(move |k| start + k * half / per_half);
         let middle = (draws % 2 == 1).then_some(half + 1);
         Self {
@@ -195,10 +197,10 @@ impl Running {
     }
 
     /// The batch-means ESS. Short batches overstate it, so they are merged until each is worth 50
-    /// draws and is no shorter than the root of a chain's length, or until a chain is one batch.
+    /// draws, or a chain is one batch.
     fn ess(&self, variable: usize) -> f64 {
         let Layout { chains, draws, .. } = self.layout;
-        let mut per_chain = if chains >= BATCHES { 1 } else { self.finest().min(2 << draws.isqrt().ilog2()) };
+        let mut per_chain = if chains >= BATCHES { 1 } else { self.finest() };
         loop {
             let (ess, batches) = (self.batch_ess(variable, per_chain), chains * per_chain);
             if per_chain == 1 || batches < 32 || ess >= 50.0 * batches as f64 {

@@ -4,7 +4,6 @@ mod digest;
 pub(crate) mod program;
 mod progress;
 mod sink;
-mod starts;
 mod tally;
 
 use rayon::prelude::*;
@@ -15,11 +14,11 @@ pub use progress::Progress;
 use progress::Reporter;
 pub(crate) use sink::{Keep, Kept, Pick};
 use sink::{Recorder, Share, Sink};
-pub(crate) use starts::{Drawn, Init, Starts};
 
 use crate::draws::Draws;
 use crate::numeric::aligned::Aligned;
 use crate::sampler::{Effort, Kernel};
+use crate::starts::Starts;
 
 /// Values per block: enough to pay for a call, and few enough to stay in cache.
 const BLOCK: usize = 1024;

@@ -3,10 +3,11 @@
 use super::{Experiment, cached};
 use crate::config::BurnIn;
 use crate::diagnostics::{Layout, Options, summarize};
-use crate::driver::{self, Keep, Pick, Schedule, Starts};
+use crate::driver::{self, Keep, Pick, Schedule};
 use crate::error::{Error, Result};
 use crate::record::Basis;
 use crate::sampler::{Kind, SamplerSettings};
+use crate::starts::Starts;
 use crate::theory;
 
 /// The least burn-in of a sampler of which nothing is known.

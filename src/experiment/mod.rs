@@ -18,11 +18,12 @@ pub(crate) use retained::Retained;
 pub use run::Run;
 
 use crate::config::{Config, Resolved, Settings};
-use crate::driver::{Progress, Starts};
+use crate::driver::Progress;
 use crate::error::Result;
 use crate::model::{Custom, Model, Posterior, Restricted, kernel};
 use crate::record::ExactVariable;
 use crate::sampler::Kernel;
+use crate::starts::Starts;
 use crate::theory::{Innovations, Theory};
 use crate::verdict::{self, Marginal};
 

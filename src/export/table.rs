@@ -63,10 +63,13 @@ fn located(variable: &Variable, value: f64) -> String {
     )
 }
 
+/// How a variable's value is rounded.
+type Show = fn(&Variable, f64) -> String;
+
 /// An estimate's column, and its exact value's.
 fn beside<'a>(
     title: &str,
-    show: fn(&Variable, f64) -> String,
+    show: Show,
     estimate: fn(&Summary) -> Option<f64>,
     exact: fn(&ExactVariable) -> Option<f64>,
 ) -> [Column<'a, Variable>; 2] {
@@ -91,8 +94,7 @@ fn quantiles<'a>() -> [[Column<'a, Variable>; 2]; 3] {
 /// The main table, with at most `most` variables. With a verdict, each estimate is beside its exact value.
 pub fn summary_table(record: &Record, most: usize) -> Table {
     let (rows, caption) = chosen(record, most);
-    let (whole, ratio): (fn(&Variable, f64) -> String, fn(&Variable, f64) -> String) =
-        (|_, x| count(x), |_, x| three_places(x));
+    let (whole, ratio): (Show, Show) = (|_, x| count(x), |_, x| three_places(x));
     let mut pairs =
         vec![beside("mean", located, |s| s.mean, |e| e.mean), beside("sd", located, |s| s.sd, |e| e.sd)];
     let rhat = beside("R-hat", ratio, |s| s.rhat.or(s.rhat_basic), |e| e.mixing.rhat_basic);

@@ -13,6 +13,7 @@ use crate::sampler::{
     Conditionals, Kernel, Kind, LinearGibbs, Normal, SamplerSettings, Update, Updater,
     gibbs_with_fixed_blocks, random_walk,
 };
+use crate::workers::vectorized;
 
 with_covariance! {
     /// A multivariate normal distribution.
@@ -125,6 +126,15 @@ impl Model for Gaussian {
         )))
     }
 
+    fn uniforms_of_many(&self, values: &mut [f64], count: usize, _: &mut ChainRng) {
+        values
+            .chunks_exact_mut(count)
+            .zip(&self.mean)
+            .for_each(|(x, mean)| x.iter_mut().for_each(|x| *x -= mean));
+        vectorized!(self.factor.multiply_upper_by_rows(values, count));
+        normal::cdf_in_place(values);
+    }
+
     fn as_gaussian(&self) -> Option<&Gaussian> {
         Some(self)
     }
@@ -162,10 +172,9 @@ impl Posterior for Gaussian {
         Some(if a == b { 1.0 } else { column[a.max(b)] / (self.sds[a] * self.sds[b]) })
     }
 
-    fn uniforms(&self, x: &[f64], _: &mut ChainRng, u: &mut [f64]) -> bool {
+    fn uniforms(&self, x: &[f64], rng: &mut ChainRng, u: &mut [f64]) -> bool {
         u.copy_from_slice(x);
-        self.whiten(u);
-        normal::cdf_in_place(u);
+        self.uniforms_of_many(u, 1, rng);
         true
     }
 

@@ -61,6 +61,16 @@ pub(crate) trait Model: Send + Sync {
         None
     }
 
+    /// [`Posterior::uniforms`], in place, for `count` draws that are ordered by variable.
+    fn uniforms_of_many(&self, values: &mut [f64], count: usize, rng: &mut ChainRng) {
+        let (mut x, mut u) = (vec![0.0; values.len() / count], vec![0.0; values.len() / count]);
+        for draw in 0..count {
+            x.iter_mut().zip(values[draw..].iter().step_by(count)).for_each(|(x, value)| *x = *value);
+            self.posterior().uniforms(&x, rng, &mut u);
+            values[draw..].iter_mut().step_by(count).zip(&u).for_each(|(value, u)| *value = *u);
+        }
+    }
+
     /// The target, if it is Gaussian, for which far more is known.
     fn as_gaussian(&self) -> Option<&Gaussian> {
         None

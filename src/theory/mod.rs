@@ -18,10 +18,10 @@ pub(crate) use mixing::Shape;
 use powers::Powers;
 use sweep::Sweep;
 
-use crate::driver::Starts;
 use crate::model::Model;
 use crate::numeric::linalg::{Cholesky, Dense, dot, for_each_column, multiply, sparse};
 use crate::sampler::{Kind, SamplerSettings};
+use crate::starts::Starts;
 
 /// How much work theory may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

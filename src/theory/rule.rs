@@ -7,10 +7,10 @@ use rayon::prelude::*;
 
 use super::distance::TOTAL_VARIATION;
 use super::sweep::Sweep;
-use crate::driver::Starts;
 use crate::model::Posterior;
 use crate::numeric::linalg::{add_scaled, dot, submatrix};
 use crate::random::{Purpose, stream};
+use crate::starts::Starts;
 
 /// The fewest chains whose gaps stand for all.
 const PROBES: usize = 4;

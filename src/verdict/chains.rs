@@ -25,28 +25,31 @@ pub(super) fn copies(evidence: &Evidence) -> Option<Finding> {
     let chance = evidence.alpha * share::COPIES / (chains * (chains - 1) / 2) as f64;
     let near = libm::pow(chance, 1.0 / compared.len() as f64) / 2.0 - 4.0 * evidence.slack.sqrt();
 
-    let uniforms = |chain: usize, draw: usize| {
-        let x: Vec<f64> = (0..variables).map(|i| subset.chain(i, chain)[draw]).collect();
-        let mut u = vec![0.0; variables];
-        if !posterior.uniforms(&x, &mut stream(evidence.seed, chain, Purpose::Verdict), &mut u) {
-            u[first] = posterior.cdf(first, x[first]);
-        }
-        u
-    };
-    let agree = |a: &[f64], b: &[f64], within: f64| compared.iter().all(|&i| (a[i] - b[i]).abs() <= within);
+    let mut uniforms: Vec<f64> =
+        (0..variables).flat_map(|i| subset.variable(i)[draws - 1..].iter().step_by(draws)).copied().collect();
+    if evidence.is_joint {
+        evidence.model.uniforms_of_many(
+            &mut uniforms,
+            chains,
+            &mut stream(evidence.seed, 0, Purpose::Verdict),
+        );
+    } else {
+        uniforms[first * chains..][..chains].iter_mut().for_each(|x| *x = posterior.cdf(first, *x));
+    }
+    let u = |i: usize, chain: usize| uniforms[i * chains + chain];
+    let agree = |a: usize, b: usize| compared.iter().all(|&i| (u(i, a) - u(i, b)).abs() <= near);
     // Far from the posterior every CDF is 0 or 1, so the draws themselves must be close beside their steps.
     let move_together = |a: usize, b: usize| {
         let [a, b] = [a, b].map(|chain| &subset.chain(first, chain)[draws.saturating_sub(8)..]);
         let steps: f64 = a.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum();
         a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum::<f64>() < 0.02 * steps
     };
-    let mut last: Vec<_> = (0..chains).map(|chain| (uniforms(chain, draws - 1), chain)).collect();
-    last.sort_by(|a, b| a.0[first].total_cmp(&b.0[first]));
-    let (a, b) = last.iter().enumerate().find_map(|(k, (u, a))| {
-        let mut neighbours = last[k + 1..].iter().take(64).take_while(|(v, _)| v[first] - u[first] <= near);
-        neighbours
-            .find(|(v, b)| agree(u, v, near) && move_together(*a, *b))
-            .map(|(_, b)| (a.min(b) + 1, a.max(b) + 1))
+    let mut order: Vec<usize> = (0..chains).collect();
+    order.sort_by(|&a, &b| u(first, a).total_cmp(&u(first, b)));
+    let (a, b) = order.iter().enumerate().find_map(|(k, &a)| {
+        let mut neighbours =
+            order[k + 1..].iter().take(64).take_while(|&&b| u(first, b) - u(first, a) <= near);
+        neighbours.find(|&&b| agree(a, b) && move_together(a, b)).map(|&b| (a.min(b) + 1, a.max(b) + 1))
     })?;
     Some(Finding::new(
         Subject::Copy,

@@ -121,7 +121,7 @@ impl Evidence<'_> {
     }
 
     fn estimate(&self, draws: &Draws) -> Vec<scores::Estimate> {
-        scores::estimate(draws, self.posterior, self.marginals, self.is_joint, self.seed)
+        scores::estimate(draws, self.model, self.marginals, self.is_joint, self.seed)
     }
 
     /// The ESS of all of a variable's draws, from the batches that the tests use.

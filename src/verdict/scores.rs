@@ -9,7 +9,7 @@ use super::Marginal;
 use super::finding::pairs;
 use crate::diagnostics::mean_of_batches;
 use crate::draws::Draws;
-use crate::model::Posterior;
+use crate::model::{Model, Posterior};
 use crate::numeric::linalg::{dot, sum};
 use crate::random::{Purpose, stream};
 use crate::workers::vectorized;
@@ -74,7 +74,7 @@ pub(super) fn has_uniforms(posterior: &dyn Posterior, marginals: &[Marginal]) ->
 /// Estimates the mean of every score. With `joint`, that includes the conditional ones.
 pub(super) fn estimate(
     draws: &Draws,
-    posterior: &dyn Posterior,
+    model: &dyn Model,
     marginals: &[Marginal],
     joint: bool,
     seed: u64,
@@ -91,24 +91,15 @@ pub(super) fn estimate(
             sums.resize(6 * variables + pairs.len(), [0.0; 2]);
             let mut rng = stream(seed, index, Purpose::Verdict);
             let chunk = CHUNK.min(batch.len());
-            let (mut rows, mut centred) = (vec![0.0; variables * chunk], vec![0.0; variables * chunk]);
-            let mut u = vec![0.0; variables];
+            let mut centred = Vec::with_capacity(variables * chunk);
             for start in batch.clone().step_by(chunk) {
                 let len = chunk.min(batch.end - start);
-                for i in 0..variables {
-                    rows.chunks_exact_mut(variables)
-                        .zip(&draws.variable(i)[start..][..len])
-                        .for_each(|(row, x)| row[i] = *x);
-                }
-                for row in rows.chunks_exact_mut(variables).take(len) {
-                    posterior.uniforms(row, &mut rng, &mut u);
-                    // A draw outside the support may have no CDF; the test of the extremes reports it.
-                    row.iter_mut().zip(&u).for_each(|(v, u)| *v = (2.0 * u - 1.0).max(-1.0));
-                }
-                for (i, values) in centred.chunks_exact_mut(len).take(variables).enumerate() {
-                    values.iter_mut().zip(rows.chunks_exact(variables)).for_each(|(v, row)| *v = row[i]);
-                }
-                vectorized!(add_joint(&centred[..variables * len], len, &pairs, &mut sums[2 * variables..]));
+                centred.clear();
+                (0..variables).for_each(|i| centred.extend_from_slice(&draws.variable(i)[start..][..len]));
+                model.uniforms_of_many(&mut centred, len, &mut rng);
+                // A draw outside the support may have no CDF; the test of the extremes reports it.
+                centred.iter_mut().for_each(|u| *u = (2.0 * *u - 1.0).max(-1.0));
+                vectorized!(add_joint(&centred, len, &pairs, &mut sums[2 * variables..]));
             }
         }
         sums

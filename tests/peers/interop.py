@@ -101,9 +101,7 @@ def check_pandas_files(folder, draws):
         frame.to_parquet(folder / "a.parquet")
         check_we_read(folder, "a.parquet", draws, NAMES)
     for compression in [None, "gzip", "brotli", "lz4", "zstd"]:
-        wide.to_parquet(
-            folder / "a.parquet", compression=compression, row_group_size=77, data_page_version="2.0"
-        )
+        wide.to_parquet(folder / "a.parquet", compression=compression, row_group_size=77, data_page_version="2.0")
         check_we_read(folder, "a.parquet", draws, NAMES)
 
     columns = [
@@ -116,9 +114,7 @@ def check_pandas_files(folder, draws):
         pa.array([Decimal("-1.10"), Decimal("0.07")]),
     ]
     text = {"note": ["a", "b"], "when": pd.date_range("2020-01-01", periods=2)}
-    pq.write_table(
-        pa.table({f"c{i}": column for i, column in enumerate(columns)} | text), folder / "a.parquet"
-    )
+    pq.write_table(pa.table({f"c{i}": column for i, column in enumerate(columns)} | text), folder / "a.parquet")
     check_we_read(folder, "a.parquet", np.array([column.to_pylist() for column in columns], float).T[None])
 
 
@@ -155,9 +151,7 @@ def main(folder):
     draws[0, :7, 5] = [np.nan, np.inf, -np.inf, -0.0, 5e-324, np.finfo(float).max, 1e22]
     as_frame(draws, NAMES).to_parquet(folder / "source.parquet")
     diagnose = ["diagnose", folder / "source.parquet", "--save-draws"]
-    saved = check_they_read(
-        folder, lambda file: gibbsbench(*diagnose, file), NAMES, {"mu": (), "s": (2, 2), "t": (1,)}
-    )
+    saved = check_they_read(folder, lambda file: gibbsbench(*diagnose, file), NAMES, {"mu": (), "s": (2, 2), "t": (1,)})
     assert_same(saved, draws, "NumPy")
 
     # R writes 15 digits, so its files hold the draws rounded to 1/64.

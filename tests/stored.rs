@@ -1,0 +1,49 @@
+//! Results that earlier releases stored. The folders under `tests/stored/` must never change.
+
+#![cfg(feature = "cli")]
+
+mod common;
+
+use std::path::{Path, PathBuf};
+
+use common::Scratch;
+use gibbsbench::bench::BenchRecord;
+use gibbsbench::record::{self, Record};
+use gibbsbench::study::StudyRecord;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+fn folder(kind: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-1").join(kind)
+}
+
+/// Whether `found` has everything that `stored` has.
+fn keeps(found: &Value, stored: &Value) -> bool {
+    match stored {
+        Value::Object(fields) => fields.iter().all(|(key, value)| keeps(&found[key], value)),
+        Value::Array(items) => items.iter().enumerate().all(|(i, item)| keeps(&found[i], item)),
+        _ => found == stored,
+    }
+}
+
+fn assert_opens_whole<T: DeserializeOwned + Serialize>(kind: &str) {
+    let path = folder(kind).join(record::RECORD);
+    let (typed, stored): (T, Value) = (record::load(&path).unwrap(), record::load(&path).unwrap());
+    assert!(keeps(&serde_json::json!(typed), &stored), "{kind}");
+
+    let scratch = Scratch::new();
+    for entry in folder(kind).read_dir().unwrap().map(Result::unwrap) {
+        scratch.write(&format!("old/{}", entry.file_name().display()), std::fs::read(entry.path()).unwrap());
+    }
+    scratch.run("report old").exits(0);
+    assert!(scratch.read("old/report.html").contains("<svg"), "{kind}");
+}
+
+#[test]
+fn format_1_opens_whole() {
+    assert_opens_whole::<Record>("run");
+    assert_opens_whole::<Record>("diagnose");
+    assert_opens_whole::<StudyRecord>("study");
+    assert_opens_whole::<BenchRecord>("bench");
+}
