@@ -36,10 +36,12 @@ fn ess(halves: &[Moments], extend: impl Fn(&mut Vec<f64>, usize)) -> Statistic {
     check_length(length)?;
     let Variances { within, total } = Variances::of(halves)?;
     let count = (length * halves.len()) as f64;
-    let (mut sums, mut more) = (Vec::new(), 0);
+    // Where chains differ by more than they vary, no autocorrelation can fall to zero, so every lag is needed.
+    let (mut sums, mut more) = (Vec::new(), if total > 2.0 * within { length } else { 0 });
+    let (floor, scale) = (1.0 - within / total, 1.0 / (count * total));
     loop {
         extend(&mut sums, more);
-        let mut rho: Vec<f64> = sums.iter().map(|sum| 1.0 - (within - sum / count) / total).collect();
+        let mut rho: Vec<f64> = sums.iter().map(|sum| floor + sum * scale).collect();
         rho[0] = 1.0;
         match autocorrelation_time(&rho, length) {
             Some(time) => return Ok(count / time.max(1.0 / libm::log10(count))),

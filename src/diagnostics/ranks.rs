@@ -245,25 +245,50 @@ impl Ranker<'_> {
         if !vectorized!(sort_roughly(items, distances)) {
             return self.rank_by_comparing(items);
         }
+        if let Some(gap) = self.gap_between_clusters(items) {
+            return items
+                .chunk_by_mut(|&a, &b| rough(b) - rough(a) <= gap)
+                .for_each(|cluster| self.rank_again(cluster, distances));
+        }
         let mut start = 0;
         while start < items.len() {
             start += self.rank_lone(&items[start..]);
             let Some(&first) = items.get(start) else { break };
             let count = items[start..].iter().take_while(|&&item| rough(item) == rough(first)).count();
-            let (run, distances) = (&mut items[start..][..count], &mut distances[..count]);
+            let run = &mut items[start..][..count];
             if run.iter().all(|&item| self.slots[index(item)] == self.slots[index(first)]) {
                 self.rank_equal(run, self.taken.folded(count));
-            } else if count <= FEW {
-                self.rank_by_comparing(run);
             } else {
-                distances
-                    .iter_mut()
-                    .zip(&*run)
-                    .for_each(|(d, &item)| *d = self.fold.distance(self.slots[index(item)]));
-                self.rank(run, distances);
+                self.rank_again(run, distances);
             }
             start += count;
         }
+    }
+
+    /// Ranks some of the items on a finer scale of their own.
+    fn rank_again(&mut self, items: &mut [u64], spare: &mut [u64]) {
+        if items.len() <= FEW {
+            return self.rank_by_comparing(items);
+        }
+        let distances = &mut spare[..items.len()];
+        distances
+            .iter_mut()
+            .zip(&*items)
+            .for_each(|(d, &item)| *d = self.fold.distance(self.slots[index(item)]));
+        self.rank(items, distances);
+    }
+
+    /// If roughly sorted items are crowded into clusters, as the draws of chains stuck apart are, a
+    /// difference in rough distance that separates those.
+    fn gap_between_clusters(&self, items: &[u64]) -> Option<u64> {
+        const PROBES: usize = 16;
+        let is_crowded = |pair: &&[u64]| {
+            rough(pair[0]) == rough(pair[1]) && self.slots[index(pair[0])] != self.slots[index(pair[1])]
+        };
+        let crowded = items.windows(2).step_by(items.len().div_ceil(PROBES)).filter(is_crowded).count();
+        let gap = rough(items[items.len() - 1]) / 16;
+        (3 * crowded > PROBES && items.windows(2).any(|pair| rough(pair[1]) - rough(pair[0]) > gap))
+            .then_some(gap)
     }
 
     /// Ranks items until one shares its rough distance with the next, or is the last. Gives their number.
