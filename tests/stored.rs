@@ -33,7 +33,7 @@ fn assert_opens_whole<T: DeserializeOwned + Serialize>(kind: &str) {
     assert!(keeps(&serde_json::json!(typed), &stored), "{kind}");
 
     let scratch = Scratch::new();
-    for entry in folder(kind).read_dir().unwrap().map(Result::unwrap) {
+    for entry in folder(kind).read_dir().unwrap().map(Result::unwrap).filter(|entry| entry.path().is_file()) {
         scratch.write(&format!("old/{}", entry.file_name().display()), std::fs::read(entry.path()).unwrap());
     }
     scratch.run("report old").exits(0);
