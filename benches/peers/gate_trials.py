@@ -49,7 +49,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=100, help="for each row (default 100)")
     parser.add_argument("--budget", type=float, default=8, help="seconds for each trial (default 8)")
     parser.add_argument("--threads", type=int, default=1, help="for each build (default 1)")
-    parser.add_argument("--load", type=int, nargs="+", default=[0, 2], help="busy processes (default 0 2)")
+    parser.add_argument("--load", type=int, nargs="+", default=[0, 1], help="busy processes (default 0 1)")
     arguments = parser.parse_args()
     binary = str(arguments.binary.resolve())
 
