@@ -273,7 +273,7 @@ impl Running {
             let chains: Vec<_> = self.batches(variable, 1).zip(self.ranges(variable)).map(moments).collect();
             summary.set_nested(
                 moving.and_then(|()| Nested::of(&chains, superchains)),
-                options.alpha.unwrap_or(0.001) / self.centre.len() as f64,
+                options.alpha_for_one_of(self.centre.len()),
             );
         }
         summary

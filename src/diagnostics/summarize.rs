@@ -35,6 +35,13 @@ pub struct Options {
     pub geweke: bool,
 }
 
+impl Options {
+    /// One variable's share of the false-alarm rate of nested R-hat.
+    pub(super) fn alpha_for_one_of(&self, variables: usize) -> f64 {
+        self.alpha.unwrap_or(DEFAULT_ALPHA) / variables as f64
+    }
+}
+
 /// Summarises every variable, in parallel.
 pub fn summarize(draws: &Draws, options: &Options) -> Vec<Summary> {
     let (names, count) = (draws.names(), draws.chains() * draws.draws());
@@ -96,7 +103,7 @@ struct Request<'a> {
 
 impl<'a> Request<'a> {
     fn new(options: &'a Options, chains: usize, draws: usize, variables: usize) -> Self {
-        let alpha = options.alpha.unwrap_or(DEFAULT_ALPHA) / variables as f64;
+        let alpha = options.alpha_for_one_of(variables);
         Self { options, alpha, scores: Scores::new(chains * (draws - draws % 2), variables) }
     }
 }
