@@ -12,21 +12,24 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64;
 
-const CHAINS: usize = 4;
 const VALUES: usize = 400_000;
 
-fn normal_draws(variables: usize) -> Draws {
+/// Each shape's name, chains and variables.
+const SHAPES: [(&str, usize, usize); 4] =
+    [("long", 4, 2), ("usual", 4, 100), ("wide", 4, 10_000), ("many chains", 1000, 2)];
+
+fn normal_draws(chains: usize, variables: usize) -> Draws {
     let mut rng = Pcg64::seed_from_u64(1);
     let values = (0..VALUES).map(|_| rng.sample(StandardNormal)).collect();
-    Draws::new((1..=variables).map(|i| format!("x[{i}]")).collect(), CHAINS, values).unwrap()
+    Draws::new((1..=variables).map(|i| format!("x[{i}]")).collect(), chains, values).unwrap()
 }
 
 /// The texts of the files in each layout that we read and do not write.
 fn layouts(draws: &Draws) -> [(&'static str, Vec<String>); 3] {
-    let (variables, length) = (draws.names().len(), draws.draws());
+    let (variables, chains, length) = (draws.names().len(), draws.chains(), draws.draws());
     let mut long = String::from("chain,draw,variable,value\n");
-    let (mut stan, mut coda) = (vec![String::new(); CHAINS], vec![String::new(); CHAINS]);
-    for chain in 0..CHAINS {
+    let (mut stan, mut coda) = (vec![String::new(); chains], vec![String::new(); chains]);
+    for chain in 0..chains {
         let names = Vec::from_iter((1..=variables).map(|i| format!("x.{i}"))).join(",");
         writeln!(stan[chain], "# stan_version_major = 2\n{names}").unwrap();
         for draw in 0..length {
@@ -48,9 +51,9 @@ fn layouts(draws: &Draws) -> [(&'static str, Vec<String>); 3] {
 
 fn formats(criterion: &mut Criterion) {
     let folder = tempfile::tempdir().unwrap();
-    for variables in [2, 200] {
-        let draws = normal_draws(variables);
-        let mut group = criterion.benchmark_group(format!("formats/{variables} variables"));
+    for (shape, chains, variables) in SHAPES {
+        let draws = normal_draws(chains, variables);
+        let mut group = criterion.benchmark_group(format!("formats/{shape}"));
         group
             .throughput(Throughput::Elements(VALUES as u64))
             .sampling_mode(SamplingMode::Flat)

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use gibbsbench::diagnostics::{Options, summarize};
-use gibbsbench::formats::{Loaded, ReadOptions, check_destination, decode, read_draws, write_draws};
+use gibbsbench::formats::{Loaded, ReadOptions, read_draws, write_draws};
 use gibbsbench::{Draws, Workers};
 use proptest::prelude::*;
 use rand::{RngExt, SeedableRng};
@@ -129,7 +129,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         assert_eq!(shown(read(table)), "a: 1.5 3; b: -2 4.25", "{table:?}");
     }
     let utf16 = Vec::from_iter("\u{feff}µ\n1\n".encode_utf16().flat_map(u16::to_le_bytes));
-    assert_eq!((shown(read(&utf16)).as_str(), decode(&utf16).as_str()), ("µ: 1", "µ\n1\n"));
+    assert_eq!(shown(read(&utf16)), "µ: 1");
 }
 
 #[test]
@@ -155,6 +155,18 @@ fn headers_labels_and_special_values_are_understood() {
 }
 
 #[test]
+fn a_column_that_counts_the_rows_is_no_variable() {
+    let names = |header: &str, row: fn(usize) -> String| {
+        let rows = String::from_iter((0..24).map(|k| format!("{},{}.5\n", row(k), k % 5)));
+        read(format!("{header},x\n{rows}")).map(|loaded| loaded.draws.names().join(" "))
+    };
+    assert_eq!(names("state", |k| (1000 * k).to_string()).unwrap(), "x");
+    assert_eq!(names("state", |k| (k % 3).to_string()).unwrap(), "state x");
+    assert_eq!(names("chain,", |k| format!("{},{}", k / 12, k % 12)).unwrap(), "x");
+    assert!(names("index", |k| (k % 12).to_string()).unwrap_err().contains("line 14: draw 0 appears twice"));
+}
+
+#[test]
 fn doubtful_tables_are_refused_with_the_place_and_cause() {
     for (table, words) in [
         ("a,b\r\n1,2\r\n\r\n3\r\n", "file1, line 4: this row has 1 cells"),
@@ -167,6 +179,10 @@ fn doubtful_tables_are_refused_with_the_place_and_cause() {
         ("a;b\n1.234;5,5\n", "`1.234`"),
         ("a,b\n5%,1\n6%,2\n", "`5%`"),
         ("0,1\n0.5,0.25\n", "give the columns names"),
+        ("0,1,2\n4,0,7\n", "give the columns names"),
+        (",a\n0,0.5\n1,1.5\n0,7\n1,8\n", "line 4: the first row's label appears again"),
+        (",,a\n0,0,0.5\n0,1,1.5\n1,0,7\n1,1,8\n", "add a column `chain`"),
+        ("variable,i,value\ntheta,1,0.5\ntheta,2,9\n", "column `i` may tell draws or variables apart"),
         ("a,a\n1,2\n", "two variables called `a`"),
         ("a,b\n", "holds no draws"),
         ("chain,draw\n1,1\n", "no column of numbers"),
@@ -244,6 +260,10 @@ fn a_coda_index_can_come_anywhere_among_its_files() {
     );
     assert_refused(read_with(&[files[0], "mu 1 4\n"], &ReadOptions::default()), "file1, line 3");
     assert_refused(read_with(&[files[0], "mu 1 1e18\n"], &ReadOptions::default()), "file1");
+    assert_refused(
+        read_with(&[files[0], "a 1 2\nb 1 2\n"], &ReadOptions::default()),
+        "line 2: the rows of `b` overlap",
+    );
 }
 
 #[cfg(feature = "formats")]
@@ -274,7 +294,6 @@ fn npy_headers_are_followed_and_checked() {
 fn round_trip(draws: &Draws, extension: &str) -> Draws {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(format!("draws.{extension}"));
-    check_destination(&path).unwrap();
     write_draws(&path, draws).unwrap();
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
     read_draws(&[path], &ReadOptions::default()).unwrap().draws
@@ -362,10 +381,13 @@ fn csv_numbers_are_short_unless_nearly_half_way_between_doubles() {
 }
 
 #[test]
-fn a_destination_is_checked_before_there_are_draws() {
+fn draws_that_a_format_cannot_hold_are_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let error = |name| check_destination(&folder.path().join(name)).unwrap_err().to_string();
-    assert!(error("draws.txt").contains(".parquet") && error("absent/draws.csv").contains("does not exist"));
+    let draws = Draws::new((0..20_001).map(|i| format!("v{i}")).collect(), 1, vec![0.0; 20_001]).unwrap();
+    let error = |name| write_draws(&folder.path().join(name), &draws).unwrap_err().to_string();
+    assert!(error("draws.txt").contains(".parquet"));
+    assert!(error("draws.nc").contains(if cfg!(feature = "formats") { "at most 20000" } else { "feature" }));
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 }
 
 /// Set `FUZZ_ROUNDS` for a longer search.

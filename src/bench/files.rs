@@ -11,7 +11,7 @@ use crate::experiment::Experiment;
 use crate::folder::Folder;
 use crate::formats::text_cell;
 use crate::interrupt::{self, Guard};
-use crate::record::{RECORD, sha256, to_json};
+use crate::record::{sha256, to_json};
 use crate::text::significant;
 
 const CONFIG: &str = "config.toml";
@@ -80,7 +80,7 @@ impl BenchRecord {
     /// As for [`BenchRecord::check_folder`], or if that would change an input.
     pub fn save(&self, folder: &Folder, experiments: &[Experiment]) -> Result<()> {
         Self::check_folder(folder)?;
-        folder.write(RECORD, to_json(self))?;
+        folder.begin(self)?;
         folder.write("summary.csv", self.summary_csv())?;
         experiments.iter().zip(1..).try_for_each(|(experiment, k)| {
             let within = if experiments.len() > 1 { format!("config-{k}/") } else { String::new() };

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use gibbsbench::folder::{Folder, refuse_input};
-use gibbsbench::report::{self, Report};
+use gibbsbench::report::Report;
 use gibbsbench::{Error, Experiment, Result, Run, export, formats, record, write_file};
 
 use super::print;
@@ -26,7 +26,7 @@ pub struct Destination {
 impl Destination {
     /// Replaces the report in a folder whose record has just been saved, or with `--no-report` removes it.
     pub fn report(&self, folder: &Folder, draw: impl FnOnce() -> Report) -> Result<()> {
-        report::discard(folder)?;
+        folder.discard_report()?;
         if self.no_report { Ok(()) } else { draw().save(folder) }
     }
 }
@@ -77,6 +77,7 @@ pub fn check_files<'a>(
         let is_taken = record::FILES.iter().any(|ours| name == *ours)
             || inputs.iter().any(|input| input.ends_with(name));
         refuse_input(path, inputs)?;
+        let refusal = |cause| Error::File { path: path.clone(), line: None, cause };
         let cause = match folder {
             None => "its folder does not exist",
             Some(folder) if is_taken && out.and_then(resolve).as_ref() == Some(&folder) => {
@@ -84,11 +85,12 @@ pub fn check_files<'a>(
             }
             Some(folder) if seen.contains(&folder.join(name)) => "is named for two different outputs",
             Some(folder) => {
+                tempfile::tempfile_in(&folder).map_err(|error| refusal(format!("cannot write: {error}")))?;
                 seen.push(folder.join(name));
                 continue;
             }
         };
-        return Err(Error::File { path: path.clone(), line: None, cause: cause.into() });
+        return Err(refusal(cause.into()));
     }
     Ok(())
 }
@@ -96,6 +98,7 @@ pub fn check_files<'a>(
 impl Output {
     /// Refuses, before the work starts, whatever could not be written after it.
     pub fn check(&self, inputs: &[PathBuf]) -> Result<()> {
+        self.save_draws.as_deref().map_or(Ok(()), formats::check_extension)?;
         let out = self.destination.out.as_deref();
         let files: Vec<_> = [&self.save_draws, &self.summaries.junit, &self.summaries.markdown]
             .into_iter()
@@ -104,8 +107,7 @@ impl Output {
         if let Some(out) = out.filter(|_| !files.is_empty()) {
             Folder::new(out, false, Vec::new()).create()?;
         }
-        check_files(files, inputs, out)?;
-        self.save_draws.as_deref().map_or(Ok(()), formats::check_destination)
+        check_files(files, inputs, out)
     }
 
     /// Writes everything that was asked for. One failure does not keep the rest from being written.

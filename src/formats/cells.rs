@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::{memchr, memchr2, memchr3};
+use memchr::{memchr, memchr_iter, memchr2, memchr3};
+use rayon::prelude::*;
 
 use super::decimal::{parse, plain_numbers};
+use crate::memory;
 
 /// The separator that stands for any run of spaces and tabs.
 pub(super) const BLANKS: u8 = b' ';
@@ -14,15 +16,20 @@ const MISSING: [&str; 8] = ["", "NA", "N/A", "#N/A", "<NA>", "null", "None", "mi
 const SPREADSHEET_ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#NUM!", "#VALUE!", "#REF!", "#NAME?", "#NULL!"];
 
 /// Where the lines of a text are, apart from those with nothing in them.
-#[derive(Default)]
 pub(super) struct Lines {
     pub rows: Vec<Range<usize>>,
     pub comments: Vec<Range<usize>>,
 }
 
 impl Lines {
-    pub fn of(text: &[u8]) -> Self {
-        let (mut lines, mut start) = (Self::default(), 0);
+    /// The error says how much memory the rows would need.
+    pub fn of(text: &[u8]) -> Result<Self, String> {
+        /// The bytes that reading takes for each row, beside its values: its place, its keys and its order.
+        const COST: f64 = 56.0;
+        let ends = |end| text.par_chunks(1 << 20).map(|piece| memchr_iter(end, piece).count()).sum();
+        let count: usize = [b'\n', b'\r'].into_iter().map(ends).find(|count| *count > 0).unwrap_or(0) + 1;
+        memory::check(COST * count as f64).map_err(|cause| format!("reading {count} lines {cause}"))?;
+        let (mut lines, mut start) = (Self { rows: Vec::with_capacity(count), comments: Vec::new() }, 0);
         while start < text.len() {
             let rest = &text[start..];
             let indent = rest.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
@@ -36,7 +43,7 @@ impl Lines {
             }
             start = end + 1;
         }
-        lines
+        Ok(lines)
     }
 }
 
@@ -95,15 +102,12 @@ impl<'a> Cells<'a> {
         self.rest = left;
         count
     }
-
-    fn is_separator(&self, byte: u8) -> bool {
-        byte == self.separator || (self.separator == BLANKS && byte == b'\t')
-    }
 }
 
 impl<'a> Iterator for Cells<'a> {
     type Item = Cell<'a>;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Cell<'a>> {
         /// The longest index, as in `theta[1,2]`, that holds together without quotes.
         const INDEX: usize = 64;
@@ -115,8 +119,15 @@ impl<'a> Iterator for Cells<'a> {
         }
         let quoted = rest.starts_with(b"\"").then(|| quoted_length(rest)).flatten();
         let mut end = quoted.unwrap_or(0);
-        while end < rest.len() && !self.is_separator(rest[end]) {
-            if rest[end] == b'[' && end > 0 {
+        let (separator, other) =
+            (self.separator, if self.separator == BLANKS { b'\t' } else { self.separator });
+        loop {
+            let is_stop = |&byte: &u8| (byte == separator) | (byte == other) | (byte == b'[');
+            end = rest[end..].iter().position(is_stop).map_or(rest.len(), |at| end + at);
+            if rest.get(end) != Some(&b'[') {
+                break;
+            }
+            if end > 0 {
                 let bracket = rest[end + 1..].iter().take(INDEX).position(|byte| b"[]".contains(byte));
                 end += bracket.filter(|at| rest[end + 1 + at] == b']').unwrap_or(0);
             }
@@ -138,7 +149,7 @@ pub(super) struct Cell<'a> {
 
 impl<'a> Cell<'a> {
     pub fn text(self) -> Cow<'a, str> {
-        match String::from_utf8_lossy(self.bytes) {
+        match str::from_utf8(self.bytes).map_or_else(|_| String::from_utf8_lossy(self.bytes), Cow::from) {
             text if self.quoted && text.contains('"') => text.replace("\"\"", "\"").into(),
             Cow::Borrowed(text) if !self.quoted => text.trim().into(),
             text => text,
@@ -176,11 +187,14 @@ impl<'a> Cell<'a> {
 
     /// Whether the cell is a number or is meant as one, as `1,234.5`, `(3)` and `12%` are.
     pub fn looks_numeric(self) -> bool {
+        if self.number(b'.').is_some() {
+            return true;
+        }
         if self.bytes.first().is_some_and(u8::is_ascii_alphabetic) {
-            return self.number(b'.').is_some();
+            return false;
         }
         let digits = self.text().replace(|c: char| c.is_whitespace() || ",'’%$€£()".contains(c), "");
         let digits = digits.trim_end_matches('-').replace(char::is_numeric, "0");
-        self.any_number().is_some() || digits.parse::<f64>().is_ok()
+        self.number(b',').is_some() || digits.parse::<f64>().is_ok()
     }
 }

@@ -51,6 +51,11 @@ impl Index {
                 return Err(table.error(line, cause));
             }
         }
+        let mut order = Vec::from_iter(0..rows.len());
+        order.sort_by_key(|&line| rows[line].start);
+        if let Some(&[a, b]) = order.windows(2).find(|pair| rows[pair[0]].end > rows[pair[1]].start) {
+            return Err(table.error(b, format!("the rows of `{}` overlap those of `{}`", names[b], names[a])));
+        }
         Ok(Self { names, rows })
     }
 

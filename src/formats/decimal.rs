@@ -5,13 +5,23 @@ pub(super) fn parse(bytes: &[u8], mark: u8) -> Option<f64> {
     if mark == b'.' {
         return fast_float2::parse(bytes).ok();
     }
-    if bytes.contains(&b'.') || bytes.ends_with(&[mark]) {
-        return None;
-    }
     let mut copy = [0; 64];
-    let copy = copy.get_mut(..bytes.len())?;
-    copy.iter_mut().zip(bytes).for_each(|(to, &from)| *to = if from == mark { b'.' } else { from });
+    let copy = copy.get_mut(..bytes.len()).filter(|_| !bytes.ends_with(&[mark]))?;
+    // The two marks change places, so that a point is no part of a number.
+    let swapped = |byte: u8| if byte == mark || byte == b'.' { byte ^ mark ^ b'.' } else { byte };
+    copy.iter_mut().zip(bytes).for_each(|(to, &from)| *to = swapped(from));
     fast_float2::parse(copy).ok()
+}
+
+/// Parses the number that a separator, or the end of the text, follows. Gives its length.
+#[inline(always)]
+fn any_decimal(text: &[u8], mark: u8, separator: u8) -> Option<(f64, usize)> {
+    if mark == b'.' {
+        let found = fast_float2::parse_partial(text).ok();
+        return found.filter(|&(_, length)| text.get(length).is_none_or(|byte| *byte == separator));
+    }
+    let length = memchr::memchr(separator, text).unwrap_or(text.len());
+    Some((parse(&text[..length], mark)?, length))
 }
 
 /// Parses numbers between separators until `out` is full or something else comes. Gives their count, and
@@ -24,20 +34,19 @@ pub(super) fn plain_numbers<'a>(
 ) -> (usize, Option<&'a [u8]>) {
     let mut long = false;
     for (count, out) in out.iter_mut().enumerate() {
+        while let (b' ', [b' ', rest @ ..]) = (separator, text) {
+            text = rest;
+        }
         let short = if long || mark == separator { None } else { short_decimal(text, mark, separator) };
         let length;
         (*out, length) = match short {
             Some(found) => found,
-            None => match fast_float2::parse_partial(text) {
-                Ok((value, length))
-                    if mark == b'.' && text.get(length).is_none_or(|byte| *byte == separator) =>
-                {
-                    // A number that is too long for the short cut is usually followed by another.
-                    long = length > 16;
-                    (value, length)
-                }
-                _ => return (count, Some(text)),
-            },
+            None => {
+                let Some(found) = any_decimal(text, mark, separator) else { return (count, Some(text)) };
+                // A number that is too long for the short cut is usually followed by another.
+                long = found.1 > 16;
+                found
+            }
         };
         match text.get(length + 1..) {
             Some(rest) => text = rest,

@@ -80,7 +80,8 @@ pub(super) fn is_header(row: &[Cell], next: &[Cell]) -> Option<bool> {
     match row {
         [corner, rest @ ..] if corner.bytes.is_empty() && !rest.is_empty() && counts(rest) => Some(true),
         [_] | [_, _] if counts(row) && !next.is_empty() && next.iter().all(is_fraction) => None,
-        _ => Some(row.len() > 2 && counts(row) && next.iter().any(is_fraction)),
+        [_, _, _, ..] if counts(row) && !next.is_empty() => next.iter().any(is_fraction).then_some(true),
+        _ => Some(false),
     }
 }
 

@@ -11,12 +11,17 @@ use crate::error::{Error, Result};
 // What each special column may be called, in any letter case. An earlier name wins over a later one.
 const CHAIN: &[&str] = &[".chain", "chain__", "chain", "chain_id", "chains"];
 const DRAW: &[&str] = &[".iteration", "iter__", ".draw", "draw__", "draw", "iteration", "iter", "iterations"];
+/// Names of the draw column, as in BEAST, MrBayes and pandas, that a variable may have too.
+const COUNTER: &[&str] = &["state", "gen", "sample", "step", "index"];
 const VARIABLE: &[&str] = &[".variable", "variable", "parameter", "parameters", "param", "name", "key"];
 const VALUE: &[&str] = &[".value", "value"];
 const DIVERGENT: &[&str] = &["divergent__", "n_divergent__", "diverging"];
 /// Columns that describe the sampler rather than the posterior.
 const BOOKKEEPING: &[&str] =
     &[".draw", "draw__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "energy__"];
+
+/// The rows over which a column must rise evenly to be taken for a count of them.
+pub(super) const COUNTED: usize = 10;
 
 /// Named columns of one length.
 pub(super) trait Frame: Sync {
@@ -34,6 +39,8 @@ pub(super) trait Frame: Sync {
         self.peek(columns, values.iter_mut().map(Vec::as_mut_slice).collect()).map(|()| values)
     }
     fn labels(&self, column: usize) -> Result<Labels>;
+    /// Where the unnamed row labels, if there are any, come back to that of the first row.
+    fn restart(&self) -> Option<usize>;
     fn error(&self, row: usize, cause: impl Display) -> Error;
 }
 
@@ -110,6 +117,13 @@ pub(super) fn one_chain<'a>(
     part
 }
 
+fn rises_evenly(values: &[f64]) -> bool {
+    let Some(first @ [a, b, ..]) = values.get(..COUNTED) else { return false };
+    b > a && first.windows(2).all(|pair| pair[0].fract() == 0.0 && pair[1] - pair[0] == b - a)
+}
+
+const NAME_CHAINS: &str = "if there are several chains, add a column `chain`";
+
 /// The columns that say which chain and draw a row belongs to.
 #[derive(Default)]
 struct Keys {
@@ -151,6 +165,13 @@ impl Keys {
             keys.draws = complete(column, values)?;
             keys.columns.push(column);
         }
+        if let Some(column) = find(names, COUNTER, |column| keys.draws.is_none() && !frame.is_text(column)) {
+            let values = frame.numbers(&[column])?.remove(0);
+            if rises_evenly(&values) {
+                keys.draws = complete(column, values)?;
+                keys.columns.push(column);
+            }
+        }
         Ok(keys)
     }
 
@@ -165,9 +186,9 @@ impl Keys {
     /// Puts rows in order of chain and draw. Without a draw column, a chain keeps the order of the file.
     fn sort(&self, frame: &impl Frame, rows: &mut [usize]) -> Result<()> {
         if !rows.is_sorted_by_key(|&row| self.of(row)) {
-            rows.par_sort_by(|&a, &b| {
-                self.of(a).partial_cmp(&self.of(b)).unwrap_or(std::cmp::Ordering::Equal)
-            });
+            let mut keyed = Vec::from_iter(rows.iter().map(|&row| (self.of(row), row)));
+            keyed.par_sort_unstable_by(|a, b| a.partial_cmp(b).expect("keys are finite"));
+            rows.iter_mut().zip(keyed).for_each(|(place, (_, row))| *place = row);
         }
         let is_repeat = |pair: &&[usize]| self.draws.is_some() && self.of(pair[0]) == self.of(pair[1]);
         let Some(&[_, row]) = rows.windows(2).find(is_repeat) else { return Ok(()) };
@@ -176,9 +197,7 @@ impl Keys {
             row,
             match self.label(row) {
                 Some(chain) => format!("draw {draw} of chain {chain} appears twice"),
-                None => {
-                    format!("draw {draw} appears twice; if there are several chains, add a column `chain`")
-                }
+                None => format!("draw {draw} appears twice; {NAME_CHAINS}"),
             },
         ))
     }
@@ -212,6 +231,9 @@ pub(super) fn part<'a>(frame: &'a impl Frame, format: &'static str) -> Result<Pa
 
 /// A column for each variable.
 fn wide<'a>(frame: &'a impl Frame, format: &'static str, keys: &Keys, names: &[String]) -> Result<Part<'a>> {
+    if let Some(row) = keys.columns.is_empty().then(|| frame.restart()).flatten() {
+        return Err(frame.error(row, format!("the first row's label appears again; {NAME_CHAINS}")));
+    }
     let is_variable = |column: &usize| !keys.columns.contains(column) && !is_bookkeeping(&names[*column]);
     let mut part = one_chain(frame, format, (0..names.len()).filter(is_variable));
     let mut order: Vec<usize> = (0..frame.rows()).collect();
@@ -240,6 +262,22 @@ fn long<'a>(
     variable: usize,
     value: usize,
 ) -> Result<Part<'a>> {
+    let is_used = |column: &usize| keys.columns.contains(column) || [variable, value].contains(column);
+    let unused = frame
+        .names()
+        .into_iter()
+        .enumerate()
+        .filter(|(column, name)| !is_used(column) && !is_bookkeeping(name));
+    let unused: Vec<String> = unused.map(|(_, name)| name).collect();
+    // An index of the variable would go unnoticed, since no draw could be seen to appear twice.
+    if let Some(name) = unused.first().filter(|_| keys.draws.is_none() && frame.rows() > 0) {
+        let advice = "call it `draw` if it counts them, or else join it to the variable's name or remove it";
+        return Err(frame.error(0, format!("column `{name}` may tell draws or variables apart; {advice}")));
+    }
+    let notes = Vec::from_iter(
+        (!unused.is_empty())
+            .then(|| format!("Left out the other columns of a long table: {}.", unused.join(", "))),
+    );
     let mut values = vec![0.0; frame.rows()];
     frame.fill(&[value], vec![&mut values])?;
     let Labels { texts: names, codes, .. } = frame.labels(variable)?;
@@ -265,7 +303,7 @@ fn long<'a>(
         out.into_par_iter().zip(chosen).for_each(|(out, &index)| gather(&values, &rows[index], out));
         Ok(())
     });
-    Ok(Part { chains, divergent, ..Part::new(format, names, 1, count, fill) })
+    Ok(Part { chains, divergent, notes, ..Part::new(format, names, 1, count, fill) })
 }
 
 fn gather(values: &[f64], rows: &[usize], out: &mut [f64]) {

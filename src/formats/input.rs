@@ -16,7 +16,7 @@ const HEAD: u64 = 4096;
 const PIECE: usize = 1 << 20;
 
 /// Bytes as text: UTF-8, or the encoding that a byte-order mark names. Invalid bytes become U+FFFD.
-pub fn decode(bytes: &[u8]) -> String {
+pub(crate) fn decode(bytes: &[u8]) -> String {
     let mut text = String::new();
     // Reading from memory cannot fail, and the decoder gives only valid UTF-8.
     let _ = DecodeReaderBytesBuilder::new()

@@ -18,11 +18,14 @@ mod read;
 mod table;
 #[cfg(test)]
 mod tests;
+mod tiles;
 mod write;
 
 pub use assemble::{Loaded, ReadOptions};
-pub use input::decode;
+pub(crate) use input::decode;
 pub use read::read_draws;
 pub(crate) use table::Table;
+#[doc(hidden)]
+pub use write::check_extension;
 pub(crate) use write::text_cell;
-pub use write::{check_destination, write_draws};
+pub use write::write_draws;

@@ -9,9 +9,9 @@ use rayon::prelude::*;
 
 use super::cells::{BLANKS, Cell, Cells, Lines, line_number};
 use super::dialect;
-use super::frame::{Frame, Labels};
+use super::frame::{COUNTED, Frame, Labels};
 use super::input::decode;
-use super::part::fill_by_rows;
+use super::tiles::fill_by_rows;
 use crate::error::{Error, Result};
 
 // What the cells of a column hold, as bits. Empty cells set none.
@@ -36,6 +36,8 @@ pub(crate) struct Table<'a> {
     /// The number of cells that a row must have.
     width: usize,
     columns: Vec<Column>,
+    /// The cell that labels the rows, as R and pandas do.
+    label: Option<usize>,
     has_header: bool,
 }
 
@@ -48,14 +50,23 @@ impl<'a> Table<'a> {
                 "is not a text table; unpack an archive first, and save a workbook or R object as CSV";
             return Err(Error::file(path, cause));
         }
-        let lines = Lines::of(&text);
+        let lines = Lines::of(&text).map_err(|cause| Error::file(path, cause))?;
         if lines.rows.is_empty() {
             return Err(Error::file(path, "is empty"));
         }
         let separator = dialect::separator(lines.rows.iter().map(|row| &text[row.clone()]));
         let (path, columns) = (path.to_owned(), Vec::new());
-        let mut table =
-            Self { path, text, lines, separator, mark: b'.', width: 0, columns, has_header: false };
+        let mut table = Self {
+            path,
+            text,
+            lines,
+            separator,
+            mark: b'.',
+            width: 0,
+            columns,
+            label: None,
+            has_header: false,
+        };
         table.find_columns()?;
         table.find_decimal_mark();
         Ok(table)
@@ -63,8 +74,18 @@ impl<'a> Table<'a> {
 
     /// The same table, with its own copy of the text.
     pub(crate) fn into_owned(self) -> Table<'static> {
-        let Self { path, text, lines, separator, mark, width, columns, has_header } = self;
-        Table { path, text: text.into_owned().into(), lines, separator, mark, width, columns, has_header }
+        let Self { path, text, lines, separator, mark, width, columns, label, has_header } = self;
+        Table {
+            path,
+            text: text.into_owned().into(),
+            lines,
+            separator,
+            mark,
+            width,
+            columns,
+            label,
+            has_header,
+        }
     }
 
     /// The names of the columns, apart from row labels. Without a header they are `V1`, `V2` and so on.
@@ -158,7 +179,9 @@ impl<'a> Table<'a> {
         let unnamed = names.iter().position(String::is_empty);
         let label = unnamed.filter(|&cell| has_header && (cell == 0 || self.counts_rows(cell)));
         for (cell, (name, content)) in names.into_iter().zip(contents).enumerate() {
-            if label != Some(cell) && !dialect::is_row_label(&name) && (!name.is_empty() || content != 0) {
+            if label == Some(cell) || dialect::is_row_label(&name) {
+                self.label = self.label.or((content != 0).then_some(cell));
+            } else if !name.is_empty() || content != 0 {
                 let name = if name.is_empty() { format!("V{}", self.columns.len() + 1) } else { name };
                 self.columns.push(Column { name, cell, is_text: content & (WORDS | NUMBERS) == WORDS });
             }
@@ -191,10 +214,10 @@ impl<'a> Table<'a> {
         })
     }
 
-    /// Whether a cell goes up by one from row to row.
+    /// Whether a cell goes up by one over the first rows.
     fn counts_rows(&self, cell: usize) -> bool {
         let offset = |row| Some(self.cells(row).nth(cell)?.number(b'.')? - row as f64);
-        (1..self.rows()).all(|row| offset(row).is_some() && offset(row) == offset(0))
+        (1..self.rows().min(COUNTED)).all(|row| offset(row).is_some() && offset(row) == offset(0))
     }
 
     fn find_decimal_mark(&mut self) {
@@ -314,6 +337,12 @@ impl Frame for Table<'_> {
             labels
         };
         Ok((0..self.rows()).into_par_iter().fold(Labels::default, push).reduce(Labels::default, Labels::join))
+    }
+
+    fn restart(&self) -> Option<usize> {
+        let cell = self.label?;
+        let label = |row| self.cells(row).nth(cell).map(|cell| cell.bytes);
+        (1..self.rows()).find(|&row| label(row) == label(0))
     }
 
     fn error(&self, row: usize, cause: impl Display) -> Error {

@@ -4,11 +4,9 @@ use std::borrow::Cow;
 use std::io::Write;
 use std::path::Path;
 
-use rayon::prelude::*;
-
 use super::decimal;
 use super::input::Binary;
-use super::part::tile_rows;
+use super::tiles::write_rows;
 use crate::atomic;
 use crate::draws::Draws;
 use crate::error::{Error, Result};
@@ -25,22 +23,9 @@ fn format(path: &Path) -> Result<Option<Binary>> {
     format.available(path).map(Some)
 }
 
-/// Checks what can be known of [`write_draws`] before there are draws to write.
-///
-/// # Errors
-/// If the extension is not known, the path is a folder, or no file can be made beside it.
-pub fn check_destination(path: &Path) -> Result<()> {
-    format(path)?;
-    if path.is_dir() {
-        return Err(Error::file(path, "is a folder"));
-    }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    if !folder.is_dir() {
-        return Err(Error::file(path, format!("the folder {} does not exist", folder.display())));
-    }
-    tempfile::tempfile_in(folder)
-        .map(drop)
-        .map_err(|error| Error::file(path, format!("cannot write: {error}")))
+/// Checks, before there are draws to write, that [`write_draws`] knows the path's extension.
+pub fn check_extension(path: &Path) -> Result<()> {
+    format(path).map(drop)
 }
 
 /// Saves draws as `.csv`, `.npy`, `.parquet` or `.nc`, keeping every bit. The file is whole or as it was.
@@ -63,42 +48,6 @@ pub(crate) fn text_cell(text: &str) -> Cow<'_, str> {
     } else {
         text.into()
     }
-}
-
-/// Fills `tile` with rows of the given variables, from row `first` on.
-pub(super) fn copy_rows(
-    draws: &Draws,
-    variables: impl ExactSizeIterator<Item = usize>,
-    first: usize,
-    tile: &mut [f64],
-) {
-    let width = variables.len();
-    for (cell, variable) in variables.enumerate() {
-        let values = tile.chunks_exact_mut(width).zip(&draws.variable(variable)[first..]);
-        values.for_each(|(row, value)| row[cell] = *value);
-    }
-}
-
-/// Writes all rows (chain after chain), with `encode` turning several runs of them into bytes at once.
-pub(super) fn write_rows(
-    out: &mut impl Write,
-    draws: &Draws,
-    encode: impl Fn(usize, &[f64], &mut Vec<u8>) + Sync,
-) -> std::io::Result<()> {
-    let (rows, width) = (draws.chains() * draws.draws(), draws.names().len());
-    let run = tile_rows(width);
-    let mut buffers = vec![(Vec::new(), Vec::new()); 2 * rayon::current_num_threads()];
-    for start in (0..rows).step_by(run * buffers.len()) {
-        buffers.par_iter_mut().enumerate().for_each(|(index, (tile, bytes))| {
-            let first = rows.min(start + index * run);
-            tile.resize(run.min(rows - first) * width, 0.0);
-            copy_rows(draws, 0..width, first, tile);
-            bytes.clear();
-            encode(first, tile, bytes);
-        });
-        buffers.iter().try_for_each(|(_, bytes)| out.write_all(bytes))?;
-    }
-    Ok(())
 }
 
 fn write_csv(path: &Path, draws: &Draws) -> Result<()> {

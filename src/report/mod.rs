@@ -18,8 +18,6 @@ mod run;
 mod scale;
 mod study;
 
-use std::fs::{self, File};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -28,14 +26,12 @@ use crate::bench::BenchRecord;
 use crate::error::{Error, Result};
 use crate::experiment::Run;
 use crate::folder::Folder;
+use crate::folder::earlier::{FIGURES, PAGE, is_generated};
 use crate::record::{self, FORMAT, Header, Kind, RECORD, Record};
 use crate::study::StudyRecord;
 use figure::Figure;
 use page::Page;
 use plot::Drawing;
-
-const PAGE: &str = "report.html";
-const FIGURES: &str = "figures.json";
 
 /// Pixels of a PNG for each of the page's: about 300 to the inch at the width of a journal's page.
 const PNG_SCALE: f32 = 2.5;
@@ -169,7 +165,7 @@ impl Report {
     pub fn export(&self, folder: &Folder, formats: &[Format]) -> Result<Vec<PathBuf>> {
         let place = folder.path();
         let is_home = self.home.is_some() && self.home == place.canonicalize().ok();
-        let is_export = is_ours(&place.join(PAGE)) && !place.join(RECORD).exists();
+        let is_export = is_generated(&place.join(PAGE)) && !place.join(RECORD).exists();
         if !is_home && !is_export {
             folder.check(|_| false)?;
         }
@@ -204,26 +200,4 @@ impl Report {
         }
         Ok(paths)
     }
-}
-
-/// Removes the report and its data from a folder whose record has changed. Files of those names that
-/// we did not write are left alone.
-///
-/// # Errors
-/// If one cannot be removed.
-pub fn discard(folder: &Folder) -> Result<()> {
-    [PAGE, FIGURES].map(|name| folder.path().join(name)).iter().filter(|path| is_ours(path)).try_for_each(
-        |path| {
-            fs::remove_file(path)
-                .map_err(|error| Error::file(path, format!("cannot remove this earlier report: {error}")))
-        },
-    )
-}
-
-/// Whether a file begins by naming us as its generator.
-fn is_ours(path: &Path) -> bool {
-    let mut start = Vec::new();
-    let marks = [r#""generator" content="gibbsbench""#, r#""generator":"gibbsbench""#];
-    File::open(path).and_then(|file| file.take(128).read_to_end(&mut start)).is_ok()
-        && marks.iter().any(|mark| String::from_utf8_lossy(&start).contains(mark))
 }

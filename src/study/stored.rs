@@ -115,8 +115,7 @@ impl Study {
     /// beside its tables, until they are replaced together.
     pub(super) fn claim(&self, folder: &Folder) -> Result<Folder> {
         if !self.check(folder)? {
-            folder.create()?;
-            folder.write(RECORD, record::to_json(&self.record(None)))?;
+            folder.begin(&self.record(None))?;
         }
         self.copy_data(folder)?;
         folder.inner(WORK)

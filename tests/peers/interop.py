@@ -77,6 +77,11 @@ def check_we_read(folder, file, draws, names=None):
     return record
 
 
+def check_we_refuse(file, words):
+    done = subprocess.run([BINARY, "diagnose", file], capture_output=True, text=True, check=False)
+    assert done.returncode == 2 and words in done.stderr, done
+
+
 def check_numpy_files(folder, draws):
     counts = np.arange(draws.size).reshape(draws.shape) % 101
     kinds = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"]
@@ -103,6 +108,8 @@ def check_pandas_files(folder, draws):
     for compression in [None, "gzip", "brotli", "lz4", "zstd"]:
         wide.to_parquet(folder / "a.parquet", compression=compression, row_group_size=77, data_page_version="2.0")
         check_we_read(folder, "a.parquet", draws, NAMES)
+    pd.concat([pd.DataFrame(chain, columns=NAMES) for chain in draws]).to_parquet(folder / "a.parquet")
+    check_we_refuse(folder / "a.parquet", "add a column `chain`")
 
     columns = [
         pa.array([True, None]),
@@ -131,6 +138,10 @@ def check_arviz_files(folder, draws):
         packed = {name: {"zlib": True, "shuffle": True, "fletcher32": True} for name in arrays}
         posterior.to_netcdf(folder / "a.nc", engine=engine, group="posterior", encoding=packed)
         check_we_read(folder, "a.nc", draws, NAMES)
+        posterior.sel(chain=1).to_netcdf(folder / "a.nc", engine=engine, group="posterior")
+        check_we_read(folder, "a.nc", draws[1:2], NAMES)
+        posterior.stack(sample=("chain", "draw")).reset_index("sample").to_netcdf(folder / "a.nc", engine=engine)
+        check_we_refuse(folder / "a.nc", "`draw` dimension")
 
         kinds = {"b": diverging, "i": diverging.astype("i2") - 3, "f": draws[..., 0].astype("f4")}
         kinds["gaps"] = np.where(diverging, np.nan, 2.5)

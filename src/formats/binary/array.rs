@@ -1,13 +1,18 @@
 //! An array with a chain axis, a draw axis and any others, whose elements are the variables.
 
 use crate::error::Result;
-use crate::formats::part::fill_by_rows;
+use crate::formats::tiles::fill_by_rows;
 
 #[derive(Clone, Copy)]
 pub(super) struct Axis {
     pub length: usize,
     /// The distance between neighbours, in values.
     pub stride: usize,
+}
+
+impl Axis {
+    /// An axis that the array does not have.
+    pub const ABSENT: Self = Self { length: 1, stride: 0 };
 }
 
 /// The axes of an array in which the last index changes fastest.

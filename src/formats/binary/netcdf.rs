@@ -7,11 +7,11 @@ use std::path::Path;
 use rayon::prelude::*;
 use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group, Hdf5Error};
 
-use super::array::{self, Layout};
+use super::array::{self, Axis, Layout};
 use crate::draws::Draws;
 use crate::error::{Error, Result};
-use crate::formats::part::{Fill, Part, tile_rows};
-use crate::formats::write::copy_rows;
+use crate::formats::part::{Fill, Part};
+use crate::formats::tiles::{copy_rows, tile_rows};
 use crate::{atomic, memory};
 
 /// A dataset with a chain and a draw dimension.
@@ -55,41 +55,54 @@ fn attribute(dataset: &H5Dataset, name: &str) -> Vec<f64> {
     attribute.read_numeric_as().or_else(whole).unwrap_or_default()
 }
 
+fn is_dimension(dataset: &H5Dataset) -> bool {
+    dataset.attr("CLASS").is_ok()
+}
+
 /// The arrays of draws in a group, and the names of its other variables.
 fn arrays(file: &H5File, group: &H5Group) -> Result<(Vec<Array>, Vec<String>), Box<dyn std::error::Error>> {
     let open = |name: &str| file.dataset(&format!("{}/{name}", group.name().trim_end_matches('/')));
-    let dimension =
-        |name| open(name).ok().and_then(|scale| attribute(&scale, "_Netcdf4Dimid").first().copied());
-    let ids = [dimension("chain"), dimension("draw")];
-    let (mut arrays, mut others) = (Vec::new(), Vec::new());
-    for name in group.dataset_names()? {
-        let dataset = open(&name)?;
-        if dataset.attr("CLASS").is_ok() {
-            continue;
-        }
+    let scale = |name: &str| open(name).or_else(|_| file.dataset(name)).ok().filter(is_dimension);
+    let scales = [scale("chain"), scale("draw")];
+    let ids = scales.each_ref().map(|scale| attribute(scale.as_ref()?, "_Netcdf4Dimid").first().copied());
+    let datasets: Vec<_> = group
+        .dataset_names()?
+        .into_iter()
+        .map(|name| open(&name).map(|it| (name, it)))
+        .collect::<Result<_, _>>()?;
+    // Plain HDF5 has no dimensions at all. Where there are some, a missing one is really missing.
+    let has_dimensions = datasets.iter().any(|(_, dataset)| is_dimension(dataset));
+    let [has_chains, has_draws] = scales.each_ref().map(|scale| scale.is_some() || !has_dimensions);
+    let (mut arrays, mut others, mut cost) = (Vec::new(), Vec::new(), 0.0);
+    for (name, dataset) in datasets.into_iter().filter(|(_, dataset)| !is_dimension(dataset)) {
         let (shape, own) = (dataset.shape()?, attribute(&dataset, "_Netcdf4Coordinates"));
         // Where the file does not number its dimensions, they are in ArviZ's order.
-        let place = |usual: usize| match ids[usual] {
+        let place = |id: Option<f64>, usual: usize| match id {
             Some(id) if own.len() == shape.len() => own.iter().position(|own| *own == id),
             _ => (usual < shape.len()).then_some(usual),
         };
+        let chain = place(ids[0], 0).filter(|_| has_chains);
+        let draw = place(ids[1], usize::from(has_chains)).filter(|_| has_draws);
         let is_numeric = matches!(
             dataset.datatype()?,
             DatatypeMessage::FloatingPoint { .. }
                 | DatatypeMessage::FixedPoint { .. }
                 | DatatypeMessage::Enum { .. }
         );
-        let (Some(chain), Some(draw), true) = (place(0), place(1), is_numeric) else {
+        let Some(draw) = draw.filter(|_| is_numeric && chain.is_some() == has_chains) else {
             others.push(name);
             continue;
         };
-        let rest = || (0..shape.len()).filter(|axis| ![chain, draw].contains(axis));
+        let rest = || (0..shape.len()).filter(|&axis| axis != draw && Some(axis) != chain);
         let length = |axis: usize| shape[axis].max(1) as f64;
-        memory::check(array::cost(length(chain), length(draw), rest().map(length).product()))
+        // Arrays are read one at a time, but the names of all are held.
+        let elements = rest().map(length).product();
+        memory::check(cost + array::cost(chain.map_or(1.0, length), length(draw), elements))
             .map_err(|cause| format!("`{name}`, of shape {shape:?}, {cause}"))?;
+        cost += array::cost(0.0, 0.0, elements);
         let axes = array::row_major(&shape.iter().map(|&length| length as usize).collect::<Vec<_>>());
-        let layout =
-            Layout { chain: axes[chain], draw: axes[draw], others: rest().map(|i| axes[i]).collect() };
+        let (chain, others) = (chain.map_or(Axis::ABSENT, |i| axes[i]), rest().map(|i| axes[i]).collect());
+        let layout = Layout { chain, draw: axes[draw], others };
         arrays.push(Array { name, dataset, layout });
     }
     Ok((arrays, others))
@@ -107,7 +120,12 @@ pub(super) fn part(path: &Path) -> Result<Part<'_>> {
     let (posterior, others) = read(&posterior.map_err(|_| Error::file(path, "has no `posterior` group"))?)?;
     let size = posterior
         .first()
-        .ok_or_else(|| Error::file(path, "has no variable with a chain and a draw dimension"))?
+        .ok_or_else(|| {
+            Error::file(
+                path,
+                "has no variable with a `draw` dimension; save the posterior before it is stacked",
+            )
+        })?
         .size();
     if let Some(odd) = posterior.iter().find(|array| array.size() != size) {
         let (name, first) = (&odd.name, &posterior[0].name);
@@ -142,6 +160,9 @@ pub(super) fn part(path: &Path) -> Result<Part<'_>> {
     }
     Ok(part)
 }
+
+/// The most datasets that are written. Each rewrites the list of those that share its dimensions.
+const MAX_ARRAYS: usize = 20_000;
 
 /// One dataset to write.
 struct Bundle<'a> {
@@ -188,6 +209,12 @@ pub(super) fn write(path: &Path, draws: &Draws) -> Result<()> {
     {
         return Err(Error::file(path, format!("cannot hold a variable called `{name}`; use .csv")));
     }
+    let bundles = bundles(draws.names());
+    if bundles.len() > MAX_ARRAYS {
+        let cause =
+            format!("holds at most {MAX_ARRAYS} arrays and scalars, not {}; use .parquet", bundles.len());
+        return Err(Error::file(path, cause));
+    }
     let write = |temporary: &Path| -> Result<(), Hdf5Error> {
         let file = H5File::options().no_locking().track_order(true).track_times(false).create(temporary)?;
         let group = file.create_group("posterior")?;
@@ -199,7 +226,7 @@ pub(super) fn write(path: &Path, draws: &Draws) -> Result<()> {
             scale.set_scale(Some(name)).map(|()| scale)
         };
         let (chain, draw) = (dimension("chain", draws.chains())?, dimension("draw", draws.draws())?);
-        for Bundle { name, shape, variables } in bundles(draws.names()) {
+        for Bundle { name, shape, variables } in bundles {
             let lengths = [draws.chains(), draws.draws()].into_iter().chain(shape.iter().copied());
             let dataset =
                 group.new_dataset::<f64>().shape(Vec::from_iter(lengths.map(|n| n as u64))).create(name)?;

@@ -9,8 +9,8 @@ use super::array::{self, Axis, Layout};
 use crate::draws::Draws;
 use crate::error::{Error, Result};
 use crate::formats::input::Input;
-use crate::formats::part::{Fill, Part, fill_by_rows};
-use crate::formats::write::write_rows;
+use crate::formats::part::{Fill, Part};
+use crate::formats::tiles::{fill_by_rows, write_rows};
 use crate::{atomic, memory};
 
 /// Turns stored values, big-endian or not, into `f64`.
@@ -88,7 +88,7 @@ pub(super) fn part<'a>(input: &'a Input) -> Result<Part<'a>> {
     let axes = header.shape().iter().zip(header.strides());
     let axes: Vec<_> =
         axes.map(|(&n, &stride)| Axis { length: n as usize, stride: stride as usize }).collect();
-    let single = Axis { length: 1, stride: 0 };
+    let single = Axis::ABSENT;
     let layout = match axes[..] {
         _ if needed == 0 => return Err(fail("holds no draws".into())),
         [] => return Err(fail(format!("holds one number; {NOT_NUMBERS}"))),

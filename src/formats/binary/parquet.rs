@@ -6,17 +6,20 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use npyz::half::f16;
 use parquet::basic::{ConvertedType, LogicalType, Repetition, Type as Physical};
-use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::{DataType, DoubleType, Int64Type};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::{ColumnDescPtr, Type};
 use rayon::prelude::*;
 
+use super::panics::contained;
 use crate::draws::Draws;
 use crate::error::{Error, Result};
 use crate::formats::dialect::is_row_label;
@@ -24,12 +27,14 @@ use crate::formats::frame::{Frame, Labels};
 use crate::formats::input::Input;
 use crate::{atomic, memory};
 
-/// The columns of a file, apart from pandas' index.
+/// The columns of a file.
 pub(super) struct Columns<'a> {
     path: &'a Path,
-    reader: SerializedFileReader<bytes::Bytes>,
-    /// The place of each in the file, and its type.
+    bytes: Arc<Bytes>,
+    metadata: ParquetMetaData,
+    /// The place of each in the file, and its type. Those from `width` on are pandas' index.
     columns: Vec<(usize, ColumnDescPtr)>,
+    width: usize,
     rows: usize,
 }
 
@@ -42,11 +47,13 @@ impl<'a> Columns<'a> {
         let (path, mut bytes) = (input.path, Vec::new());
         input.read(&mut bytes)?;
         bytes.truncate(input.length as usize);
-        let reader =
-            SerializedFileReader::new(bytes::Bytes::from(bytes)).map_err(|error| damaged(path, error))?;
-        let (file, groups) = (reader.metadata().file_metadata(), reader.metadata().row_groups());
+        let bytes = Bytes::from(bytes);
+        let metadata =
+            ParquetMetaDataReader::new().parse_and_finish(&bytes).map_err(|error| damaged(path, error))?;
+        let (file, groups) = (metadata.file_metadata(), metadata.row_groups());
         let columns = file.schema_descr().columns().iter().cloned().enumerate();
-        let columns: Vec<_> = columns.filter(|(_, column)| !is_row_label(column.name())).collect();
+        let (labels, mut columns): (Vec<_>, Vec<_>) =
+            columns.partition(|(_, column)| is_row_label(column.name()));
         if let Some((_, list)) = columns.iter().find(|(_, column)| column.max_rep_level() > 0) {
             let name = &list.path().parts()[0];
             return Err(Error::file(
@@ -69,7 +76,9 @@ impl<'a> Columns<'a> {
         }
         memory::check(32.0 * rows as f64)
             .map_err(|cause| Error::file(path, format!("reading {rows} rows {cause}")))?;
-        Ok(Self { path, reader, columns, rows: rows as usize })
+        let width = columns.len();
+        columns.extend(labels);
+        Ok(Self { path, bytes: bytes.into(), metadata, columns, width, rows: rows as usize })
     }
 
     /// Calls `read` with a column's reader and number of rows in each row group.
@@ -78,14 +87,14 @@ impl<'a> Columns<'a> {
         column: usize,
         mut read: impl FnMut(ColumnReader, usize) -> Result<(), ParquetError>,
     ) -> Result<()> {
-        let mut groups = (0..self.reader.num_row_groups()).map(|index| self.reader.get_row_group(index));
-        let all = groups.try_for_each(|group| {
-            let group = group?;
-            read(group.get_column_reader(self.columns[column].0)?, group.metadata().num_rows() as usize)
+        let (place, kind) = &self.columns[column];
+        // The crate's reader of a whole row group would take time for every column, each time.
+        let all = self.metadata.row_groups().iter().try_for_each(|group| {
+            let rows = group.num_rows() as usize;
+            let pages = SerializedPageReader::new(self.bytes.clone(), group.column(*place), rows, None)?;
+            read(get_column_reader(kind.clone(), Box::new(pages)), rows)
         });
-        all.map_err(|error| {
-            damaged(self.path, format!("column `{}`: {error}", self.columns[column].1.name()))
-        })
+        all.map_err(|error| damaged(self.path, format!("column `{}`: {error}", kind.name())))
     }
 
     fn read_numbers(&self, column: usize, out: &mut [f64]) -> Result<()> {
@@ -160,7 +169,7 @@ fn each<T: DataType>(
 
 impl Frame for Columns<'_> {
     fn names(&self) -> Vec<String> {
-        self.columns.iter().map(|(_, column)| column.path().string()).collect()
+        self.columns[..self.width].iter().map(|(_, column)| column.path().string()).collect()
     }
 
     fn rows(&self) -> usize {
@@ -187,7 +196,7 @@ impl Frame for Columns<'_> {
                 format!("column `{}` holds text", self.columns[text].1.name()),
             ));
         }
-        let read = |(out, &column)| super::contained(self.path, || self.read_numbers(column, out));
+        let read = |(out, &column)| contained(self.path, || self.read_numbers(column, out));
         out.into_par_iter().zip(columns).try_for_each(read)
     }
 
@@ -200,6 +209,15 @@ impl Frame for Columns<'_> {
             _ => Err(ParquetError::General("neither numbers nor text".into())),
         })?;
         Ok(labels)
+    }
+
+    fn restart(&self) -> Option<usize> {
+        let index = Some(self.width).filter(|&index| index < self.columns.len())?;
+        let labels = match self.is_text(index) {
+            true => self.labels(index).ok()?.codes.into_iter().map(|code| code as f64).collect(),
+            false => self.numbers(&[index]).ok()?.remove(0),
+        };
+        (1..self.rows).find(|&row| labels[row] == labels[0])
     }
 
     fn error(&self, row: usize, cause: impl Display) -> Error {

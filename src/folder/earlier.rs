@@ -1,0 +1,56 @@
+//! Which files of a folder belong to the result that is in it.
+//!
+//! A name alone proves nothing, since `--force` lets a result into a folder of the user's own files.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::record::{self, RECORD};
+
+/// The report.
+pub(crate) const PAGE: &str = "report.html";
+
+/// The data behind its figures.
+pub(crate) const FIGURES: &str = "figures.json";
+
+/// Whether a file begins by naming us as its generator.
+pub(crate) fn is_generated(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let marks = [r#""generator" content="gibbsbench""#, r#""generator":"gibbsbench""#];
+    File::open(path).and_then(|file| file.take(128).read_to_end(&mut start)).is_ok()
+        && marks.iter().any(|mark| String::from_utf8_lossy(&start).contains(mark))
+}
+
+pub(super) fn report(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    [PAGE, FIGURES].map(|name| folder.join(name)).into_iter().filter(|path| is_generated(path))
+}
+
+/// The tables that the record describes, and its configs unless they were edited since.
+///
+/// Its data is never among them: a record does not say whether that is a copy or the original.
+pub(super) fn tables_and_configs(folder: &Path) -> Vec<PathBuf> {
+    let Ok(held) = record::load::<Value>(&folder.join(RECORD)) else { return Vec::new() };
+    let tables: &[&str] = match held["kind"].as_str() {
+        Some("run" | "diagnose" | "bench") => &["summary.csv"],
+        Some("study") if held["complete"] == true => &["cells.csv", "checkpoints.csv", "replicates.csv"],
+        _ => &[],
+    };
+    let places: Vec<(PathBuf, &Value)> = match held["benchmarks"].as_array().map(Vec::as_slice) {
+        None => vec![(folder.into(), &held["config"])],
+        Some([only]) => vec![(folder.into(), &only["config"])],
+        Some(several) => {
+            let places =
+                (1..).zip(several).map(|(k, it)| (folder.join(format!("config-{k}")), &it["config"]));
+            places.filter(|(place, _)| !place.is_symlink()).collect()
+        }
+    };
+    let configs = places.into_iter().filter_map(|(place, config)| {
+        let path = place.join("config.toml");
+        let found: toml::Table = fs::read_to_string(&path).ok()?.parse().ok()?;
+        (json!(found) == *config).then_some(path)
+    });
+    tables.iter().map(|name| folder.join(name)).chain(configs).collect()
+}

@@ -1,0 +1,209 @@
+//! Result folders: which may be written to, and what a run puts in one.
+
+pub(crate) mod earlier;
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::atomic;
+use crate::error::{Error, Result};
+use crate::experiment::Experiment;
+use crate::export;
+use crate::record::{self, RECORD, Record, sha256};
+
+/// A folder for a result. Only our own files in it are ever touched, and never an input.
+#[derive(Clone, Debug)]
+pub struct Folder {
+    path: PathBuf,
+    force: bool,
+    inputs: Vec<PathBuf>,
+}
+
+impl Folder {
+    /// With `force`, the folder may hold something else already. `inputs` are never replaced.
+    pub fn new(path: impl Into<PathBuf>, force: bool, inputs: Vec<PathBuf>) -> Self {
+        Self { path: path.into(), force, inputs }
+    }
+
+    /// `results/<name>-<hash of the config, the data and the digest>`.
+    #[doc(hidden)]
+    pub fn default_path(record: &Record) -> PathBuf {
+        let identity =
+            serde_json::json!([record.config, record.provenance.data, record.digest, record.source]);
+        Path::new("results").join(format!("{}-{}", record.name, &sha256(identity.to_string())[..8]))
+    }
+
+    /// Checks, before a long run, that a folder could be made in `results`.
+    ///
+    /// # Errors
+    /// If it could not.
+    #[doc(hidden)]
+    pub fn check_default() -> Result<()> {
+        let parent = if Path::new("results").exists() { "results" } else { "." };
+        Self::new(parent, false, Vec::new()).create()
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Checks that the folder is new or empty, or that `is_ours` accepts the record in it.
+    pub(crate) fn check(&self, is_ours: impl FnOnce(&Value) -> bool) -> Result<()> {
+        let mut entries = match fs::read_dir(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            listed => listed
+                .map_err(|error| Error::file(&self.path, format!("cannot be the result folder: {error}")))?,
+        };
+        let is_spare = |entry: fs::DirEntry| atomic::is_temporary(&entry.file_name().to_string_lossy());
+        if self.force || entries.all(|entry| entry.is_ok_and(is_spare)) {
+            return Ok(());
+        }
+        let path = self.path.join(RECORD);
+        let held = match path.exists() {
+            true if serde_json::from_slice::<Value>(&fs::read(&path).unwrap_or_default())
+                .map_or(true, |held| held["format"].is_null()) =>
+            {
+                "other files"
+            }
+            true if is_ours(&record::load(&path)?) => return Ok(()),
+            true => "a different result",
+            false => "other files",
+        };
+        Err(Error::file(
+            &self.path,
+            format!("this folder holds {held}; choose another with --out, or pass --force"),
+        ))
+    }
+
+    /// Makes the folder, and checks that files can be written in it.
+    ///
+    /// # Errors
+    /// If they cannot.
+    #[doc(hidden)]
+    pub fn create(&self) -> Result<()> {
+        let created = fs::create_dir_all(&self.path).and_then(|()| tempfile::tempfile_in(&self.path));
+        created
+            .map(drop)
+            .map_err(|error| Error::file(&self.path, format!("cannot write to this folder: {error}")))
+    }
+
+    /// Checks, before a long run, what can be known then of whether its result may go here.
+    ///
+    /// # Errors
+    /// If the folder holds something else, or cannot be written to.
+    #[doc(hidden)]
+    pub fn check_before(&self, experiment: &Experiment) -> Result<()> {
+        self.check(|held| held["config"] == serde_json::json!(experiment.stored_settings()))?;
+        self.is_input("config.toml", experiment.stored_config().as_bytes())?;
+        self.create()
+    }
+
+    /// Writes a record, its summary and, if it has an experiment, the config and the data. The tables,
+    /// report and config of a result that it replaces are removed.
+    ///
+    /// # Errors
+    /// If the folder holds something else, or a file cannot be written.
+    pub fn save(&self, record: &Record, experiment: Option<&Experiment>) -> Result<()> {
+        let (kind, config) = (serde_json::json!(record.kind), serde_json::json!(record.config));
+        self.check(|held| {
+            held["kind"] == kind && held["digest"] == *record.digest && held["config"] == config
+        })?;
+        let (summary, config) = (export::summary_csv(record), experiment.map(Experiment::stored_config));
+        let mut files = vec![("summary.csv".to_owned(), summary.as_bytes())];
+        files.extend(config.iter().map(|config| ("config.toml".to_owned(), config.as_bytes())));
+        files.extend(experiment.into_iter().flat_map(Experiment::data_copies));
+        files.iter().try_for_each(|(name, bytes)| self.is_input(name, bytes).map(drop))?;
+        self.begin(record)?;
+        files.iter().try_for_each(|(name, bytes)| self.write(name, bytes))
+    }
+
+    /// Makes the folder a result's: removes what an earlier one wrote, and writes the record. That goes
+    /// first, so that an interrupted folder is still known as this result's.
+    pub(crate) fn begin(&self, record: &impl Serialize) -> Result<()> {
+        self.file(RECORD)?;
+        self.create()?;
+        self.discard_report()?;
+        earlier::tables_and_configs(&self.path).into_iter().try_for_each(|path| self.remove(&path))?;
+        self.write(RECORD, record::to_json(record))
+    }
+
+    /// Removes a report that we wrote, and the data of its figures.
+    #[doc(hidden)]
+    pub fn discard_report(&self) -> Result<()> {
+        earlier::report(&self.path).try_for_each(|path| self.remove(&path))
+    }
+
+    /// Removes a file unless it is an input, and an inner folder that this leaves empty.
+    fn remove(&self, path: &Path) -> Result<()> {
+        if refuse_input(path, &self.inputs).is_err() {
+            return Ok(());
+        }
+        if let Some(error) = fs::remove_file(path).err().filter(|error| error.kind() != ErrorKind::NotFound) {
+            return Err(Error::file(
+                path,
+                format!("is of an earlier result, and cannot be removed: {error}"),
+            ));
+        }
+        let _ = path.parent().filter(|parent| *parent != self.path).map(fs::remove_dir);
+        Ok(())
+    }
+
+    /// Writes one file atomically, unless that would change an input.
+    pub(crate) fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
+        if self.is_input(name, bytes.as_ref())? {
+            Ok(())
+        } else {
+            atomic::write_file(&self.path.join(name), bytes)
+        }
+    }
+
+    /// A folder inside this one, made if need be. A link is refused, since it could lead anywhere.
+    pub(crate) fn inner(&self, name: &str) -> Result<Self> {
+        let inner = Self { path: self.path.join(name), ..self.clone() };
+        if inner.path.is_symlink() {
+            return Err(Error::file(
+                &inner.path,
+                "is a link, and nothing is written outside the result folder",
+            ));
+        }
+        inner.create().map(|()| inner)
+    }
+
+    /// The path of a file that may be replaced or deleted; an error if it is an input.
+    pub(crate) fn file(&self, name: &str) -> Result<PathBuf> {
+        let path = self.path.join(name);
+        refuse_input(&path, &self.inputs).map(|()| path)
+    }
+
+    /// Whether the file is an input that holds these bytes already; an error if it is one that does not.
+    pub(crate) fn is_input(&self, name: &str, bytes: &[u8]) -> Result<bool> {
+        let path = self.path.join(name);
+        match refuse_input(&path, &self.inputs) {
+            Ok(()) => Ok(false),
+            Err(_) if fs::read(&path).is_ok_and(|held| held == bytes) => Ok(true),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// Checks that writing `path` would not replace one of `inputs`.
+///
+/// # Errors
+/// If it would.
+#[doc(hidden)]
+pub fn refuse_input(path: &Path, inputs: &[PathBuf]) -> Result<()> {
+    match path.canonicalize() {
+        Ok(target) if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) => {
+            Err(Error::file(
+                path,
+                "is an input of this command, and would be overwritten; write somewhere else",
+            ))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,27 @@
+//! Keeping a decoder's panic at a damaged file from ending the program.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+use std::sync::Once;
+
+use crate::error::{Error, Result};
+
+/// Runs a decoder, which checks some of a file only with assertions. A failed one is an error, and is not
+/// printed. Panics anywhere else reach the program's own hook.
+pub(super) fn contained(path: &Path, decode: impl FnOnce() -> Result<()>) -> Result<()> {
+    static HOOK: Once = Once::new();
+    thread_local!(static DECODING: Cell<bool> = const { Cell::new(false) });
+    HOOK.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !DECODING.get() {
+                usual(info);
+            }
+        }));
+    });
+    let outer = DECODING.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(decode));
+    DECODING.set(outer);
+    result.unwrap_or_else(|_| Err(Error::file(path, "is damaged")))
+}
