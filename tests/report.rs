@@ -299,6 +299,53 @@ fn no_report_leaves_no_report_of_another_result() {
 }
 
 #[test]
+fn a_forced_result_removes_the_earlier_one_and_nothing_else() {
+    let scratch = Scratch::new();
+    scratch.write("d.csv", table("a", |k| noise(k).to_string()));
+    let replace = || scratch.run("diagnose d.csv --out a --force --no-report").exits(0);
+    let earlier = [
+        "run standard-normal",
+        "study scans --set study.replicates=2",
+        "bench standard-normal --budget 0.05",
+        "bench standard-normal bivariate --budget 0.05",
+    ];
+    for command in earlier {
+        scratch.run(&format!("{command} --set run.draws=100 --out a --force"));
+        assert!(scratch.path("a/report.html").exists(), "{command}");
+        replace();
+        let _ = std::fs::remove_dir_all(scratch.path("a/work"));
+        assert_eq!(scratch.list("a"), ["record.json", "summary.csv"], "{command}");
+    }
+    scratch
+        .run("study scans --set study.replicates=2 --set run.draws=100 --out a --force --shard 1/2")
+        .exits(0);
+    assert_eq!(scratch.list("a"), ["record.json", "work"]);
+
+    // The data is the original, the table was never ours, and the config has been edited.
+    scratch.write("a/points.csv", "x,y\n1,2\n3,5\n");
+    scratch.write("a/cells.csv", "mine");
+    scratch.write("m.toml", "model = { kind = 'gaussian-mean', data = 'a/points.csv' }");
+    scratch.run(&format!("run m.toml {SMALL} --out a --force")).exits(0);
+    scratch.write("a/config.toml", scratch.read("a/config.toml").replace("seed = 1", "seed = 2"));
+    replace();
+    assert_eq!(
+        scratch.list("a"),
+        ["cells.csv", "config.toml", "points.csv", "record.json", "summary.csv", "work"]
+    );
+}
+
+#[test]
+fn the_exact_rhat_stands_beside_the_statistic_that_it_is_of() {
+    let scratch = Scratch::new();
+    let slow = "run bivariate --set model.correlation=0.9999 --set run.draws=100 --set run.init=stationary";
+    let printed = scratch.run(&format!("{slow} --set run.burn_in=0 --out a")).stdout;
+    let record: Value = serde_json::from_str(&scratch.read("a/record.json")).unwrap();
+    let [plain, exact] = ["/rhat_basic", "/exact/rhat_basic"]
+        .map(|key| record["variables"][0].pointer(key).unwrap().as_f64().unwrap());
+    assert!(printed.contains(&format!("{plain:.3} {exact:.3}")), "{printed}");
+}
+
+#[test]
 fn refuses_a_folder_that_it_cannot_trust() {
     let scratch = Scratch::new();
     scratch.run("report nowhere").refuses(&["nowhere", "record.json"]);

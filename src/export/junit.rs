@@ -2,7 +2,7 @@
 
 use maud::{PreEscaped, html};
 
-use super::{headline, meaning, warnings};
+use super::describe::{headline, meaning, warnings};
 use crate::record::Record;
 use crate::text::printable;
 use crate::verdict::Status;

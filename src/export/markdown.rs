@@ -1,6 +1,7 @@
 //! A summary for a pull request.
 
-use super::{Table, headline, meaning, summary_table, throughput, warnings};
+use super::describe::{headline, meaning, throughput, warnings};
+use super::table::{Table, summary_table};
 use crate::record::Record;
 
 /// The verdict, its reasons and the main table.

@@ -1,7 +1,7 @@
 //! A record's numbers as text, rounded for reading. The terminal, Markdown and HTML all show these.
 
 use crate::diagnostics::{Summary, worst_first};
-use crate::record::{Answers, ExactVariable, Record, Variable};
+use crate::record::{Answer, Answers, Effort, ExactVariable, Record, Variable};
 use crate::text::{count, on_scale, significant};
 
 /// Rows of text under a header. The first column names the row.
@@ -57,10 +57,9 @@ fn three_places(value: f64) -> String {
 /// A value on the scale of a variable: finer than its sd where the run is long enough to tell.
 fn located(variable: &Variable, value: f64) -> String {
     let sd = variable.exact.as_ref().and_then(|exact| exact.sd).or(variable.summary.sd).unwrap_or(0.0);
-    on_scale(
-        value,
-        variable.summary.mcse_mean.map_or(sd, |error| (30.0 * error).clamp(sd / 100.0, sd.max(0.0))),
-    )
+    let scale = variable.summary.mcse_mean.map_or(sd, |error| (30.0 * error).min(sd).max(sd / 100.0));
+    // A double has no more than 17 digits.
+    on_scale(value, if scale > 0.0 { scale.max(1e-14 * value.abs()) } else { scale })
 }
 
 /// How a variable's value is rounded.
@@ -91,6 +90,12 @@ fn quantiles<'a>() -> [[Column<'a, Variable>; 2]; 3] {
     ]
 }
 
+fn ranking_changes_rhat(variable: &Variable) -> bool {
+    let has_exact = variable.exact.as_ref().is_some_and(|exact| exact.mixing.rhat_basic.is_some());
+    let both = variable.summary.rhat.zip(variable.summary.rhat_basic);
+    has_exact && both.is_some_and(|(ranked, plain)| (ranked / plain - 1.0).abs() > 0.05)
+}
+
 /// The main table, with at most `most` variables. With a verdict, each estimate is beside its exact value.
 pub fn summary_table(record: &Record, most: usize) -> Table {
     let (rows, caption) = chosen(record, most);
@@ -99,7 +104,14 @@ pub fn summary_table(record: &Record, most: usize) -> Table {
         vec![beside("mean", located, |s| s.mean, |e| e.mean), beside("sd", located, |s| s.sd, |e| e.sd)];
     let rhat = beside("R-hat", ratio, |s| s.rhat.or(s.rhat_basic), |e| e.mixing.rhat_basic);
     if record.verdict.is_some() {
-        pairs.extend([rhat, beside("ESS", whole, |s| s.ess_mean, |e| e.mixing.ess_mean)]);
+        // The exact value is that of plain split R-hat, which ranking lowers where chains are far apart.
+        if rows.iter().any(|row| ranking_changes_rhat(row)) {
+            pairs.push(beside("R-hat", ratio, |s| s.rhat, |_| None));
+            pairs.push(beside("unranked", ratio, |s| s.rhat_basic, |e| e.mixing.rhat_basic));
+        } else {
+            pairs.push(rhat);
+        }
+        pairs.push(beside("ESS", whole, |s| s.ess_mean, |e| e.mixing.ess_mean));
     } else {
         pairs.extend(quantiles());
         pairs.extend([beside("MCSE", |_, x| significant(x, 2), |s| s.mcse_mean, |_| None), rhat]);
@@ -185,7 +197,6 @@ pub fn detail_tables(record: &Record, most: usize) -> Vec<(&'static str, Table)>
 
 /// The acceptance rates and density evaluations of the first `most` updates that count them.
 pub fn effort_table(record: &Record, most: usize) -> Option<Table> {
-    use crate::record::Effort;
     let rate = |part: u64, whole: u64| (whole > 0).then(|| significant(part as f64 / whole as f64, 3));
     let variable = |effort: &Effort| {
         Some(
@@ -208,7 +219,6 @@ pub fn effort_table(record: &Record, most: usize) -> Option<Table> {
 
 /// The exact answers of the first `most` variables.
 pub fn answers_table(answers: &Answers, most: usize) -> Table {
-    use crate::record::Answer;
     let location = |title: &str, value: fn(&ExactVariable) -> Option<f64>| {
         column(title, move |answer: &Answer| {
             Some(on_scale(value(&answer.exact)?, answer.exact.sd.unwrap_or(0.0) / 10.0))

@@ -99,13 +99,16 @@ impl Batches {
     /// draws, so their Monte Carlo error is that of the draws.
     pub fn ess(&self, stop: usize) -> f64 {
         let chains = self.chains();
-        let parts = stop.min((MEANS / chains).max(16)) / 2 * 2;
-        let use_chain_means = chains >= MANY_CHAINS || (parts < 12 && chains >= 16);
-        let batches = self.merged(stop, if use_chain_means { 1 } else { parts });
-        let all = total(&batches);
-        if use_chain_means {
-            return all.variance() / mean_of_batches(batches.iter().map(|batch| (batch.count, batch.sum))).1;
+        let (whole, parts) = (self.merged(stop, 1), stop.min((MEANS / chains).max(16)) / 2 * 2);
+        let all = total(&whole);
+        let by_chains =
+            all.variance() / mean_of_batches(whole.iter().map(|chain| (chain.count, chain.sum))).1;
+        // A few batches have too few lags to show a correlation that lasts for most of a chain.
+        let is_slow = by_chains < (chains * (chains / 2).min(8)) as f64;
+        if chains >= MANY_CHAINS || (parts < 12 && chains >= 16) || is_slow {
+            return by_chains;
         }
+        let batches = self.merged(stop, parts);
         let size = all.count / batches.len() as f64;
         let means: Vec<_> =
             batches.iter().map(|batch| (batch.sum - batch.count * all.mean()) / size).collect();
@@ -134,6 +137,21 @@ mod tests {
             assert!((batches.error(stop, 0.0) - direct.mean.unwrap()).abs() < 1e-12);
             assert!((batches.rhat(stop) - direct.rhat_basic.unwrap()).abs() < 1e-12);
             assert!((batches.ess(stop) / direct.ess_mean.unwrap() - 1.0).abs() < 1e-9);
+        }
+    }
+
+    #[test]
+    fn a_stuck_chain_is_worth_one_draw_at_any_length() {
+        for chains in [8, 64, 200] {
+            let value = |k: u32| f64::from(k / 10_000 % 2) + 1e-3 * f64::from(k).sin();
+            let batches =
+                Batches::of_draws(&Vec::from_iter((0..chains * 10_000).map(value)), 10_000, 0.5, 0.5);
+            for stop in batches.stops() {
+                assert!(
+                    (batches.ess(stop) - f64::from(chains)).abs() < 1.1,
+                    "{chains} chains, {stop} batches"
+                );
+            }
         }
     }
 }

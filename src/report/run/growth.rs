@@ -31,7 +31,8 @@ pub(super) fn figures(run: &Run, shown: &[Shown]) -> [Figure; 3] {
             "rhat",
             "R-hat",
             "Split R-hat of the first draws of every chain. It should fall towards 1 as the exact curve does, where \
-             there is one: even a right sampler is above 1.01 while its chains are short.",
+             there is one: even a right sampler is above 1.01 while its chains are short. The table's R-hat is of ranks, \
+             so it is lower where chains are far apart.",
             rhats,
         ),
         Figure::new(

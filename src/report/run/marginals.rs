@@ -92,7 +92,8 @@ fn histogram((shown, bins): (&Shown, &Bins)) -> Panel {
     panel.y.range = Some([0.0, 1.06 * extent(heights.iter().chain(&exact).copied())[1]]);
 
     let centres = bins.edges.windows(2).map(|edges| edges[0].midpoint(edges[1]));
-    let curve = match is_discrete {
+    // A line through the middles of a few wide bins would have a shape of its own.
+    let curve = match is_discrete || number < BINS / 2 {
         true => steps(&bins.edges, &exact),
         false => {
             let heights = exact.first().into_iter().chain(&exact).chain(exact.last());

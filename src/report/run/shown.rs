@@ -9,6 +9,7 @@ use crate::experiment::{Experiment, Run};
 use crate::record::{Record, Variable};
 use crate::report::figure::{Interval, extent};
 use crate::text::count;
+use crate::workers::vectorized;
 
 pub(super) const MAX_SHOWN: usize = 6;
 
@@ -203,22 +204,30 @@ fn featured(chains: usize, batches: Option<&Batches>) -> Vec<(usize, String)> {
 
 fn envelope(values: &[f64], length: usize) -> Vec<Interval> {
     let bucket = length.div_ceil(BUCKETS);
-    // Short buckets are taken several at a time, so that the inner loop is long.
-    let tile = bucket * (1024 / bucket).max(1);
-    let mut envelope = Vec::new();
-    for start in (0..length).step_by(tile) {
-        let width = tile.min(length - start);
-        let (mut lows, mut highs) = (vec![f64::INFINITY; width], vec![f64::NEG_INFINITY; width]);
-        for chain in values.chunks_exact(length) {
-            for ((low, high), &x) in lows.iter_mut().zip(&mut highs).zip(&chain[start..]) {
-                *low = if x < *low && x > f64::NEG_INFINITY { x } else { *low };
-                *high = if x > *high && x < f64::INFINITY { x } else { *high };
-            }
+    let mut ranges = vec![extent([]); length.div_ceil(bucket)];
+    vectorized!(for chain in values.chunks_exact(length) {
+        for (range, stretch) in ranges.iter_mut().zip(chain.chunks(bucket)) {
+            *range = widened(*range, stretch);
         }
-        for (k, (lows, highs)) in lows.chunks(bucket).zip(highs.chunks(bucket)).enumerate() {
-            let middle = (start + k * bucket) as f64 + (lows.len() - 1) as f64 / 2.0;
-            envelope.push([middle, extent(lows.iter().copied())[0], extent(highs.iter().copied())[1]]);
+    });
+    let middle = |k: usize| (k * bucket + length.min((k + 1) * bucket) - 1) as f64 / 2.0;
+    ranges.into_iter().enumerate().map(|(k, [low, high])| [middle(k), low, high]).collect()
+}
+
+/// A range that holds the finite values too. Each lane keeps its own, so that this vectorises.
+#[inline(always)]
+pub(super) fn widened(range: [f64; 2], values: &[f64]) -> [f64; 2] {
+    const LANES: usize = 8;
+    let lower = |low: f64, x: f64| if (x < low) & (x > f64::NEG_INFINITY) { x } else { low };
+    let raise = |high: f64, x: f64| if (x > high) & (x < f64::INFINITY) { x } else { high };
+    let ((whole, rest), [mut low, mut high]) = (values.as_chunks::<LANES>(), range);
+    if !whole.is_empty() {
+        let (mut lows, mut highs) = ([low; LANES], [high; LANES]);
+        for lanes in whole {
+            lows = std::array::from_fn(|k| lower(lows[k], lanes[k]));
+            highs = std::array::from_fn(|k| raise(highs[k], lanes[k]));
         }
+        (low, high) = (lows.into_iter().fold(low, lower), highs.into_iter().fold(high, raise));
     }
-    envelope
+    rest.iter().fold([low, high], |[low, high], &x| [lower(low, x), raise(high, x)])
 }

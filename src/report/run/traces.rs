@@ -2,10 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::shown::{BUCKETS, Shown, excuse};
+use super::shown::{BUCKETS, Shown, excuse, widened};
 use crate::record::{Kind as Command, Record, Variable};
-use crate::report::figure::{Axis, Figure, Ink, Kind, Panel, Point, Shape};
+use crate::report::figure::{Axis, Figure, Ink, Kind, Panel, Point, Shape, extent};
 use crate::text::count;
+use crate::workers::vectorized;
 
 /// The most lags that are drawn as dots.
 const MAX_DOTS: usize = 100;
@@ -69,12 +70,14 @@ pub(super) fn outline(values: &[f64]) -> Vec<Point> {
     let bucket = values.len().div_ceil(BUCKETS).max(1);
     let mut indices = vec![0];
     for (k, stretch) in values.chunks(bucket).enumerate() {
-        let (mut low, mut high) = ((0, f64::INFINITY), (0, f64::NEG_INFINITY));
-        for (index, &x) in stretch.iter().enumerate().filter(|(_, x)| x.is_finite()) {
-            (low, high) =
-                (if x < low.1 { (index, x) } else { low }, if x > high.1 { (index, x) } else { high });
-        }
-        indices.extend([low.0.min(high.0), low.0.max(high.0)].map(|index| k * bucket + index));
+        let find = |extreme: f64| {
+            // Whole blocks are passed over without a branch for each value.
+            let holds = |block: &[f64]| block.iter().fold(false, |found, &x| found | (x == extreme));
+            let start = 64 * vectorized!(stretch.chunks(64).position(holds))?;
+            Some(start + stretch[start..].iter().position(|&x| x == extreme)?)
+        };
+        let [low, high] = vectorized!(widened(extent([]), stretch)).map(|extreme| find(extreme).unwrap_or(0));
+        indices.extend([low.min(high), low.max(high)].map(|index| k * bucket + index));
     }
     indices.push(values.len().saturating_sub(1));
     indices.dedup();

@@ -3,6 +3,8 @@
 mod grid;
 mod measures;
 
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
 use super::figure::{Axis, Cell, Figure, Ink, Kind, Panel, Shape, extent};
 use super::page::{Page, words};
 use crate::export::plural;
@@ -15,9 +17,6 @@ const MAX_ROWS: usize = 60;
 
 /// The most rows or columns of a heatmap.
 const MAX_SIDE: usize = 24;
-
-/// The normal quantile of a 95% interval.
-const Z: f64 = 1.96;
 
 pub(super) fn page(record: &StudyRecord) -> Page {
     let mut table = record.overview(MAX_ROWS);
@@ -85,9 +84,11 @@ fn read(row: &Row, measure: Measure) -> Option<Reading> {
     })
 }
 
-/// The 95% interval of a measure.
-fn interval(unit: Unit, value: f64, error: f64, replicates: usize) -> [f64; 2] {
-    [-Z, Z].map(|z| match unit {
+/// The 95% interval of a measure. `t` is Student's quantile for the replicates.
+fn interval(unit: Unit, value: f64, error: f64, replicates: usize, t: f64) -> [f64; 2] {
+    // A rate's error follows from the rate, and the others are estimated.
+    let z = if unit == Unit::Rate { 1.96 } else { t };
+    [-z, z].map(|z| match unit {
         // Wilson's (1927), which unlike the usual one has a width at 0% and 100%.
         Unit::Rate => {
             let (p, n) = (value / 100.0, replicates as f64);
@@ -110,6 +111,9 @@ fn curves(view: &View, measure: Measure, replicates: usize) -> Option<Panel> {
     };
     let readings: Vec<Vec<_>> = view.series.iter().enumerate().map(readings).collect();
 
+    let freedom = replicates.clamp(2, 4096) as f64 - 1.0;
+    let t = StudentsT::new(0.0, 1.0, freedom).map_or(f64::NAN, |t| t.inverse_cdf(0.975));
+
     let [least, greatest] = extent(readings.iter().flatten().filter_map(|(_, reading)| reading.exact));
     if least == greatest {
         panel.add("exact", Ink::Exact, Shape::Levels(vec![least]));
@@ -129,7 +133,7 @@ fn curves(view: &View, measure: Measure, replicates: usize) -> Option<Panel> {
     }
     for (k, (Series { label, .. }, readings)) in view.series.iter().zip(&readings).enumerate() {
         let bar = |(x, reading): &(f64, Reading)| {
-            let [low, high] = interval(unit, reading.value, reading.error?, replicates);
+            let [low, high] = interval(unit, reading.value, reading.error?, replicates, t);
             Some([*x, low, high])
         };
         panel.add("", Ink::Series(k), Shape::ErrorBars(readings.iter().filter_map(bar).collect()));
@@ -180,7 +184,8 @@ fn heatmap(record: &StudyRecord, dimensions: &[Dimension], measure: Measure) -> 
     let ends =
         if unit == Unit::Rate { [0.0, 100.0] } else { extent(entries.iter().map(|(_, value)| *value)) };
     let fixed = others.iter().map(|other| format!("; {}", other.setting(0)));
-    panel.note =
-        format!("from {} to {}{}", unit.text(ends[0]), unit.text(ends[1]), fixed.collect::<String>());
+    let is_thinned = across.names.len().max(up.names.len()) > MAX_SIDE;
+    let rest: String = fixed.chain(is_thinned.then(|| format!("; {MAX_SIDE} values of a key"))).collect();
+    panel.note = format!("from {} to {}{rest}", unit.text(ends[0]), unit.text(ends[1]));
     (!entries.is_empty()).then_some(panel)
 }
