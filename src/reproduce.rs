@@ -1,23 +1,26 @@
 //! Running a recorded result again, from its folder alone, and comparing.
 
+#![doc(hidden)]
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::config::Config;
+pub use crate::difference::Change;
+use crate::difference::{Fields, is_timing};
 use crate::driver::Program;
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
 use crate::export::summary_csv;
-use crate::folder::Folder;
-use crate::interrupt;
 use crate::record::{self, FORMAT, Header, Kind, Provenance, RECORD, Record, Source, sha256};
-use crate::study::{CELLS, CHECKPOINTS, REPLICATES, Study, StudyRecord};
+use crate::scratch::Scratch;
+use crate::study::{CELLS, CHECKPOINTS, CellRecord, REPLICATES, Study, StudyRecord};
 
 /// The parts of a record that must come out the same.
-const RESULTS: [&str; 11] = [
+const RESULTS: [&str; 12] = [
     "digest",
     "chains",
     "draws",
@@ -25,20 +28,20 @@ const RESULTS: [&str; 11] = [
     "exact",
     "variables",
     "multivariate",
+    "effort",
     "verdict",
     "replicates",
     "grid",
     "cells",
 ];
 
-/// The most differences that are spelt out.
-const MAX_DIFFERENCES: usize = 8;
-
 /// A recorded run or study, ready to be run again.
 #[derive(Debug)]
 pub struct Reproduction {
     folder: PathBuf,
     held: Value,
+    /// A study's cells, which as JSON would take ten times the memory. `held` has a null for each.
+    cells: Vec<CellRecord>,
     provenance: Provenance,
     job: Job,
 }
@@ -63,18 +66,6 @@ pub struct Comparison {
     pub changes: Vec<Change>,
 }
 
-/// Something behind a result that is not as it was.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Change {
-    /// `version`, `build`, `CPU`, `command`, `data hash of FILE` or `config` and a key.
-    pub what: String,
-    /// What the record says.
-    pub recorded: String,
-    /// What it is now.
-    pub now: String,
-}
-
 impl Reproduction {
     /// Reads a result folder. The result of an outside program needs that `program`: a record's own
     /// command is never run.
@@ -82,18 +73,13 @@ impl Reproduction {
     /// # Errors
     /// If the folder holds no finished run or study, or its config is not valid.
     pub fn new(folder: &Path, program: Option<Program>) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Origin {
-            source: Source,
-            provenance: Provenance,
-        }
         let path = folder.join(RECORD);
         let refuse = |cause: &str| Err(Error::file(&path, cause));
         if !path.is_file() {
             return Err(Error::file(folder, format!("is not a result folder, since it holds no {RECORD}")));
         }
         let kind = record::load::<Header>(&path)?.kind;
-        match kind {
+        let (source, provenance, (held, cells)) = match kind {
             Kind::Diagnose => {
                 return refuse(
                     "is of `diagnose`, whose draws were made elsewhere; only a run or a study can be reproduced",
@@ -104,13 +90,18 @@ impl Reproduction {
                     "is of `bench`, and timings do not repeat; compare with `bench --baseline-record`",
                 );
             }
-            Kind::Study if !record::load::<StudyRecord>(&path)?.complete => {
-                return refuse("this study has not finished; run `study` on its folder first");
+            Kind::Study => {
+                let record: StudyRecord = record::load(&path)?;
+                if !record.complete {
+                    return refuse("this study has not finished; run `study` on its folder first");
+                }
+                (record.source.clone(), record.provenance.clone(), apart(record))
             }
-            Kind::Study => {}
-            Kind::Run => drop(record::load::<Record>(&path)?),
-        }
-        let (Origin { source, provenance }, held) = (record::load(&path)?, record::load::<Value>(&path)?);
+            Kind::Run => {
+                let Record { source, provenance, .. } = record::load(&path)?;
+                (source, provenance, (record::load(&path)?, Vec::new()))
+            }
+        };
         match (&source, &program) {
             (Source::BuiltIn, None) | (Source::Program { .. }, Some(_)) => {}
             (Source::BuiltIn, Some(_)) => return refuse("is of a built-in sampler; leave out `-- COMMAND`"),
@@ -132,7 +123,7 @@ impl Reproduction {
             let is_detailed = first.get("geweke_z").or(first["undefined"].get("geweke_z")).is_some();
             Job::Run(Experiment::new(&config)?.same_sampler(claim).detailed(is_detailed), program)
         };
-        Ok(Self { folder: folder.into(), held, provenance, job })
+        Ok(Self { folder: folder.into(), held, cells, provenance, job })
     }
 
     /// The updates of a variable made so far, and those to make, for another thread to watch.
@@ -153,25 +144,24 @@ impl Reproduction {
     /// # Errors
     /// If a run fails, or a table cannot be read.
     pub fn run(&self) -> Result<Comparison> {
-        let (scratch, _guard) = interrupt::guarded(tempfile::tempdir, |scratch| {
-            let path = scratch.path().to_owned();
-            move || drop(fs::remove_dir_all(path))
-        })
-        .map_err(|error| Error::Input(format!("cannot make a temporary folder: {error}")))?;
-        let again = Folder::new(scratch.path(), false, Vec::new());
-        let (now, tables) = match &self.job {
+        let scratch = Scratch::new()?;
+        let again = &scratch.folder;
+        let ((now, cells), tables) = match &self.job {
             Job::Run(experiment, program) => {
                 let run = program
                     .as_ref()
                     .map_or_else(|| experiment.run(), |program| experiment.run_program(program))?;
                 again.write("summary.csv", summary_csv(&run.record))?;
-                (json!(run.record), &["summary.csv"][..])
+                ((json!(run.record), Vec::new()), &["summary.csv"][..])
             }
-            Job::Study(study) => (json!(study.run(&again)?.0), &[CELLS, CHECKPOINTS, REPLICATES][..]),
+            Job::Study(study) => (apart(study.run(again)?.0), &[CELLS, CHECKPOINTS, REPLICATES][..]),
         };
         let mut found = Vec::new();
         for part in RESULTS.into_iter().filter(|part| self.held.get(part).is_some()) {
-            compare(part, &self.held[part], &now[part], &mut found);
+            Fields::Results.compare(part, &self.held[part], &now[part], &mut found);
+        }
+        for (i, (recorded, now)) in self.cells.iter().zip(&cells).enumerate() {
+            Fields::Results.compare(&format!("cells[{i}]"), &json!(recorded), &json!(now), &mut found);
         }
         let mut differences: Vec<_> = found.iter().map(Change::to_string).collect();
         for name in
@@ -193,60 +183,29 @@ impl Reproduction {
     fn changes(&self, now: &Value) -> Vec<Change> {
         let mut changes = Vec::new();
         for (what, key) in [("version", "version"), ("build", "build"), ("CPU", "cpu")] {
-            compare(what, &self.held["provenance"][key], &now["provenance"][key], &mut changes);
+            Fields::All.compare(what, &self.held["provenance"][key], &now["provenance"][key], &mut changes);
         }
         let commands = [&self.held, now].map(|record| json!(record["source"]["command"].to_string()));
-        compare("command", &commands[0], &commands[1], &mut changes);
+        Fields::All.compare("command", &commands[0], &commands[1], &mut changes);
         for (name, hash) in &self.provenance.data {
             let path = self.folder.join(name);
             let found = path.is_file().then(|| fs::read(&path).ok()).flatten().map(sha256);
-            compare(&format!("data hash of {name}"), &json!(hash), &json!(found), &mut changes);
+            Fields::All.compare(&format!("data hash of {name}"), &json!(hash), &json!(found), &mut changes);
         }
         // A study's copies are named by their hashes, so changed data would show as a changed config.
         if changes.iter().all(|change| !change.what.starts_with("data")) {
-            compare("config", &self.held["config"], &now["config"], &mut changes);
+            Fields::All.compare("config", &self.held["config"], &now["config"], &mut changes);
         }
         changes
     }
 }
 
-impl std::fmt::Display for Change {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}: recorded {}, now {}", self.what, self.recorded, self.now)
-    }
-}
-
-/// Only names with this word in them depend on timing.
-fn is_timing(name: &str) -> bool {
-    name.contains("second")
-}
-
-/// Adds the places where two values differ. A field that a later version has added is no difference.
-fn compare(what: &str, recorded: &Value, now: &Value, found: &mut Vec<Change>) {
-    match (recorded, now) {
-        _ if found.len() >= MAX_DIFFERENCES || recorded == now => {}
-        (Value::Object(fields), Value::Object(_)) => {
-            for (key, value) in fields.iter().filter(|(key, _)| !is_timing(key)) {
-                compare(&format!("{what}.{key}"), value, &now[key], found);
-            }
-        }
-        (Value::Array(before), Value::Array(after)) if before.len() == after.len() => {
-            for (i, (before, after)) in before.iter().zip(after).enumerate() {
-                compare(&format!("{what}[{i}]"), before, after, found);
-            }
-        }
-        // Tools that rewrite JSON turn 1.0 into 1.
-        (Value::Number(before), Value::Number(after))
-            if after.is_f64() && before.as_f64() == after.as_f64() => {}
-        _ => {
-            let text = |value: &Value| match value {
-                Value::Array(items) => format!("a list of {}", items.len()),
-                Value::Object(_) => "a table".to_owned(),
-                other => crate::study::label(other),
-            };
-            found.push(Change { what: what.into(), recorded: text(recorded), now: text(now) });
-        }
-    }
+/// A study's record as JSON with a null for each cell, and the cells.
+fn apart(mut record: StudyRecord) -> (Value, Vec<CellRecord>) {
+    let cells = std::mem::take(&mut record.cells);
+    let mut rest = json!(record);
+    rest["cells"] = vec![Value::Null; cells.len()].into();
+    (rest, cells)
 }
 
 /// The first place where two CSV files differ in a column that both have, timings aside.

@@ -104,7 +104,7 @@ fn a_stored_record_of_another_machine_or_other_settings_settles_nothing() {
     };
     assert!(against(&record, "--set seed=2")["comparison"].is_object());
     let changed = against(&record, "--set run.draws=99");
-    assert!(changed["reasons"][0].as_str().unwrap().contains("run.draws was 100 and is 99"), "{changed}");
+    assert!(changed["reasons"][0].as_str().unwrap().contains("run.draws: recorded 100, now 99"), "{changed}");
     record["machine"]["cpu"] = "abacus".into();
     let moved = against(&record, "");
     assert!(
@@ -151,6 +151,15 @@ fn writes_json_for_trackers_with_a_name_for_each_config() {
 }
 
 #[test]
+fn the_summary_keeps_its_columns_whatever_the_names() {
+    let scratch = Scratch::new();
+    scratch.write("a,\"b.toml", CONFIG);
+    scratch.run(&format!("bench 'a,\"b.toml' --out out {BRIEFLY}")).exits(0);
+    let row = csv::Reader::from_path(scratch.path("out/summary.csv")).unwrap().records().next();
+    assert_eq!(Vec::from_iter(row.unwrap().unwrap().iter().take(2)), ["a,\"b", "candidate"]);
+}
+
+#[test]
 fn refuses_bad_input() {
     let scratch = scratch();
     scratch.write("old.json", "{}");
@@ -168,4 +177,7 @@ fn refuses_bad_input() {
         scratch.run(&format!("bench model.toml {BRIEFLY} {arguments}")).refuses(&[mention]);
     }
     assert_eq!(scratch.list(""), ["model.toml", "old.json"]);
+    scratch.write("results", "");
+    let outcome = scratch.run(&format!("bench model.toml {BRIEFLY}")).exits(2);
+    assert!(outcome.stderr.contains("results") && !outcome.stderr.contains("Timing"), "{outcome:?}");
 }

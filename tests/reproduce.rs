@@ -39,7 +39,9 @@ fn edit_record(scratch: &Scratch, edit: impl FnOnce(&mut serde_json::Value)) {
 
 #[test]
 fn a_moved_result_reproduces_and_is_left_alone() {
-    for command in ["run", "run --details", "run --set run.store=false", "study"] {
+    for command in
+        ["run", "run --details", "run --set run.store=false", "run --set sampler.update=slice", "study"]
+    {
         let scratch = result(command);
         let before = (scratch.list("moved"), scratch.read("moved/record.json"));
         let found = scratch.run("reproduce moved --json --threads 3 --simd baseline").exits(0).json();
@@ -77,6 +79,25 @@ fn an_edited_record_config_or_table_does_not_reproduce() {
     let scratch = result("run");
     scratch.write("moved/config.toml", scratch.read("moved/config.toml").replacen("seed = 1", "seed = 2", 1));
     assert!(scratch.run("reproduce moved").exits(1).stdout.contains("config.seed: recorded 1, now 2"));
+
+    let scratch = result("run");
+    scratch.write(
+        "moved/config.toml",
+        scratch.read("moved/config.toml").replace("[run]", "[run]\nsuperchains = 2"),
+    );
+    assert!(scratch.run("reproduce moved").exits(1).stdout.contains("superchains: recorded null, now 2"));
+
+    let scratch = result("run --set sampler.update=slice");
+    edit_record(&scratch, |record| record["effort"] = serde_json::json!([]));
+    assert!(scratch.run("reproduce moved").exits(1).stdout.contains("effort: recorded a list of 0"));
+
+    let scratch = result("study");
+    edit_record(&scratch, |record| {
+        record["cells"][2]["rows"][1]["measures"]["mean_bias"]["value"] = 7.into()
+    });
+    assert!(scratch.run("reproduce moved").exits(1).stdout.contains("cells[2].rows[1].measures.mean_bias"));
+    edit_record(&scratch, |record| record["cells"] = serde_json::json!([]));
+    assert!(scratch.run("reproduce moved").exits(1).stdout.contains("cells: recorded a list of 0"));
 
     let scratch = result("study");
     let cells = scratch.read("moved/cells.csv");

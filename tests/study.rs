@@ -81,6 +81,18 @@ fn concurrent_shards_and_any_threads_give_the_tables_of_the_whole() {
 }
 
 #[test]
+fn two_whole_studies_can_share_a_folder() {
+    let scratch = scratch(STUDY);
+    std::thread::scope(|scope| {
+        scope.spawn(|| study(&scratch, "--out both"));
+        study(&scratch, "--out both");
+    });
+    assert!(study(&scratch, "--out both").contains("Made 0 runs and reused 48"));
+    study(&scratch, "--out whole");
+    assert_same(&scratch, "whole", "both");
+}
+
+#[test]
 fn a_killed_study_resumes() {
     let scratch = scratch(&STUDY.replace("replicates = 12", "replicates = 1e6"));
     let mut child = scratch.command("study s.toml --out killed").spawn().unwrap();
@@ -266,6 +278,31 @@ fn keys_vary_together_and_unstored_runs_are_measured() {
 }
 
 #[test]
+fn a_column_of_inline_data_varies_whatever_its_letter_case() {
+    for key in ["'model.data.Left'", "model.data.Left"] {
+        let scratch = scratch(&format!(
+            "model = {{ kind = 'gaussian-mean', data = {{ Left = [1, 3], Right = [0, 0] }} }}
+             run = {{ chains = 2, draws = 9 }}\n[study]\nreplicates = 1\n[study.grid]\n{key} = [[1, 3], [5, 7]]"
+        ));
+        study(&scratch, "");
+        let rows = table(&scratch, "results/s/cells.csv");
+        assert_eq!(Vec::from_iter(rows.iter().map(|row| number(row, "exact_mean"))), [2.0, 0.0, 6.0, 0.0]);
+        scratch.run("reproduce results/s").exits(0);
+    }
+}
+
+#[test]
+fn too_many_rows_are_refused_before_every_cell_is_checked() {
+    let checkpoints = Vec::from_iter(1..100);
+    let scratch = scratch(&format!(
+        "model = {{ kind = 'gaussian', dim = 200 }}\nrun.chains = 2
+         study = {{ checkpoints = {checkpoints:?}, grid = {{ seed = {:?} }} }}",
+        Vec::from_iter(0..100_000)
+    ));
+    scratch.run("study s.toml --threads 1").refuses(&["is 320,000 by cell 16", "200,000"]);
+}
+
+#[test]
 fn faults_are_reported_at_their_line_before_any_work() {
     let many = format!("{:?}", Vec::from_iter(1..=300));
     for (from, to, mentions) in [
@@ -342,6 +379,10 @@ fn an_outside_sampler_is_checked_before_its_work_is_reused() {
     let sampler = include_str!("programs/uniform.awk");
     scratch.write("sampler.awk", sampler);
     let with = |out: &str| study(&scratch, &format!("--out {out} -- awk -f sampler.awk"));
+    let plan = || scratch.run("study s.toml --out a --dry-run --json -- awk -f sampler.awk").exits(0).json();
+    assert!(plan()["seconds"].is_null());
+    with("a --shard 1/8");
+    assert!(plan()["runs"] == 7 && plan()["seconds"].as_f64().unwrap() > 0.0);
     with("a");
     assert_eq!(table(&scratch, "a/cells.csv")[0]["exact_ess_mean"], "");
     assert!(with("a").contains("reused 8"));

@@ -1,52 +1,25 @@
-//! The files of a bench: the result folder, the copy of a config that builds read, and trackers' JSON.
+//! The files of a bench: the result folder, and trackers' JSON.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
-use tempfile::TempDir;
 
 use super::record::{BenchRecord, Benchmark, Interval};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::experiment::Experiment;
+use crate::export::csv::{number_cell, to_csv};
 use crate::folder::Folder;
 use crate::formats::text_cell;
-use crate::interrupt::{self, Guard};
 use crate::record::{sha256, to_json};
 use crate::text::significant;
 
 const CONFIG: &str = "config.toml";
 
-/// Writes a config, with every default filled in, and its data. `within` is a subfolder, or empty.
-fn write_config(folder: &Folder, within: &str, experiment: &Experiment) -> Result<()> {
-    Folder::new(folder.path().join(within), true, Vec::new()).create()?;
-    folder.write(&format!("{within}{CONFIG}"), experiment.stored_config())?;
-    experiment
-        .data_copies()
-        .iter()
-        .try_for_each(|(name, bytes)| folder.write(&format!("{within}{name}"), bytes))
-}
-
-/// A config in a temporary folder, so that every build gets the same settings whatever its own defaults.
-pub(super) struct Staged {
-    folder: TempDir,
-    _guard: Guard,
-}
-
-impl Staged {
-    pub fn new(experiment: &Experiment) -> Result<Self> {
-        let remove_later = |folder: &TempDir| {
-            let path = folder.path().to_owned();
-            move || drop(std::fs::remove_dir_all(path))
-        };
-        let (folder, _guard) = interrupt::guarded(|| TempDir::with_prefix("gibbsbench-"), remove_later)
-            .map_err(|error| Error::Input(format!("cannot make a temporary folder: {error}")))?;
-        write_config(&Folder::new(folder.path(), true, Vec::new()), "", experiment)?;
-        Ok(Self { folder, _guard })
-    }
-
-    pub fn config(&self) -> PathBuf {
-        self.folder.path().join(CONFIG)
-    }
+/// Writes a config, with every default filled in, and its data. Returns the config's path.
+pub(super) fn write_config(folder: &Folder, experiment: &Experiment) -> Result<PathBuf> {
+    folder.write(CONFIG, experiment.stored_config())?;
+    experiment.data_copies().iter().try_for_each(|(name, bytes)| folder.write(name, bytes))?;
+    Ok(folder.path().join(CONFIG))
 }
 
 impl Benchmark {
@@ -59,6 +32,7 @@ impl Benchmark {
     }
 }
 
+#[doc(hidden)]
 impl BenchRecord {
     /// `results/bench-<name>-<hash of the record>`.
     pub fn default_path(&self) -> PathBuf {
@@ -82,34 +56,29 @@ impl BenchRecord {
         Self::check_folder(folder)?;
         folder.begin(self)?;
         folder.write("summary.csv", self.summary_csv())?;
-        experiments.iter().zip(1..).try_for_each(|(experiment, k)| {
-            let within = if experiments.len() > 1 { format!("config-{k}/") } else { String::new() };
-            write_config(folder, &within, experiment)
-        })
+        for (experiment, k) in experiments.iter().zip(1..) {
+            let inner = (experiments.len() > 1).then(|| folder.inner(&format!("config-{k}"))).transpose()?;
+            write_config(inner.as_ref().unwrap_or(folder), experiment)?;
+        }
+        Ok(())
     }
 
     fn summary_csv(&self) -> String {
-        let columns = ["sweeps_per_second", "ess_per_second", "startup_seconds", "ess"];
-        let header = columns.map(|name| format!("{name},{name}_low,{name}_high"));
-        let mut csv = format!("config,role,sampler,variable,verdict,{}\n", header.join(","));
-        for benchmark in &self.benchmarks {
-            for (role, it) in benchmark.measurements() {
-                let texts =
-                    [&benchmark.name, role, &it.sampler, &it.variable, &it.verdict.status.to_string()];
-                let numbers = [it.sweeps_per_second, it.ess_per_second, it.startup_seconds, it.ess]
-                    .into_iter()
-                    .flat_map(|value| [Some(value.estimate), value.low, value.high])
-                    .map(|number| number.map_or(String::new(), |number| number.to_string()));
-                csv += &texts
-                    .into_iter()
-                    .map(|text| text_cell(text).to_string())
-                    .chain(numbers)
-                    .collect::<Vec<_>>()
-                    .join(",");
-                csv.push('\n');
-            }
+        let mut header = ["config", "role", "sampler", "variable", "verdict"].map(str::to_owned).to_vec();
+        for name in ["sweeps_per_second", "ess_per_second", "startup_seconds", "ess"] {
+            header.extend(["", "_low", "_high"].map(|end| format!("{name}{end}")));
         }
-        csv
+        let rows = self.benchmarks.iter().flat_map(|benchmark| {
+            benchmark.measurements().map(|(role, it)| {
+                let texts =
+                    [&benchmark.name, role, &it.sampler, &it.variable, &it.verdict.status.to_string()]
+                        .map(|text| text_cell(text).into_owned());
+                let numbers = [it.sweeps_per_second, it.ess_per_second, it.startup_seconds, it.ess]
+                    .map(|value| [Some(value.estimate), value.low, value.high].map(number_cell));
+                [&texts, numbers.as_flattened()].concat()
+            })
+        });
+        to_csv([header].into_iter().chain(rows))
     }
 
     /// The candidate's speeds in Bencher Metric Format.

@@ -3,8 +3,9 @@
 use libm::{exp, expm1, log};
 
 use super::interval::{ALPHA, radius};
+use super::judge::Judged;
 use super::record::{Comparison, EssBasis, Interval, Measurement, Repeat};
-use super::timer::Judged;
+use super::timer::Timed;
 use crate::error::Result;
 use crate::random::mix;
 use crate::verdict::Status;
@@ -20,7 +21,7 @@ pub(super) trait Rig {
     /// The seconds of the budget that are spent.
     fn elapsed(&self) -> f64;
 
-    fn repeat(&mut self, sampler: usize, seed: u64) -> Result<Repeat>;
+    fn repeat(&mut self, sampler: usize, seed: u64) -> Result<Timed>;
 }
 
 /// Times each sampler once a round, in random order and with the round's own seed, until `is_enough`
@@ -30,8 +31,8 @@ pub(super) fn alternate(
     samplers: usize,
     seed: u64,
     deadline: f64,
-    is_enough: impl Fn(&[Vec<Repeat>], f64) -> bool,
-) -> Result<Vec<Vec<Repeat>>> {
+    is_enough: impl Fn(&[Vec<Timed>], f64) -> bool,
+) -> Result<Vec<Vec<Timed>>> {
     let (mut repeats, start) = (vec![Vec::new(); samplers], rig.elapsed());
     for round in 1_u64.. {
         let word = mix(mix(seed) ^ round);
@@ -60,11 +61,28 @@ fn mixing(repeats: &[Repeat]) -> (Option<f64>, Vec<f64>) {
     (mean, times().map(|time| time.zip(mean).map_or(0.0, |(time, mean)| time / mean - 1.0)).collect())
 }
 
-pub(super) fn summarize(sampler: &str, judged: &Judged, repeats: &[Repeat]) -> Measurement {
-    let (realised, errors) = mixing(repeats);
+/// The variable that the repeats show to be the slowest, and the repeats with its autocorrelation times.
+///
+/// The judged run is too short to choose: were it to name a different variable for each of two equal
+/// samplers, the gap between the variables would pass for a slowdown.
+fn slowest(judged: &Judged, timed: &[Timed]) -> (String, Vec<Repeat>) {
+    let total = |variable: usize| timed.iter().map(|it| it.times.get(variable)).sum::<Option<f64>>();
+    let totals = judged.suspects.iter().filter_map(|suspect| Some((suspect, total(suspect.0)?)));
+    match totals.max_by(|a, b| a.1.total_cmp(&b.1)) {
+        Some(((variable, name), _)) => {
+            let repeat = |it: &Timed| Repeat { autocorrelation_time: Some(it.times[*variable]), ..it.repeat };
+            (name.clone(), timed.iter().map(repeat).collect())
+        }
+        None => (judged.name.clone(), timed.iter().map(|it| it.repeat).collect()),
+    }
+}
+
+pub(super) fn summarize(sampler: &str, judged: &Judged, timed: &[Timed]) -> Measurement {
+    let (variable, repeats) = slowest(judged, timed);
+    let (realised, errors) = mixing(&repeats);
     let noise = realised.map_or(Some(0.0), |_| radius(errors.into_iter()));
     let ess = judged.size.kept() / realised.unwrap_or(judged.autocorrelation_time);
-    let (speed, sweeps) = (sweeps_per_second(repeats), judged.size.sweeps());
+    let (speed, sweeps) = (sweeps_per_second(&repeats), judged.size.sweeps());
     let blurred = |value: Interval| {
         value.map(|end| log(end / value.estimate)).blurred(noise).map(|step| value.estimate * exp(step))
     };
@@ -75,10 +93,10 @@ pub(super) fn summarize(sampler: &str, judged: &Judged, repeats: &[Repeat]) -> M
         startup_seconds: Interval::median(repeats.iter().map(|repeat| repeat.startup_seconds)),
         ess: blurred(Interval::exact(ess)),
         ess_basis: if realised.is_some() { EssBasis::Realised } else { EssBasis::Exact },
-        variable: judged.name.clone(),
+        variable,
         sweeps,
         verdict: judged.verdict.clone(),
-        repeats: repeats.into(),
+        repeats,
     }
 }
 
@@ -151,6 +169,12 @@ impl Gate {
         };
         Comparison { status, slowdown, slowdown_with_startup, pairs }
     }
+}
+
+/// A fail if there is one; otherwise a pass only if all are.
+pub(super) fn worst(statuses: impl IntoIterator<Item = Status>) -> Status {
+    let rank = |status: &Status| (*status == Status::Fail, *status == Status::Inconclusive);
+    statuses.into_iter().max_by_key(rank).unwrap_or(Status::Pass)
 }
 
 fn percent(log_ratio: f64) -> f64 {

@@ -3,20 +3,22 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::files::Staged;
-use super::gate::{CONFIDENCE, Gate, Rig, alternate, summarize, sweeps_per_second};
+use super::files::write_config;
+use super::gate::{CONFIDENCE, Gate, Rig, alternate, summarize, sweeps_per_second, worst};
 use super::interval::FEWEST;
+use super::judge::Judged;
 use super::machine::yardstick;
 use super::plan::{Pace, Plan};
 use super::record::{BenchRecord, Benchmark, Interval, Machine, Measurement, Repeat, Scaling};
 use super::subject::{Build, Subject};
 use super::text::explain;
-use super::timer::{Judged, Timer};
+use super::timer::{Timed, Timer};
 use crate::config::Config;
 use crate::driver::Program;
 use crate::error::Result;
 use crate::experiment::Experiment;
 use crate::record::{FORMAT, Kind, Provenance};
+use crate::scratch::Scratch;
 use crate::verdict::Status;
 use crate::workers::{Simd, Workers};
 
@@ -83,7 +85,7 @@ impl Rig for Live<'_> {
         self.clock.elapsed().as_secs_f64()
     }
 
-    fn repeat(&mut self, sampler: usize, seed: u64) -> Result<Repeat> {
+    fn repeat(&mut self, sampler: usize, seed: u64) -> Result<Timed> {
         let (subject, plan, threads) = self.samplers[sampler];
         self.yardsticks.push(yardstick());
         subject.repeat(plan, seed, threads)
@@ -118,8 +120,9 @@ impl Bench {
     /// If the config is not valid, or a build or a program does not do its part.
     pub fn measure(&self, config: &Config) -> Result<Benchmark> {
         let (clock, experiment) = (Instant::now(), Experiment::new(config)?);
-        let (staged, seed) = (Staged::new(&experiment)?, experiment.settings().seed);
-        let sides = self.judge(config, &staged.config())?;
+        let (scratch, seed) = (Scratch::new()?, experiment.settings().seed);
+        // Every build gets the same settings, whatever its own defaults.
+        let sides = self.judge(config, &write_config(&scratch.folder, &experiment)?)?;
         let stored = match &self.baseline {
             Some(Baseline::Record(record)) => Some(record.comparable(&experiment)),
             _ => None,
@@ -130,14 +133,14 @@ impl Bench {
         let deadline = if counts == [threads] { budget } else { budget * (1.0 - SCALING) };
 
         let gate = Gate { threshold: self.threshold, counts_startup: !self.ignore_startup };
-        let measurements = |repeats: &[Vec<Repeat>]| -> Vec<Measurement> {
+        let measurements = |repeats: &[Vec<Timed>]| -> Vec<Measurement> {
             sides
                 .iter()
                 .zip(repeats)
                 .map(|(side, repeats)| summarize(&side.label, &side.judged, repeats))
                 .collect()
         };
-        let is_enough = |repeats: &[Vec<Repeat>], now: f64| {
+        let is_enough = |repeats: &[Vec<Timed>], now: f64| {
             repeats[0].len() >= FEWEST
                 && match &measurements(repeats)[..] {
                     [candidate, ..] if candidate.verdict.status == Status::Fail => true,
@@ -197,7 +200,7 @@ impl Bench {
             format: FORMAT,
             kind: Kind::Bench,
             name: benchmarks.first().map_or(String::new(), |first| first.name.clone()),
-            status: super::text::worst(benchmarks.iter().map(|benchmark| benchmark.status)),
+            status: worst(benchmarks.iter().map(|benchmark| benchmark.status)),
             threshold: self.threshold,
             confidence: CONFIDENCE,
             threads: rayon::current_num_threads(),
@@ -269,7 +272,8 @@ fn scale(side: &Side, counts: &[usize], seed: u64, clock: Instant, deadline: f64
     };
     let samplers = counts.iter().map(sampler).collect::<Result<_>>()?;
     let mut rig = Live { samplers, clock, yardsticks: Vec::new() };
-    let repeats = alternate(&mut rig, counts.len(), seed, deadline, |repeats, _| repeats[0].len() >= FEWEST)?;
+    let timed = alternate(&mut rig, counts.len(), seed, deadline, |timed, _| timed[0].len() >= FEWEST)?;
+    let repeats: Vec<Vec<_>> = timed.iter().map(|timed| timed.iter().map(|it| it.repeat).collect()).collect();
     let least = sweeps_per_second(&repeats[0]).estimate;
     Ok(counts.iter().zip(repeats).map(|(&threads, repeats)| scaling_of(threads, repeats, least)).collect())
 }

@@ -3,6 +3,7 @@
 mod files;
 mod gate;
 mod interval;
+mod judge;
 mod machine;
 mod measure;
 mod plan;
@@ -14,8 +15,10 @@ mod tests;
 mod text;
 mod timer;
 
+#[doc(hidden)]
 pub use measure::{Baseline, Bench};
 pub use record::{
     BenchRecord, Benchmark, Comparison, EssBasis, Interval, Machine, Measurement, Repeat, Scaling,
 };
+#[doc(hidden)]
 pub use subject::answer;

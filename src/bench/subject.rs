@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::judge::Judged;
 use super::plan::Plan;
-use super::record::Repeat;
-use super::timer::{Judged, Timer};
+use super::timer::{Timed, Timer};
 use crate::config::Config;
 use crate::driver::program::process;
 use crate::error::{Error, Result};
@@ -67,15 +67,14 @@ impl Subject {
         }
     }
 
-    pub fn repeat(&self, plan: Plan, seed: u64, threads: usize) -> Result<Repeat> {
+    pub fn repeat(&self, plan: Plan, seed: u64, threads: usize) -> Result<Timed> {
         match self {
             Self::Build(build) => {
                 let clock = Instant::now();
-                let Reply { answer, busy_seconds } = build.ask(&Request::Repeat { plan, seed }, threads)?;
-                Ok(Repeat {
-                    startup_seconds: (clock.elapsed().as_secs_f64() - busy_seconds).max(0.0),
-                    ..answer
-                })
+                let Reply::<Timed> { mut answer, busy_seconds } =
+                    build.ask(&Request::Repeat { plan, seed }, threads)?;
+                answer.repeat.startup_seconds = (clock.elapsed().as_secs_f64() - busy_seconds).max(0.0);
+                Ok(answer)
             }
             Self::Program(timer) => Workers::new(Some(threads), None)?.install(|| timer.repeat(plan, seed)),
         }

@@ -5,9 +5,10 @@ use rand_distr::ChiSquared;
 
 use super::gate::{Gate, Rig, alternate, summarize};
 use super::interval::{ALPHA, FEWEST};
+use super::judge::Judged;
 use super::plan::{Pace, Plan, Size};
 use super::record::{Comparison, Measurement, Repeat};
-use super::timer::{Judged, Timer};
+use super::timer::{Timed, Timer};
 use crate::config::Config;
 use crate::error::Result;
 use crate::random::{ChainRng, Purpose, normal, stream, uniform};
@@ -44,7 +45,7 @@ impl Rig for Fake {
     }
 
     /// The machine drifts, favours whichever goes second, and is now and then several times as slow.
-    fn repeat(&mut self, sampler: usize, seed: u64) -> Result<Repeat> {
+    fn repeat(&mut self, sampler: usize, seed: u64) -> Result<Timed> {
         let Sampler { seconds, startup, autocorrelation_time, batches } = self.samplers[sampler];
         let rng = &mut self.rng;
         let stall = if uniform(rng) < 0.15 { 1.0 + 4.0 * uniform(rng) } else { 1.0 };
@@ -55,30 +56,36 @@ impl Rig for Fake {
         let autocorrelation_time = batches.map(realise);
         self.now += (seconds + startup) * factor;
         self.order.push(sampler);
-        Ok(Repeat {
-            seed,
-            sweeps: 1e6,
-            seconds: seconds * factor,
-            startup_seconds: startup * factor,
-            autocorrelation_time,
-        })
+        let (seconds, startup_seconds) = (seconds * factor, startup * factor);
+        let repeat = Repeat { seed, sweeps: 1e6, seconds, startup_seconds, autocorrelation_time };
+        Ok(Timed { repeat, times: Vec::new() })
     }
 }
 
-fn measurement(sampler: Sampler, repeats: &[Repeat]) -> Measurement {
+/// A repeat of a million sweeps, with these realised times.
+fn steady(seconds: f64, times: &[f64]) -> Timed {
+    let repeat = Repeat { seed: 0, sweeps: 1e6, seconds, startup_seconds: 0.0, autocorrelation_time: None };
+    Timed { repeat, times: times.into() }
+}
+
+fn judged(sampler: Sampler) -> Judged {
     let verdict = r#"{"status": "pass", "reasons": [], "alpha": 0.001, "tolerance": 0.1,
         "tested_dependence": true, "tested_transitions": true}"#;
-    let judged = Judged {
+    Judged {
         verdict: serde_json::from_str(verdict).unwrap(),
         size: Size { chains: 100, burn_in: 2000, draws: 8000, thin: 1 },
         pace: Pace { best: 1.0, typical: 1.0, program_seconds: None },
         variable: 0,
         name: "x".into(),
+        suspects: vec![(0, "x".into()), (1, "y".into())],
         autocorrelation_time: sampler.autocorrelation_time,
         is_exact: sampler.batches.is_none(),
         note: None,
-    };
-    summarize("", &judged, repeats)
+    }
+}
+
+fn measurement(sampler: Sampler, repeats: &[Timed]) -> Measurement {
+    summarize("", &judged(sampler), repeats)
 }
 
 fn fake(samplers: [Sampler; 2], jitter: f64, trial: usize) -> Fake {
@@ -86,10 +93,10 @@ fn fake(samplers: [Sampler; 2], jitter: f64, trial: usize) -> Fake {
 }
 
 fn trial(gate: Gate, samplers: [Sampler; 2], jitter: f64, trial: usize) -> Comparison {
-    let compare = |repeats: &[Vec<Repeat>]| {
+    let compare = |repeats: &[Vec<Timed>]| {
         gate.paired(&measurement(samplers[0], &repeats[0]), &measurement(samplers[1], &repeats[1]))
     };
-    let is_clear = |repeats: &[Vec<Repeat>], _| compare(repeats).status != Status::Inconclusive;
+    let is_clear = |repeats: &[Vec<Timed>], _| compare(repeats).status != Status::Inconclusive;
     compare(&alternate(&mut fake(samplers, jitter, trial), 2, trial as u64, BUDGET, is_clear).unwrap())
 }
 
@@ -160,7 +167,7 @@ fn a_slower_start_counts_unless_it_is_ignored() {
 fn pairs_share_a_seed_come_in_either_order_and_keep_to_the_budget() {
     let mut rig = fake([USUAL; 2], 0.0, 0);
     let repeats = alternate(&mut rig, 2, 1, 50.0, |_, _| false).unwrap();
-    let seeds = |side: usize| repeats[side].iter().map(|repeat| repeat.seed).collect::<Vec<_>>();
+    let seeds = |side: usize| repeats[side].iter().map(|it| it.repeat.seed).collect::<Vec<_>>();
     let pairs = seeds(0).len() as f64;
     assert_eq!(seeds(0), seeds(1));
     assert_eq!(std::collections::HashSet::<u64>::from_iter(seeds(0)).len() as f64, pairs);
@@ -171,11 +178,7 @@ fn pairs_share_a_seed_come_in_either_order_and_keep_to_the_budget() {
 
 #[test]
 fn a_stored_record_cannot_blame_the_sampler_for_a_slower_machine() {
-    let steady = |seconds: f64| {
-        let repeat =
-            Repeat { seed: 0, sweeps: 1e6, seconds, startup_seconds: 0.0, autocorrelation_time: None };
-        measurement(USUAL, &[repeat; FEWEST])
-    };
+    let steady = |seconds: f64| measurement(USUAL, &vec![steady(seconds, &[]); FEWEST]);
     let compare = |seconds, drift| GATE.stored(&steady(seconds), &steady(1.0), drift);
     assert!((compare(1.3, 1.0).slowdown.estimate - 30.0).abs() < 1e-9);
     assert_eq!(
@@ -187,19 +190,32 @@ fn a_stored_record_cannot_blame_the_sampler_for_a_slower_machine() {
     assert!((steady(1.0).ess_per_second.estimate - 200_000.0).abs() < 1e-6);
 }
 
+#[test]
+fn equal_samplers_pass_though_their_judged_runs_blame_different_variables() {
+    let times = [4.0, 4.6];
+    let [candidate, baseline] = [1, 0].map(|variable| {
+        let mut timed = steady(1.0, &times);
+        timed.repeat.autocorrelation_time = Some(times[variable]);
+        summarize("", &Judged { variable, ..judged(USUAL) }, &vec![timed; FEWEST])
+    });
+    assert_eq!(GATE.paired(&candidate, &baseline).status, Status::Pass);
+    assert!(baseline.variable == "y" && (baseline.ess.estimate * 4.6 / 800_000.0 - 1.0).abs() < 1e-12);
+}
+
 /// Gibbs on two variables with correlation 0.8 is AR(1) with coefficient 0.64, so its time is 1.64 / 0.36.
+/// The second is narrow and far from 0, where plain sums would lose it.
 #[test]
 fn a_realised_autocorrelation_time_agrees_with_theory() {
     let config =
-        Config::parse("model = { kind = 'gaussian', mean = [3, -7], sd = 2, correlation = 0.8 }").unwrap();
+        Config::parse("model = { kind = 'gaussian', mean = [3, -1e12], sd = [2, 2e-3], correlation = 0.8 }")
+            .unwrap();
     let (size, pace) = (
         Size { chains: 64, burn_in: 50, draws: 8000, thin: 1 },
         Pace { best: 1e6, typical: 2e7, program_seconds: None },
     );
     let (timer, plan) =
         (Timer::built_in(&config).unwrap(), Plan::timing(size, pace).realising(size, pace, 1, 4.5));
-    let times =
-        Vec::from_iter((0..16).map(|seed| timer.repeat(plan, seed).unwrap().autocorrelation_time.unwrap()));
+    let times = Vec::from_iter((0..16).map(|seed| timer.repeat(plan, seed).unwrap().times[1]));
     let mean = times.iter().sum::<f64>() / 16.0;
     let error = (times.iter().map(|time| (time - mean).powi(2)).sum::<f64>() / (15.0 * 16.0)).sqrt();
     assert!(error < 0.2 && (mean - 1.64 / 0.36).abs() < 4.0 * error, "{mean} with standard error {error}");

@@ -1,18 +1,12 @@
 //! A bench in words and tables.
 
-use super::gate::Gate;
+use super::gate::{Gate, worst};
 use super::interval::FEWEST;
 use super::record::{BenchRecord, Benchmark, Comparison, EssBasis, Interval, Measurement};
 use crate::export::markdown::{escape, table};
 use crate::export::{Table, plural};
 use crate::text::{count, significant};
 use crate::verdict::Status;
-
-/// A fail if there is one; otherwise a pass only if all are.
-pub(super) fn worst(statuses: impl IntoIterator<Item = Status>) -> Status {
-    let rank = |status: &Status| (*status == Status::Fail, *status == Status::Inconclusive);
-    statuses.into_iter().max_by_key(rank).unwrap_or(Status::Pass)
-}
 
 /// Fills in the status, with the reasons for it, the gravest first, and adds to the notes.
 pub(super) fn explain(benchmark: &mut Benchmark, gate: Gate, incomparable: Option<String>, budget: f64) {
@@ -85,6 +79,7 @@ fn rate(per_second: f64) -> String {
     }
 }
 
+#[doc(hidden)]
 impl Benchmark {
     /// The candidate and any baseline, each with its role.
     pub(super) fn measurements(&self) -> impl Iterator<Item = (&'static str, &Measurement)> {
@@ -136,6 +131,7 @@ impl Benchmark {
     }
 }
 
+#[doc(hidden)]
 impl BenchRecord {
     /// Where it was measured, in one line.
     pub fn conditions(&self) -> String {

@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::record::Truth;
-use crate::config::{BurnIn, Config, Origin, Resolved};
+use crate::config::{BurnIn, Config, Resolved};
 use crate::driver::Program;
 use crate::error::{Error, Result};
 use crate::experiment::{Experiment, Run};
-use crate::record::{Answer, Provenance, Source, sha256};
+use crate::record::{Provenance, Source, sha256};
 use crate::sampler::Kind;
 use crate::theory;
 
@@ -36,7 +35,7 @@ impl Maker {
     }
 
     /// Whether the draws are, or claim to be, of the config's sampler.
-    fn is_declared(&self) -> bool {
+    pub fn is_declared(&self) -> bool {
         self.program.is_none() || self.same_sampler
     }
 }
@@ -143,46 +142,12 @@ impl Cell {
             None => Ok(experiment),
         }
     }
-
-    /// The variables' names, and their exact values at each stage.
-    pub fn truths(&self, config: &Config, maker: &Maker) -> Result<Vec<(String, Truth)>> {
-        let truth = |Answer { name, exact, .. }| {
-            let mixing = if maker.is_declared() { exact.mixing } else { Default::default() };
-            let truth = Truth {
-                mean: exact.mean,
-                sd: exact.sd,
-                q5: exact.q5,
-                median: exact.median,
-                q95: exact.q95,
-                ess_mean: mixing.ess_mean,
-                rhat_basic: mixing.rhat_basic,
-                autocorrelation_time: mixing.autocorrelation_time,
-            };
-            (name, truth)
-        };
-        let mut truths = Vec::new();
-        for &draws in &self.stages {
-            let experiment = self.experiment(&resized(config, &[("draws", draws)])?, maker)?;
-            truths.extend(experiment.exact(1.0)?.variables.into_iter().map(truth));
-        }
-        Ok(truths)
-    }
 }
 
 impl DataFile {
     pub fn changed(&self) -> Error {
         Error::file(&self.path, "changed while the study was running; run it again")
     }
-}
-
-/// A config with other numbers for some keys of `[run]`.
-pub(super) fn resized(config: &Config, sizes: &[(&str, usize)]) -> Result<Config> {
-    let mut config = config.clone();
-    for &(key, size) in sizes {
-        let parts = ["run".to_owned(), key.to_owned()];
-        config.change(&parts, (size as i64).into(), Origin::Place(parts.to_vec()))?;
-    }
-    Ok(config)
 }
 
 /// Whether the burn-in is automatic, and longer than any that could be run.

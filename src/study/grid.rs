@@ -13,6 +13,8 @@ const MAX_CELLS: usize = 100_000;
 /// A config, and the keys that vary in it.
 pub(super) struct Grid {
     pub config: Config,
+    /// The config without `[study]`, so that a cell's does not grow with the grid.
+    base: Config,
     /// Its grid has each key whole, however the config spelt it.
     pub settings: StudySettings,
     keys: Vec<Key>,
@@ -45,7 +47,9 @@ impl Grid {
                 None => entries.push((place, list)),
             }
         }
-        let mut grid = Self { config: config.clone(), settings, keys: Vec::new(), sizes: Vec::new() };
+        let mut base = config.clone();
+        base.table.remove("study");
+        let mut grid = Self { config: config.clone(), base, settings, keys: Vec::new(), sizes: Vec::new() };
         entries.iter().try_for_each(|(place, list)| grid.add(&written, place, list, is_written(place)))?;
         grid.settings.grid = entries.into_iter().map(|(place, list)| (place[2..].join("."), list)).collect();
         let cells: f64 = grid.sizes.iter().map(|&size| size as f64).product();
@@ -80,7 +84,8 @@ impl Grid {
         let names: Vec<_> = name.split(',').map(str::trim).collect();
         for (k, key) in names.iter().enumerate() {
             let parts = toml_key(key).filter(|parts| parts[0] != "study");
-            let parts = parts.ok_or_else(|| refuse(&[], "is not a dotted key outside [study]"))?;
+            let mut parts = parts.ok_or_else(|| refuse(&[], "is not a dotted key outside [study]"))?;
+            respell(&config.table, &mut parts);
             if self.keys.iter().any(|key| key.parts == parts) {
                 return Err(refuse(&[], &format!("puts {key} on the grid twice")));
             }
@@ -131,7 +136,7 @@ impl Grid {
 
     /// The config of a cell, not yet checked.
     pub fn config(&self, cell: usize) -> Result<Config> {
-        let (mut config, mut keys) = (self.config.clone(), Vec::from_iter(&self.keys));
+        let (mut config, mut keys) = (self.base.clone(), Vec::from_iter(&self.keys));
         // A whole table goes in before any key inside it.
         keys.sort_by_key(|key| key.parts.len());
         for key in keys {
@@ -167,6 +172,20 @@ pub(super) fn redirect<'a>(config: &mut Table, copy: impl Fn(&str) -> Option<&'a
         if let Some(copy) = value.as_str().and_then(&copy) {
             *value = copy.as_str().into();
         }
+    }
+}
+
+/// Gives each part of a key the letter case that it has in the config. A key of the grid is read in lower
+/// case, but the columns of inline data keep theirs.
+fn respell(table: &Table, parts: &mut [String]) {
+    let Some((part, rest)) = parts.split_first_mut() else { return };
+    if !table.contains_key(part)
+        && let Some(key) = table.keys().find(|key| key.to_lowercase() == *part)
+    {
+        part.clone_from(key);
+    }
+    if let Some(Value::Table(inner)) = table.get(part) {
+        respell(inner, rest);
     }
 }
 

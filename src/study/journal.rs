@@ -101,6 +101,12 @@ impl Journal {
         Ok(bytes.chunks_exact(size).map(|bytes| Entry::read(bytes, cell)).collect())
     }
 
+    /// The first entry of a batch.
+    pub fn first(&self, cell: &Cell, batch: &Batch) -> Result<Entry> {
+        let start = batch.replicates.start;
+        Ok(self.read(cell, &Batch { replicates: start..start + 1, ..*batch })?.remove(0))
+    }
+
     /// Stores the entries of consecutive replicates. Once it returns, they outlive this process.
     pub fn append(&mut self, cell: &Cell, first: usize, entries: &[u8]) -> Result<()> {
         let (size, count) = (Entry::size(cell), entries.len() / Entry::size(cell));

@@ -22,6 +22,7 @@ fn table(
     }
 }
 
+#[doc(hidden)]
 impl StudyRecord {
     /// What was run, in one line.
     pub fn headline(&self) -> String {
@@ -75,10 +76,10 @@ impl Plan {
 
     /// The totals, in a sentence.
     pub fn summary(&self) -> String {
-        let time =
-            self.seconds.map_or("an unknown time, since the program was not started,".into(), |seconds| {
-                format!("roughly {}", duration(seconds))
-            });
+        let time = self.seconds.map_or(
+            "an unknown time, until a shard has stored some runs of the program,".into(),
+            |seconds| format!("roughly {}", duration(seconds)),
+        );
         format!(
             "{} to do in {}: {time} on {}, {} of memory and {} of disk.",
             plural(self.runs, "run"),

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::cell::{Cell, resized};
+use super::cell::Cell;
 use super::entry::Entry;
 use super::journal::{Journal, WORK};
 use super::schedule::at_once;
 use super::{Shard, Study};
-use crate::config::BurnIn;
+use crate::config::{BurnIn, Config};
 use crate::error::Result;
 use crate::folder::Folder;
 use crate::workers::Workers;
@@ -18,7 +18,7 @@ use crate::workers::Workers;
 /// The updates of a trial run.
 const TRIAL: f64 = 5e5;
 
-/// After trials have taken this long, the other cells are taken to cost the same for each update.
+/// The time after which no more cells are tried.
 const TRIAL_TIME: Duration = Duration::from_secs(3);
 
 /// The bytes of a row of `replicates.csv`, about.
@@ -36,7 +36,7 @@ pub struct Plan {
     pub runs: usize,
     /// The threads that the estimates are for.
     pub threads: usize,
-    /// The time that those runs take, roughly. An outside program is not started, so its time is not known.
+    /// The time that those runs take, roughly. An outside program is not started, so this needs stored runs.
     pub seconds: Option<f64>,
     /// The most memory that runs take at once, in bytes.
     pub memory_bytes: f64,
@@ -71,15 +71,15 @@ impl Study {
     ///
     /// # Errors
     /// If the folder holds something else.
+    #[doc(hidden)]
     pub fn plan(&self, folder: &Folder, shard: Shard) -> Result<Plan> {
         self.check(folder)?;
-        let shares = self.shares(shard);
-        let journal = Journal::open(&folder.path().join(WORK), &shares)?;
+        let journal = Journal::open(&folder.path().join(WORK), &self.shares(Shard::WHOLE))?;
         let mut runs = vec![0; self.cells.len()];
-        for (cell, share) in shares {
+        for (cell, share) in self.shares(shard) {
             runs[cell.index] = journal.missing(cell, share).iter().map(ExactSizeIterator::len).sum();
         }
-        let (threads, costs) = (rayon::current_num_threads(), self.costs()?);
+        let (threads, costs) = (rayon::current_num_threads(), self.costs(&journal)?);
         let planned = |cell: &Cell| PlannedCell {
             values: self.grid.values(cell.index),
             chains: cell.chains,
@@ -106,26 +106,28 @@ impl Study {
         })
     }
 
-    /// The seconds of one run of each cell.
-    fn costs(&self) -> Result<Vec<Option<f64>>> {
-        let mut costs = vec![None; self.cells.len()];
-        if self.maker.program.is_some() {
-            return Ok(costs);
-        }
-        let (alone, clock, mut order) =
-            (Workers::new(Some(1), None)?, Instant::now(), Vec::from_iter(&self.cells));
+    /// The seconds of one run of each cell. Cells that are not timed are taken to cost the same for each
+    /// update as those that are.
+    fn costs(&self, journal: &Journal) -> Result<Vec<Option<f64>>> {
+        let (alone, clock) = (Workers::new(Some(1), None)?, Instant::now());
+        let (mut costs, mut order) = (vec![None; self.cells.len()], Vec::from_iter(&self.cells));
         // Seeds are hashes, so the cells that are tried are spread over the grid.
         order.sort_by_key(|cell| cell.seed);
         let (mut seconds, mut updates) = (0.0, 0.0);
         for cell in order {
-            if updates == 0.0 || clock.elapsed() < TRIAL_TIME {
-                let cost = alone.install(|| self.trial(cell))?;
-                (seconds, updates) = (seconds + cost, updates + cell.updates());
-                costs[cell.index] = Some(cost);
-            }
-            costs[cell.index].get_or_insert(cell.updates() * seconds / updates);
+            let cost = if self.maker.program.is_some() {
+                let Some(batch) = journal.stored(cell, 0..self.replicates()).pop() else { continue };
+                journal.first(cell, &batch)?.seconds()
+            } else if updates == 0.0 || clock.elapsed() < TRIAL_TIME {
+                alone.install(|| self.trial(cell))?
+            } else {
+                break;
+            };
+            (seconds, updates) = (seconds + cost, updates + cell.updates());
+            costs[cell.index] = Some(cost);
         }
-        Ok(costs)
+        let guess = |cell: &Cell| (updates > 0.0).then(|| cell.updates() * seconds / updates);
+        Ok(self.cells.iter().map(|cell| costs[cell.index].or(guess(cell))).collect())
     }
 
     /// Times a small run without burn-in, and scales it up.
@@ -140,7 +142,8 @@ impl Study {
         let chains = cell.chains.min((series / cell.draws).max(16));
         let draws = cell.draws.min((series / chains).max(8));
         let sizes = [("chains", chains), ("draws", draws), ("thin", 1), ("burn_in", 0)];
-        let mut config = resized(&self.grid.config(cell.index)?, &sizes)?;
+        let resize = |config: Config, (key, size)| config.set(&format!("run.{key}={size}"));
+        let mut config = sizes.into_iter().try_fold(self.grid.config(cell.index)?, resize)?;
         config.table["run"].as_table_mut().map(|run| run.remove("superchains"));
         let small = cell.experiment(&config, &self.maker)?.replicate(cell.seed);
         let stages: Vec<_> = cell

@@ -176,7 +176,7 @@ pub enum Measure {
     RhatFalseAlarmRate,
     /// The share without that alarm that are inaccurate, out of all runs.
     RhatMissRate,
-    /// The share with bulk or tail ESS below 400, or undefined.
+    /// The share with bulk or tail ESS below 400, or no ESS at all.
     EssAlarmRate,
     /// The share with that alarm that are accurate all the same, out of all runs.
     EssFalseAlarmRate,
@@ -224,6 +224,6 @@ impl Row {
 }
 
 /// A grid value as tables show it: text as it is, and anything else as JSON.
-pub fn label(value: &Value) -> String {
+pub(crate) fn label(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

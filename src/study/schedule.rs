@@ -1,8 +1,8 @@
 //! Running the missing replicates on all threads, within memory.
 //!
-//! Each thread takes batches of runs from one queue. A small run stays on its thread, where it fills the
-//! SIMD lanes and starts an outside program only once. A large run, or one of the last few, is open to
-//! every idle thread.
+//! Each thread takes a cell of its own, so that a model is built once, and helps with another's when none
+//! is left. A small run stays on its thread, where it fills the SIMD lanes and starts an outside program
+//! only once. A large run, or one of the last few, is open to every idle thread.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -63,18 +63,30 @@ pub(super) fn at_once(cell: &Cell) -> usize {
     halved.take_while(|&runs| runs > 1).find(fits).unwrap_or(1)
 }
 
+#[derive(Default)]
 struct Queue<'a> {
-    tasks: VecDeque<Task<'a>>,
+    waiting: VecDeque<Task<'a>>,
+    /// What is left of the task that each thread has begun.
+    begun: BTreeMap<usize, Task<'a>>,
     runs: usize,
 }
 
 impl<'a> Queue<'a> {
-    /// The next batch, of at most `most` runs of its cell, and whether fewer are left than `threads`.
-    fn take(&mut self, threads: usize, most: impl FnOnce(&Cell) -> usize) -> Option<(Task<'a>, bool)> {
-        let (cell, mut range) = self.tasks.pop_front()?;
+    /// A thread's next batch, of at most `most` runs of its cell, and whether fewer are left than `threads`.
+    fn take(
+        &mut self,
+        thread: usize,
+        threads: usize,
+        most: impl FnOnce(&Cell) -> usize,
+    ) -> Option<(Task<'a>, bool)> {
+        let own = self.begun.remove(&thread).or_else(|| self.waiting.pop_front());
+        let (owner, (cell, mut range)) = own.map(|task| (thread, task)).or_else(|| {
+            let (&busiest, _) = self.begun.iter().max_by_key(|(_, (_, range))| range.len())?;
+            self.begun.remove_entry(&busiest)
+        })?;
         let size = most(cell).min(BATCH_BYTES / Entry::size(cell)).min(self.runs / (2 * threads)).max(1);
         if size < range.len() {
-            self.tasks.push_front((cell, range.start + size..range.end));
+            self.begun.insert(owner, (cell, range.start + size..range.end));
             range.end = range.start + size;
         }
         self.runs -= range.len();
@@ -92,11 +104,12 @@ impl Study {
             phases.entry(at_once(same_cell[0].0)).or_default().extend(same_cell.iter().cloned());
         }
         let journal = Mutex::new(journal);
-        for (at_once, tasks) in phases.into_iter().rev() {
-            let queue = Mutex::new(Queue { runs: tasks.iter().map(|(_, range)| range.len()).sum(), tasks });
+        for (at_once, waiting) in phases.into_iter().rev() {
+            let runs = waiting.iter().map(|(_, range)| range.len()).sum();
+            let queue = Mutex::new(Queue { waiting, begun: BTreeMap::new(), runs });
             let work = |thread: rayon::BroadcastContext| match thread.index() < at_once {
                 true => (self.work(thread.index(), at_once, &queue, &journal))
-                    .inspect_err(|_| lock(&queue).tasks.clear()),
+                    .inspect_err(|_| *lock(&queue) = Queue::default()),
                 false => Ok(()),
             };
             rayon::broadcast(work).into_iter().collect::<Result<()>>()?;
@@ -115,7 +128,7 @@ impl Study {
         let (mut built, mut size) = (None::<(usize, Experiment)>, 1);
         loop {
             let is_built = |cell: &Cell| built.as_ref().is_some_and(|(index, _)| *index == cell.index);
-            let next = lock(queue).take(threads, |cell| if is_built(cell) { size } else { 1 });
+            let next = lock(queue).take(thread, threads, |cell| if is_built(cell) { size } else { 1 });
             let Some(((cell, replicates), is_last)) = next else { return Ok(()) };
             let experiment = match built.take().filter(|(index, _)| *index == cell.index) {
                 Some((_, experiment)) => experiment,

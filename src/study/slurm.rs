@@ -43,6 +43,7 @@ impl Study {
     ///
     /// # Errors
     /// If the folder holds something else or cannot be written to, or `sbatch` refuses.
+    #[doc(hidden)]
     pub fn submit(&self, folder: &Folder, slurm: &Slurm) -> Result<Submission> {
         Shard::new(1, slurm.shards)?;
         let absolute = |path: &Path| std::path::absolute(path).map_err(|error| Error::file(path, error));

@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 
 use super::Study;
 use super::cell::{Cell, DataFile};
 use super::grid::redirect;
-use super::journal::WORK;
-use super::record::{CellRecord, StudyRecord};
+use super::record::{Axis, CellRecord, StudyRecord};
 use super::tables::{CELLS, CHECKPOINTS, REPLICATES, cells_csv};
 use crate::error::{Error, Result};
 use crate::folder::Folder;
-use crate::record::{self, FORMAT, Kind, Provenance, RECORD, sha256};
+use crate::record::{self, FORMAT, Kind, Provenance, RECORD, Source, sha256};
 
 const CONFIG: &str = "config.toml";
 
@@ -88,37 +88,50 @@ impl Study {
         }
     }
 
-    /// Whether a record is of this study, perhaps before an edit: it is of the same kind of sampler, and
-    /// has a cell in common, or the same name and the same keys on its grid.
-    fn owns(&self, held: &Value) -> bool {
-        let each = |list: &str, key: &'static str| {
-            held[list].as_array().into_iter().flatten().map(move |item| &item[key])
-        };
-        let seeds: HashSet<u64> = each("cells", "seed").filter_map(Value::as_u64).collect();
-        held["kind"] == json!(Kind::Study)
-            && held["source"]["kind"] == json!(self.maker.source())["kind"]
+    /// Whether the folder's record is of this study, perhaps before an edit: it is of the same kind of
+    /// sampler, and has a cell in common, or the same name and the same keys on its grid.
+    fn owns(&self, folder: &Folder) -> bool {
+        /// All of a record but the measures, which may be a gigabyte.
+        #[derive(Deserialize)]
+        struct Outline {
+            name: String,
+            source: Source,
+            grid: Vec<Axis>,
+            cells: Vec<Seeded>,
+        }
+        #[derive(Deserialize)]
+        struct Seeded {
+            seed: u64,
+        }
+        let Ok(held) = record::load::<Outline>(&folder.path().join(RECORD)) else { return false };
+        let seeds: HashSet<u64> = held.cells.iter().map(|cell| cell.seed).collect();
+        (held.source == Source::BuiltIn) == self.maker.program.is_none()
             && (self.cells.iter().any(|cell| seeds.contains(&cell.seed))
-                || (held["name"] == self.name() && each("grid", "key").eq(&self.grid.names())))
+                || (held.name == self.name()
+                    && held.grid.iter().map(|axis| &axis.key).eq(&self.grid.names())))
     }
 
     /// Checks that the study may write to the folder, and returns whether it has done so before.
     pub(super) fn check(&self, folder: &Folder) -> Result<bool> {
-        folder.check(|held| self.owns(held))?;
+        let is_own = self.owns(folder);
+        if !is_own {
+            // Another shard may have claimed it meanwhile.
+            folder.check(|_| self.owns(folder))?;
+        }
         folder.is_input(CONFIG, self.config_text().as_bytes())?;
         [RECORD, CELLS, CHECKPOINTS, REPLICATES]
             .into_iter()
             .try_for_each(|name| folder.file(name).map(drop))?;
-        Ok(record::load(&folder.path().join(RECORD)).is_ok_and(|held| self.owns(&held)))
+        Ok(is_own)
     }
 
-    /// Makes the folder this study's, and returns the journal's. An earlier record of the study stays,
-    /// beside its tables, until they are replaced together.
-    pub(super) fn claim(&self, folder: &Folder) -> Result<Folder> {
+    /// Makes the folder this study's. An earlier record of the study stays, beside its tables, until they
+    /// are replaced together.
+    pub(super) fn claim(&self, folder: &Folder) -> Result<()> {
         if !self.check(folder)? {
             folder.begin(&self.record(None))?;
         }
-        self.copy_data(folder)?;
-        folder.inner(WORK)
+        self.copy_data(folder)
     }
 
     pub(super) fn copy_data(&self, folder: &Folder) -> Result<()> {

@@ -49,8 +49,8 @@ impl Study {
             // A fault in the inputs must abandon the file too, but keep its own message.
             let mut abandon = |error: Error| io::Error::other(fault.insert(error).to_string());
             for some in self.cells.chunks(CELLS_AT_ONCE) {
-                let truths = |cell: &Cell| cell.truths(&self.grid.config(cell.index)?, &self.maker);
-                for (cell, truths) in some.iter().zip(some.par_iter().map(truths).collect::<Vec<_>>()) {
+                let truths: Vec<_> = some.par_iter().map(|cell| self.truths(cell)).collect();
+                for (cell, truths) in some.iter().zip(truths) {
                     let mut sheet = Sheet::new(self, cell, truths.map_err(&mut abandon)?);
                     for batch in journal.stored(cell, 0..self.replicates()) {
                         let entries = journal.read(cell, &batch).map_err(&mut abandon)?;

@@ -1,0 +1,135 @@
+//! Judging a sampler before it is timed, on as much of its config as there is time for.
+
+use serde::{Deserialize, Serialize};
+
+use super::plan::{Pace, Size};
+use super::timer::{Sampler, Timer, bounded};
+use crate::config::BurnIn;
+use crate::error::{Error, Result};
+use crate::experiment::Experiment;
+use crate::record::{ExactVariable, Record, Variable};
+use crate::text::count;
+use crate::verdict::{Status, Verdict};
+
+/// The variables among which the repeats choose the slowest. With many more, chance would inflate its time.
+const SUSPECTS: usize = 8;
+
+/// The most variables whose exact ESS takes less time to compute than a bench does to realise it.
+const MAX_EXACT: usize = 300;
+
+/// What one judged run shows of a sampler.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Judged {
+    pub verdict: Verdict,
+    /// The config's size, whatever was run.
+    pub size: Size,
+    pub pace: Pace,
+    /// The slowest variable.
+    pub variable: usize,
+    pub name: String,
+    /// The variables that may prove the slowest, and their names.
+    #[serde(default)]
+    pub suspects: Vec<(usize, String)>,
+    /// The slowest variable's kept draws for each effective one.
+    pub autocorrelation_time: f64,
+    /// Whether that is exact, and not an estimate.
+    pub is_exact: bool,
+    /// How the judged run differed from the config.
+    pub note: Option<String>,
+}
+
+impl Timer {
+    /// Judges the sampler on as much of the config as takes about `seconds`.
+    pub fn judge(&self, seconds: f64) -> Result<Judged> {
+        let run = &self.resolved.settings.run;
+        let is_declared = !matches!(self.sampler, Sampler::Outside { same_sampler: false, .. });
+        let has_theory = is_declared && self.resolved.names.len() <= MAX_EXACT;
+        let answers = has_theory.then(|| Experiment::new(&self.config)?.exact(1.0)).transpose()?;
+        let given = if let BurnIn::Sweeps(sweeps) = run.burn_in { Some(sweeps) } else { None };
+        let burn_in = given.or(answers.as_ref().and_then(|answers| answers.burn_in));
+        let size =
+            Size { chains: run.chains, burn_in: burn_in.unwrap_or(0), draws: run.draws, thin: run.thin };
+        let exact_ess: Option<Vec<f64>> = answers.and_then(|answers| {
+            answers.variables.iter().map(|answer| answer.exact.mixing.ess_mean).collect()
+        });
+
+        let pace = self.pace(size, seconds / 8.0)?;
+        let affordable = seconds * pace.typical;
+        let mut cut = size.with_chains_for(affordable, 64);
+        // A sampler whose ESS is exact does not tune itself, so exact draws can stand in for its burn-in.
+        let is_stationary = exact_ess.is_some()
+            && 2.0 * cut.burn_in as f64 * cut.chains as f64 > affordable
+            && cut.sweeps() > affordable;
+        cut.burn_in = if is_stationary { 0 } else { cut.burn_in };
+        cut.draws = cut.draws.min(cut.with_draws_for(affordable).draws.max(100));
+        let mut record = self.run(cut, is_stationary)?;
+        let size = Size { burn_in: burn_in.unwrap_or(record.burn_in), ..size };
+        if let Some(more) =
+            record.verdict.as_ref().filter(|it| it.status == Status::Inconclusive).map(|it| it.more_draws)
+        {
+            let room = affordable / Size { burn_in: record.burn_in, ..cut }.sweeps();
+            let times =
+                (4.0 * more.unwrap_or(f64::INFINITY)).min(room).min(65_536.0 / cut.chains as f64) as usize;
+            if times > 1 {
+                cut.chains *= times;
+                record = self.run(cut, is_stationary)?;
+            }
+        }
+
+        let verdict = record.verdict.clone().ok_or_else(|| Error::Input("the run was not judged".into()))?;
+        // Theory says nothing about a sampler that is not what it claims to be.
+        let exact_ess = exact_ess.filter(|_| verdict.status != Status::Fail);
+        let time = |(i, variable): (usize, &Variable)| match (&exact_ess, &variable.exact) {
+            (Some(ess), _) => Some((i, size.kept() / ess[i])),
+            (None, Some(ExactVariable { mean: Some(_), sd: Some(_), .. })) => {
+                Some((i, bounded(cut.kept() / variable.summary.ess_mean.unwrap_or(0.0))))
+            }
+            _ => None,
+        };
+        let mut times: Vec<_> = record.variables.iter().enumerate().filter_map(time).collect();
+        times.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let &(variable, autocorrelation_time) = times.last().ok_or_else(|| {
+            Error::Input("no variable has an exact mean and sd, so there is no true ESS to time".into())
+        })?;
+        let note = (is_stationary || (cut.chains, cut.draws) != (size.chains, size.draws)).then(|| {
+            let start = if is_stationary { " from stationary starts" } else { "" };
+            let why = if cut.chains > size.chains {
+                "the config's are too few to tell"
+            } else {
+                "the whole config does not fit in the budget"
+            };
+            format!("on {} x {} draws{start}, since {why}", count(cut.chains as f64), count(cut.draws as f64))
+        });
+        let names = &self.resolved.names;
+        let suspects = times.iter().rev().take(SUSPECTS).map(|&(i, _)| (i, names[i].clone())).collect();
+        let (name, is_exact) = (names[variable].clone(), exact_ess.is_some());
+        Ok(Judged { verdict, size, pace, variable, name, suspects, autocorrelation_time, is_exact, note })
+    }
+
+    /// One of at most two judged runs, which share the false-alarm rate.
+    fn run(&self, size: Size, is_stationary: bool) -> Result<Record> {
+        let alpha = (self.resolved.settings.verdict.alpha / 2.0).max(1e-12);
+        let mut changes = vec![
+            format!("run.chains={}", size.chains),
+            format!("run.draws={}", size.draws),
+            format!("verdict.alpha={alpha:e}"),
+            "run.store=false".into(),
+            "run.lags=0".into(),
+        ];
+        if is_stationary {
+            changes.extend(["run.init=stationary".into(), "run.burn_in=0".into()]);
+        }
+        let mut config = changes.iter().try_fold(self.config.clone(), |config, change| config.set(change))?;
+        if let Some(run) = config.table.get_mut("run").and_then(toml::Value::as_table_mut) {
+            run.retain(|key, _| key != "superchains" || size.chains == self.resolved.settings.run.chains);
+        }
+        let experiment = Experiment::new(&config)?.replicate(self.resolved.settings.seed);
+        let run = match &self.sampler {
+            Sampler::BuiltIn(_) => experiment.run(),
+            Sampler::Outside { program, same_sampler } => {
+                experiment.same_sampler(*same_sampler).run_program(program)
+            }
+        };
+        Ok(run?.record)
+    }
+}
