@@ -369,6 +369,15 @@ fn other_results_and_inputs_are_not_overwritten() {
     }
 }
 
+#[test]
+fn a_forced_shard_leaves_nothing_of_the_study_that_it_replaces() {
+    let scratch = scratch(&STUDY.replace("replicates = 12", "replicates = 2\ncheckpoints = [50]"));
+    scratch.run("study s.toml --out out").exits(0);
+    scratch.write("other.toml", "model.kind = 'gaussian'\nrun.draws = 9\nstudy.replicates = 2");
+    scratch.run("study other.toml --out out --force --shard 1/2").exits(0);
+    assert_eq!(scratch.list("out"), ["record.json", "work"]);
+}
+
 #[cfg(unix)]
 #[test]
 fn an_outside_sampler_is_checked_before_its_work_is_reused() {

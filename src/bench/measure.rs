@@ -63,7 +63,7 @@ pub struct Bench {
     pub threshold: f64,
     /// Whether to judge the sampling alone, and allow any start-up.
     pub ignore_startup: bool,
-    /// The time for each config; by default 8 seconds, or 60 if an ESS must be realised.
+    /// The time for each config; by default 8 seconds, or 60 for pairs whose ESS must be realised.
     pub budget: Option<Duration>,
     /// The numbers of threads to time; if empty, the powers of two up to the current number.
     pub scaling: Vec<usize>,

@@ -29,7 +29,7 @@ pub struct Arguments {
     configs: Vec<PathBuf>,
     #[command(flatten)]
     overrides: Overrides,
-    /// The most time for each config [default: 8, or 60 if the ESS is not exact]
+    /// The most time for each config [default: 8, or 60 for pairs whose ESS is not exact]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     budget: Option<Duration>,
     /// The numbers of threads to compare [default: 1, 2, 4 and so on, up to --threads]

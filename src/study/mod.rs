@@ -157,6 +157,7 @@ impl Study {
     /// If the folder holds something else or cannot be written to, or a run fails. Finished runs are kept.
     pub fn run(&self, folder: &Folder) -> Result<(StudyRecord, Work)> {
         let (journal, work) = self.complete(folder, Shard::WHOLE)?;
+        folder.discard_report()?;
         let record = self.record(Some(self.tabulate(&journal, folder)?));
         self.save(&record, folder)?;
         Ok((record, work))
