@@ -346,6 +346,18 @@ fn the_exact_rhat_stands_beside_the_statistic_that_it_is_of() {
 }
 
 #[test]
+fn a_crowded_heatmap_keeps_some_of_its_labels() {
+    let scratch = Scratch::new();
+    let values = Vec::from_iter((0..30).map(|k| format!("0.{k:02}01"))).join(", ");
+    let study = format!("replicates = 2, grid = {{ 'model.correlation' = [{values}], 'model.sd' = [1, 2] }}");
+    scratch.write("s.toml", format!("model.kind = 'gaussian'\nrun.draws = 20\nstudy = {{ {study} }}"));
+    scratch.run("study s.toml --out a").exits(0);
+    scratch.run("report a --export svg").exits(0);
+    let maps = scratch.read("a/heatmaps.svg");
+    assert!(maps.contains(">0.2501<") && maps.contains("24 values of a key"));
+}
+
+#[test]
 fn refuses_a_folder_that_it_cannot_trust() {
     let scratch = Scratch::new();
     scratch.run("report nowhere").refuses(&["nowhere", "record.json"]);

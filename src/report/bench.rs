@@ -11,6 +11,9 @@ const PER_PANEL: usize = 3;
 const MAX_CONFIGS: usize = 24;
 const MAX_REPEATS: usize = 100;
 
+/// Speeds that differ by more than this factor go on a log axis.
+const WIDE: f64 = 20.0;
+
 fn shown(record: &BenchRecord) -> &[Benchmark] {
     &record.benchmarks[..record.benchmarks.len().min(MAX_CONFIGS)]
 }
@@ -116,15 +119,6 @@ fn add_intervals(panel: &mut Panel, label: &str, ink: Ink, values: &[(f64, Inter
     panel.add(label, ink, Shape::Dots(values.iter().map(|(x, it)| [*x, it.estimate]).collect()));
 }
 
-/// Starts the axis at zero, so that heights compare as speeds do; or makes it a log axis if they differ widely.
-fn ground(mut panel: Panel) -> Panel {
-    match panel.heights() {
-        [low, high] if low > 0.0 && high > 20.0 * low => panel.y.kind = Kind::Log,
-        [_, high] => (panel.y.kind, panel.y.range) = (Kind::Count, Some([0.0, 1.08 * high])),
-    }
-    panel
-}
-
 fn speed(group: &[Benchmark], title: &str, unit: &str, of: fn(&Measurement) -> Interval) -> Panel {
     let names = Axis::new("config", Kind::Names(group.iter().map(|it| it.name.clone()).collect()));
     let mut panel = Panel::new(title, names, Axis::linear(unit));
@@ -135,7 +129,8 @@ fn speed(group: &[Benchmark], title: &str, unit: &str, of: fn(&Measurement) -> I
     let candidates: Vec<_> = places().map(|(x, it)| (x - shift, of(&it.candidate))).collect();
     add_intervals(&mut panel, "candidate", Ink::Series(0), &candidates);
     add_intervals(&mut panel, "baseline", Ink::Series(1), &baselines);
-    ground(panel)
+    panel.ground(WIDE);
+    panel
 }
 
 fn slowdown(name: &str, comparison: &Comparison, threshold: f64) -> Panel {
@@ -169,7 +164,7 @@ fn scaling(benchmark: &Benchmark) -> Panel {
         Shape::Lines(vec![speeds.iter().map(|(x, it)| [*x, it.estimate]).collect()]),
     );
     add_intervals(&mut panel, "measured", Ink::Estimate, &speeds);
-    let mut panel = ground(panel);
+    panel.ground(WIDE);
     if panel.y.kind == Kind::Log {
         panel.x.kind = Kind::Log;
     }

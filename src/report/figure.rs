@@ -163,6 +163,15 @@ impl Panel {
         extent(self.marks.iter().map(|mark| mark.shape.coordinates()).flat_map(|[_, heights]| heights))
     }
 
+    /// Starts the y axis at zero, so that heights compare as the values do; or makes it a log axis if they
+    /// differ by more than `factor`.
+    pub fn ground(&mut self, factor: f64) {
+        match self.heights() {
+            [low, high] if low > 0.0 && high > factor * low => self.y.kind = Kind::Log,
+            [_, high] => (self.y.kind, self.y.range) = (Kind::Count, Some([0.0, 1.08 * high])),
+        }
+    }
+
     /// Adds a line with a dot at each point.
     pub fn add_dotted(&mut self, label: &str, ink: Ink, points: Vec<Point>) {
         self.add("", ink, Shape::Lines(vec![points.clone()]));

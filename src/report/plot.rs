@@ -253,7 +253,11 @@ impl Frame {
         };
 
         let mut layout = Layout::new(x.range, y.range).with_width(WIDTH).with_height(height(figure, panel));
-        layout.x_categories = names(&panel.x.kind, |count| (50 / count.max(1)).max(6), 8);
+        // Kuva's own thinning would drop a name for touching the blank beside it.
+        let is_thinned = matches!(&panel.x.kind, Kind::Names(names) if names.len() > 8);
+        let overlap = if is_thinned { AxisLabelOverlap::Allow } else { AxisLabelOverlap::Thin };
+        layout.x_categories =
+            names(&panel.x.kind, |count| (50 / count.max(1)).max(6), if is_thinned { 6 } else { 8 });
         layout.y_categories = names(&panel.y.kind, |_| 13, 12);
         let longest = layout.y_categories.iter().flatten().map(|name| name.chars().count()).max();
         let left = (32.0 + EM * 12.0 * longest.unwrap_or(0) as f64).max(74.0);
@@ -265,7 +269,7 @@ impl Frame {
         (layout.x_tick_format, layout.y_tick_format) = (ticks(x.clone()), ticks(y.clone()));
         (layout.x_label, layout.y_label) = (Some(literal(&x.label)), Some(literal(&y.label)));
         (layout.tick_size, layout.label_size, layout.tick_length) = (12, 13, Some(6.0));
-        (layout.x_label_overlap, layout.x_label_offset) = (AxisLabelOverlap::Thin, (0.0, -4.0));
+        (layout.x_label_overlap, layout.x_label_offset) = (overlap, (0.0, -4.0));
         (layout.theme.axis_color, layout.theme.tick_color) = (MUTED.into(), MUTED.into());
         layout.theme.grid_color = "#eef0f2".into();
 

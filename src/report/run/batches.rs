@@ -103,9 +103,7 @@ impl Batches {
         let all = total(&whole);
         let by_chains =
             all.variance() / mean_of_batches(whole.iter().map(|chain| (chain.count, chain.sum))).1;
-        // A few batches have too few lags to show a correlation that lasts for most of a chain.
-        let is_slow = by_chains < (chains * (chains / 2).min(8)) as f64;
-        if chains >= MANY_CHAINS || (parts < 12 && chains >= 16) || is_slow {
+        if chains >= MANY_CHAINS || (parts < 12 && chains >= 16) {
             return by_chains;
         }
         let batches = self.merged(stop, parts);
@@ -113,7 +111,10 @@ impl Batches {
         let means: Vec<_> =
             batches.iter().map(|batch| (batch.sum - batch.count * all.mean()) / size).collect();
         let error = summarize_slice(&means, chains).ok().and_then(|summary| summary.mcse_mean);
-        error.filter(|_| parts >= 12).map_or(f64::NAN, |error| all.variance() / (error * error))
+        let ess = error.filter(|_| parts >= 12).map_or(f64::NAN, |error| all.variance() / (error * error));
+        // A few batches have too few lags to show a correlation that lasts for most of a chain. The
+        // single draws of a few chains are left to give the table's ESS.
+        if ess < 4.0 * chains as f64 && (size > 1.0 || chains >= 16) { ess.min(by_chains) } else { ess }
     }
 }
 
@@ -146,7 +147,7 @@ mod tests {
             let value = |k: u32| f64::from(k / 10_000 % 2) + 1e-3 * f64::from(k).sin();
             let batches =
                 Batches::of_draws(&Vec::from_iter((0..chains * 10_000).map(value)), 10_000, 0.5, 0.5);
-            for stop in batches.stops() {
+            for stop in batches.stops().into_iter().filter(|stop| *stop >= 12) {
                 assert!(
                     (batches.ess(stop) - f64::from(chains)).abs() < 1.1,
                     "{chains} chains, {stop} batches"

@@ -77,7 +77,7 @@ fn exact(shown: &[Shown], draws: usize) -> Vec<Vec<Exact>> {
 fn panels(run: &Run, shown: &Shown, exact: &[Exact]) -> (Option<Panel>, (Panel, Panel)) {
     let panel = |y: Axis| Panel::new(shown.name(), Axis::new("draws per chain", Kind::Log), y);
     let mut error = panel(Axis::linear("error, in posterior sds"));
-    let (mut rhat, mut ess) = (panel(Axis::linear("split R-hat")), panel(Axis::new("ESS", Kind::Log)));
+    let (mut rhat, mut ess) = (panel(Axis::linear("split R-hat")), panel(Axis::linear("ESS")));
     let truth = shown.variable.exact.as_ref().and_then(|exact| exact.mean.zip(exact.sd));
     let Some(batches) = &shown.batches else {
         let [error, rhat, ess] =
@@ -125,6 +125,7 @@ fn panels(run: &Run, shown: &Shown, exact: &[Exact]) -> (Option<Panel>, (Panel, 
             panel.note = excuse(shown.variable);
         }
     }
+    ess.ground(5.0);
     if !rhat.marks.is_empty() {
         rhat.add("1.01", Ink::Alert, Shape::Levels(vec![1.01]));
     }

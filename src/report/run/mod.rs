@@ -8,6 +8,8 @@ mod growth;
 mod joint;
 mod marginals;
 mod opening;
+mod pair;
+mod path;
 mod shown;
 mod traces;
 
