@@ -57,7 +57,9 @@ impl<'a> Indicator<'a> {
         if known + more < COUNTED {
             let lags = known..(known + STEP).min(self.length);
             return sums.extend(self.over_chains(lags.len(), |words, chain, sums| {
-                vectorized!(self.count(words, chain, lags.clone(), sums));
+                if chain.squares > 0.0 {
+                    vectorized!(self.count(words, chain, lags.clone(), sums));
+                }
             }));
         }
         let lags = (3 * (known + more)).min(self.length);

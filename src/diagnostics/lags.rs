@@ -130,10 +130,12 @@ impl<M: Map, C: Fn(usize) -> f64 + Sync> Centred<'_, M, C> {
             let (chain, draw) = (starts.start / self.length, starts.start % self.length);
             let count = starts.len().min(TILE).min(self.length - draw);
             self.fill(chain, draw..self.length, &mut tile[..count + reach]);
-            for (step, sums) in sums.iter_mut().enumerate() {
-                add_products(simd, sums, &tile[..count], &tile[first_lag + step * STEP..]);
-            }
             starts.start += count;
+            if tile[..count].iter().any(|&value| value != 0.0) {
+                for (step, sums) in sums.iter_mut().enumerate() {
+                    add_products(simd, sums, &tile[..count], &tile[first_lag + step * STEP..]);
+                }
+            }
         }
         sums
     }

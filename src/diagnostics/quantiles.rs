@@ -1,11 +1,9 @@
 //! Exact quantiles without a sort: a histogram finds the few draws that could be one.
 
-use std::hint::select_unpredictable;
-
 use rayon::prelude::*;
 
 use super::TASK;
-use super::counting::into_starts;
+use super::counting::{in_batches, into_starts};
 use super::lags::add;
 use crate::workers::vectorized;
 
@@ -13,7 +11,7 @@ const BINS: usize = 1024;
 /// The extremes of so many draws lie near the 2% and 98% quantiles, however heavy the tails.
 const SAMPLE: usize = 48;
 /// Draws whose bins are worked out at a time.
-const TILE: usize = 256;
+const TILE: usize = 64;
 
 /// Quantiles of Hyndman and Fan's type 7, for probabilities from 0 to 1 and values that are not NaN.
 pub(super) fn quantiles(values: &[f64], probabilities: &[f64]) -> Vec<f64> {
@@ -44,11 +42,11 @@ fn order_statistics(values: &[f64], ranks: &[usize]) -> Vec<f64> {
         ranks.iter().enumerate().map(|(place, &rank)| (bin_of(rank), rank, place)).collect();
     places.sort_unstable();
     let groups: Vec<_> = places.chunk_by(|a, b| a.0 == b.0).collect();
-    let mut lists = [None; BINS];
-    groups.iter().zip(0..).for_each(|(group, list)| lists[group[0].0] = Some(list));
+    let mut lists = [0; BINS];
+    groups.iter().zip(1..).for_each(|(group, list)| lists[group[0].0] = list);
     // A value that is common enough to be in the sample could fill its list, so it is only counted.
     let mut common = [f64::NAN; BINS];
-    bins.for_each(&sample, |value, bin| common[bin] = value);
+    sample.iter().for_each(|&value| common[bins.of(value) as usize % BINS] = value);
     let keep = |part| vectorized!(bins.keep(part, &lists, &common, groups.len()));
     let parts: Vec<_> = values.par_chunks(TASK).map(keep).collect();
 
@@ -93,41 +91,47 @@ impl Bins {
         Self { low, per_unit: (BINS as f64 / (high - low)).clamp(f64::MIN_POSITIVE, f64::MAX) }
     }
 
-    /// Calls `visit` with each value and its bin.
+    /// A value's bin, in the low bits.
     #[inline(always)]
-    fn for_each(self, values: &[f64], mut visit: impl FnMut(f64, usize)) {
+    fn of(self, value: f64) -> u64 {
         /// Adding this leaves the nearest integer in the low bits, which vectorises as a cast does not.
         const ROUND: f64 = (1u64 << 52) as f64;
+        (((value - self.low) * self.per_unit).clamp(0.0, (BINS - 1) as f64) + ROUND).to_bits()
+    }
+
+    /// Calls `visit` with each tile of values, and their bins.
+    #[inline(always)]
+    fn for_each_tile(self, values: &[f64], mut visit: impl FnMut(&[f64], &[u64])) {
         let mut bins = [0; TILE];
         for tile in values.chunks(TILE) {
-            for (bin, value) in bins.iter_mut().zip(tile) {
-                *bin = (((value - self.low) * self.per_unit).clamp(0.0, (BINS - 1) as f64) + ROUND).to_bits();
-            }
-            for (&value, &bin) in tile.iter().zip(&bins) {
-                visit(value, bin as usize % BINS);
-            }
+            bins.iter_mut().zip(tile).for_each(|(bin, &value)| *bin = self.of(value) % BINS as u64);
+            visit(tile, &bins[..tile.len()]);
         }
     }
 
     #[inline(always)]
     fn count(self, values: &[f64]) -> Vec<usize> {
         let mut counts = [0; BINS];
-        self.for_each(values, |_, bin| counts[bin] += 1);
+        self.for_each_tile(values, |_, bins| {
+            in_batches(bins, |_, bin| bin as usize % BINS, |bin| counts[bin] += 1);
+        });
         counts.to_vec()
     }
 
+    /// The values in each of `count` lists, which are numbered from 1, without the `common` ones.
     #[inline(always)]
-    fn keep(
-        self,
-        values: &[f64],
-        lists: &[Option<u16>; BINS],
-        common: &[f64; BINS],
-        count: usize,
-    ) -> Vec<Vec<f64>> {
-        let mut kept = vec![Vec::new(); count];
-        self.for_each(values, |value, bin| {
-            if let Some(list) = select_unpredictable(value == common[bin], None, lists[bin]) {
-                kept[list as usize].push(value);
+    fn keep(self, values: &[f64], lists: &[u16; BINS], common: &[f64; BINS], count: usize) -> Vec<Vec<f64>> {
+        let (mut kept, is_wanted) = (vec![Vec::new(); count], lists.map(|list| u8::from(list > 0)));
+        self.for_each_tile(values, |tile, bins| {
+            let flag = |flags: u64, &bin: &u64| 2 * flags + u64::from(is_wanted[bin as usize % BINS]);
+            let mut wanted = bins.iter().rfold(0, flag);
+            while wanted != 0 {
+                let index = wanted.trailing_zeros() as usize;
+                let (value, bin) = (tile[index], bins[index] as usize % BINS);
+                if value != common[bin] {
+                    kept[usize::from(lists[bin]) - 1].push(value);
+                }
+                wanted &= wanted - 1;
             }
         });
         kept

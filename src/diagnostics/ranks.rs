@@ -293,14 +293,15 @@ impl Ranker<'_> {
 
     /// Ranks items until one shares its rough distance with the next, or is the last. Gives their number.
     fn rank_lone(&mut self, items: &[u64]) -> usize {
-        let (mut taken, slots) = (self.taken, &mut *self.slots);
-        let count = items.windows(2).take_while(|pair| rough(pair[0]) != rough(pair[1])).count();
-        let ranks = |_, item| {
-            let folded = taken.folded(1);
-            (index(item), Ranks { plain: taken.take(1, is_above(item)), folded }.pack())
-        };
-        in_batches(&items[..count], ranks, |(index, ranks)| slots[index] = ranks);
-        self.taken = taken;
+        let (Taken { low, mut high }, slots) = (self.taken, &mut *self.slots);
+        // Each draw widens the ranks that are taken by one, upwards or else downwards.
+        let (mut width, mut count) = (high - low, 0);
+        for pair in items.windows(2).take_while(|pair| rough(pair[0] ^ pair[1]) != 0) {
+            (high, width, count) = (high + u32::from(is_above(pair[0])), width + 1, count + 1);
+            let plain = select_unpredictable(is_above(pair[0]), high, high - width + 1);
+            slots[index(pair[0])] = Ranks { plain: 2 * plain, folded: 2 * width }.pack();
+        }
+        self.taken = Taken { low: high - width, high };
         count
     }
 

@@ -30,16 +30,19 @@ pub(super) fn of_chains(checksums: &[u64], draws: usize, variables: usize) -> St
 
 /// The digest of stored draws: the same as that of the run that made them.
 pub(crate) fn digest(draws: &Draws) -> String {
-    let variables = draws.names().len();
-    let of_chain = |chain: usize| {
-        let of_series = |variable: usize| {
-            draws.chain(variable, chain).iter().fold(0, |checksum, &x| add_draw(checksum, x))
-        };
-        (0..variables).map(of_series).fold(0, add_variable)
+    /// Series that are summed side by side, since each step of one waits for the step before.
+    const ABREAST: usize = 4;
+    let (chains, length, variables) = (draws.chains(), draws.draws(), draws.names().len());
+    let abreast = |group: usize| {
+        let series: [_; ABREAST] = std::array::from_fn(|k| {
+            let number = (ABREAST * group + k).min(chains * variables - 1);
+            &draws.chain(number % variables, number / variables)[..length]
+        });
+        (0..length)
+            .fold([0; ABREAST], |sums, draw| std::array::from_fn(|k| add_draw(sums[k], series[k][draw])))
     };
-    of_chains(
-        &(0..draws.chains()).into_par_iter().map(of_chain).collect::<Vec<_>>(),
-        draws.draws(),
-        variables,
-    )
+    let groups: Vec<_> = (0..(chains * variables).div_ceil(ABREAST)).into_par_iter().map(abreast).collect();
+    let of_chain = |series: &[u64]| series.iter().copied().fold(0, add_variable);
+    let checksums = groups.as_flattened().chunks(variables).take(chains).map(of_chain);
+    of_chains(&checksums.collect::<Vec<_>>(), length, variables)
 }
