@@ -1,14 +1,16 @@
 //! Named draws, stored by variable, then chain.
 
+use std::sync::Arc;
+
 use crate::error::{Error, Result};
 
-/// The draws of some variables, from chains of equal length.
+/// The draws of some variables, from chains of equal length. Clones share the values.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Draws {
     names: Vec<String>,
     chains: usize,
     draws: usize,
-    values: Vec<f64>,
+    values: Arc<Vec<f64>>,
 }
 
 impl Draws {
@@ -18,7 +20,7 @@ impl Draws {
     /// If there are no values, or they do not divide into the variables and chains.
     pub fn new(names: Vec<String>, chains: usize, values: Vec<f64>) -> Result<Self> {
         let draws = draws_per_chain(names.len(), chains, values.len())?;
-        Ok(Self { names, chains, draws, values })
+        Ok(Self { names, chains, draws, values: Arc::new(values) })
     }
 
     /// Takes `rows` in the order that a sampler makes them: by chain, then draw, then variable.
@@ -37,7 +39,7 @@ impl Draws {
                 }
             }
         }
-        Ok(Self { names, chains, draws, values })
+        Ok(Self { names, chains, draws, values: Arc::new(values) })
     }
 
     /// The same draws under as many other names.

@@ -21,7 +21,10 @@ use crate::sampler::{Effort, Kernel};
 use crate::starts::Starts;
 
 /// Values per block: enough to pay for a call, and few enough to stay in cache.
-const BLOCK: usize = 1024;
+const BLOCK: usize = 16_384;
+
+/// Sweeps of the burn-in between reports of progress.
+const BURN_IN_PIECE: usize = 1024;
 
 /// How to run the chains.
 #[derive(Clone, Copy)]
@@ -82,7 +85,7 @@ fn sample_share(
             block[lane..].iter_mut().step_by(lanes).zip(&start).for_each(|(slot, value)| *slot = *value);
         }
         let mut group = kernel.start(schedule.starts.seed, first, lanes, &block[..width]);
-        for sweeps in pieces(schedule.burn_in, BLOCK) {
+        for sweeps in pieces(schedule.burn_in, BURN_IN_PIECE) {
             group.burn_in(sweeps);
             reporter.add(chains * sweeps);
         }
@@ -100,7 +103,7 @@ fn sample_share(
 /// Passes the variables at `places`, of draws that were made elsewhere, through the same sums and picks.
 pub(crate) fn replay(draws: &Draws, places: &[usize], keep: Keep) -> Kept {
     let variables = places.len();
-    let block_rows = (BLOCK / variables).max(8);
+    let block_rows = (BLOCK / variables).max(8).min(draws.draws());
     let mut sink = Sink::new(keep);
     sink.shares(draws.chains().div_ceil(32 * rayon::current_num_threads())).into_par_iter().for_each(
         |mut share| {

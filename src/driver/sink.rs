@@ -23,6 +23,7 @@ pub(crate) struct Keep {
     pub centre: Vec<f64>,
     pub layout: Layout,
     /// The stored draws, the verdict's subset, and the transition test's window. Any may be empty.
+    /// The stored draws then stand for the subset.
     pub picks: [Pick; 3],
 }
 
@@ -103,8 +104,8 @@ impl Sink {
         let [stored, subset, window] =
             self.picked.map(|values| Draws::new(names.clone(), chains.next()?, values).ok());
         Kept {
+            subset: subset.or_else(|| stored.clone()),
             stored,
-            subset,
             window,
             digest: digest::of_chains(&self.checksums, layout.draws, names.len()),
             running: Running::new(layout, centre, self.cells),

@@ -36,13 +36,15 @@ impl Experiment {
     pub(super) fn keep(&self, shape: Shape, store: bool, running_lags: bool, window: bool) -> Keep {
         let (Shape { chains, draws, lags, .. }, variables) = (shape, self.names().len());
         let only_if = |wanted: bool, pick: Pick| if wanted { pick } else { Pick::default() };
+        let (all, subset) =
+            (Pick { chains, draws, stride: 1 }, self.settings().verdict.subset(chains, draws, variables));
         Keep {
             names: self.names().to_vec(),
             centre: self.marginals().iter().map(|marginal| marginal.centre).collect(),
             layout: Layout::new(chains, draws, if running_lags { lags } else { 0 }),
             picks: [
-                only_if(store, Pick { chains, draws, stride: 1 }),
-                self.settings().verdict.subset(chains, draws, variables),
+                only_if(store, all),
+                only_if(!store || subset != all, subset),
                 only_if(window, verdict::window(chains, draws, variables)),
             ],
         }
