@@ -59,6 +59,8 @@ fn a_seeds_draws_are_pinned() {
         digest("scans", "run={draws=100,burn_in=0,init=[1,2,3,4,5,6]}"),
         "fbc2ae584fff93626addea0d5d6f1184"
     );
+    let dense = format!("model.dim=21 run={{draws=100,burn_in=0,init={:?}}}", [1; 21]).replace(", ", ",");
+    assert_eq!(digest("bivariate", &dense), "babf92b359edfa6c1db27769ab4252d0");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::{Experiment, cached};
 use crate::config::BurnIn;
 use crate::diagnostics::{Layout, Options, summarize};
 use crate::driver::{self, Keep, Pick, Schedule};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::record::Basis;
 use crate::sampler::{Kind, SamplerSettings};
 use crate::starts::Starts;
@@ -42,13 +42,8 @@ impl Experiment {
 
     /// `None` unless the target is Gaussian and `sampler` draws exactly from its conditionals.
     fn gaussian_rule(&self, sampler: &SamplerSettings) -> Result<Option<usize>> {
-        let cause = "these chains would take over 1e12 sweeps to forget their starts; \
-                     give a number, or init = \"stationary\"";
-        let rule = theory::burn_in_rule(self.model(), sampler, &self.starts(), self.settings().run.chains);
-        rule.map(|sweeps| {
-            sweeps.ok_or_else(|| self.setup.config.locate(Error::setting("run.burn_in", cause)))
-        })
-        .transpose()
+        theory::burn_in_rule(self.model(), sampler, &self.starts(), self.settings().run.chains)
+            .map_err(|error| self.setup.config.locate(error))
     }
 
     /// Doubles the burn-in of a few chains until the draws after it show that it was long enough.

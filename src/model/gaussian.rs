@@ -6,7 +6,7 @@ use super::covariance::{PerVariable, Precision, with_covariance};
 use super::{Inputs, Model, ModelSettings, Posterior};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
-use crate::numeric::linalg::{Cholesky, Sparse};
+use crate::numeric::linalg::{Cholesky, SHORT, Sparse, dot_about};
 use crate::numeric::normal;
 use crate::random::{self, ChainRng};
 use crate::sampler::{
@@ -39,7 +39,10 @@ pub(crate) struct Gaussian {
     pub precision: Sparse,
     /// The Cholesky factor `L` of the precision: `L' (x - mean)` is standard normal.
     pub factor: Cholesky,
+    /// The precision's rows with their zeros, if they are long and those are few.
+    full_rows: Option<Vec<Vec<f64>>>,
     sds: Vec<f64>,
+    conditional_sds: Vec<f64>,
 }
 
 impl Gaussian {
@@ -51,7 +54,17 @@ impl Gaussian {
         let sds = precision
             .sds
             .unwrap_or_else(|| factor.inverse().diagonal().iter().map(|variance| variance.sqrt()).collect());
-        let gaussian = Self { stem, mean, precision: precision.matrix, factor, sds };
+        let (precision, size) = (precision.matrix, mean.len());
+        let full = |row: &Vec<(usize, f64)>| {
+            let mut full = vec![0.0; size];
+            row.iter().for_each(|&(j, value)| full[j] = value);
+            full
+        };
+        let is_dense = size > SHORT && 3 * precision.iter().map(Vec::len).sum::<usize>() > size * size;
+        let full_rows = is_dense.then(|| precision.iter().map(full).collect());
+        let diagonal = precision.iter().enumerate().flat_map(|(i, row)| row.iter().find(|(j, _)| *j == i));
+        let conditional_sds = diagonal.map(|(_, value)| value.sqrt().recip()).collect();
+        let gaussian = Self { stem, mean, precision, factor, full_rows, sds, conditional_sds };
         for (i, mean) in gaussian.mean.iter().enumerate() {
             let sd = gaussian.conditional_sd(i);
             ensure!(
@@ -66,7 +79,16 @@ impl Gaussian {
 
     /// The sd of a variable given all the others.
     pub fn conditional_sd(&self, i: usize) -> f64 {
-        self.precision[i].iter().find(|(j, _)| *j == i).map_or(f64::NAN, |(_, value)| value.sqrt().recip())
+        self.conditional_sds[i]
+    }
+
+    /// Row `i` of the precision, times `x - origin`.
+    #[inline]
+    pub fn pull(&self, i: usize, x: &[f64], origin: &[f64]) -> f64 {
+        match &self.full_rows {
+            Some(rows) => dot_about(&rows[i], x, origin),
+            None => self.precision[i].iter().map(|&(j, value)| value * (x[j] - origin[j])).sum(),
+        }
     }
 
     /// A random walk's step, in conditional sds.
@@ -88,12 +110,11 @@ impl Conditionals for Arc<Gaussian> {
     }
 
     fn update(&mut self, i: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
-        let others = self.precision[i].iter().filter(|(j, _)| *j != i);
-        let pull: f64 = others.map(|&(j, value)| value * (x[j] - self.mean[j])).sum();
         // About the mean, so that a posterior far from zero keeps its precision.
-        let sd = self.conditional_sd(i);
-        x[i] =
-            self.mean[i] + updater.update(i, &Normal { mean: -pull * sd * sd, sd }, x[i] - self.mean[i], rng);
+        let (mean, sd) = (self.mean[i], self.conditional_sd(i));
+        let current = std::mem::replace(&mut x[i], mean) - mean;
+        let conditional = Normal { mean: -self.pull(i, x, &self.mean) * sd * sd, sd };
+        x[i] = mean + updater.update(i, &conditional, current, rng);
     }
 }
 
@@ -103,9 +124,7 @@ impl Model for Gaussian {
     }
 
     fn log_density(&self, x: &[f64]) -> f64 {
-        let centred = |i: usize| x[i] - self.mean[i];
-        let pull = |row: &[(usize, f64)]| row.iter().map(|&(j, value)| value * centred(j)).sum::<f64>();
-        -0.5 * self.precision.iter().enumerate().map(|(i, row)| centred(i) * pull(row)).sum::<f64>()
+        -0.5 * (0..x.len()).map(|i| (x[i] - self.mean[i]) * self.pull(i, x, &self.mean)).sum::<f64>()
     }
 
     fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {

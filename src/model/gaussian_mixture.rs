@@ -12,7 +12,7 @@ use super::mixed::Mixed;
 use super::{Inputs, MAX_VARIABLES, Matrix, Model, ModelSettings, Posterior};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
-use crate::numeric::linalg::{Cholesky, dot, sparse};
+use crate::numeric::linalg::{Cholesky, dot, dot_about, sparse};
 use crate::numeric::normal;
 use crate::numeric::tails::Tails;
 use crate::random::{self, ChainRng, uniform};
@@ -120,8 +120,7 @@ impl Bump {
 
     /// Row `i` of the precision, times `x - mean`.
     fn pull(&self, i: usize, x: &[f64]) -> f64 {
-        let row = &self.precision.as_slice()[i * x.len()..][..x.len()];
-        row.iter().zip(x).zip(&self.mean).map(|((q, x), mean)| q * (x - mean)).sum()
+        dot_about(&self.precision.as_slice()[i * x.len()..][..x.len()], x, &self.mean)
     }
 
     fn log_height(&self, x: &[f64]) -> f64 {

@@ -13,7 +13,7 @@ use super::{Data, Inputs, MAX_VARIABLES, Model, ModelSettings, Posterior};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
 use crate::memory;
-use crate::numeric::linalg::{add_scaled, dot};
+use crate::numeric::linalg::{add_scaled, dot, dot_about};
 use crate::numeric::normal;
 use crate::numeric::tails::Tails;
 use crate::random::{self, ChainRng};
@@ -166,12 +166,6 @@ struct Direction {
     gauge: Vec<f64>,
 }
 
-impl Direction {
-    fn score(&self, x: &[f64], fit: &[f64]) -> f64 {
-        self.gauge.iter().zip(x).zip(fit).map(|((gauge, x), fit)| gauge * (x - fit)).sum()
-    }
-}
-
 /// Makes `columns` orthonormal by modified Gram-Schmidt, and returns the columns of the triangle
 /// `R` that restores them, each down to its diagonal.
 fn orthonormalize(columns: &mut [Vec<f64>]) -> Vec<Vec<f64>> {
@@ -243,7 +237,7 @@ impl Target {
     fn sum_of_squares(&self, x: &[f64]) -> f64 {
         self.axes
             .iter()
-            .map(|axis| axis.score(x, &self.fit))
+            .map(|axis| dot_about(&axis.gauge, x, &self.fit))
             .fold(self.residual, |sum, score| sum + score * score)
     }
 
@@ -290,7 +284,7 @@ impl Conditionals for Blocks {
         };
         let conditional = Normal { mean: 0.0, sd: x[p].sqrt() };
         for direction in directions {
-            let score = direction.score(x, &target.fit);
+            let score = dot_about(&direction.gauge, x, &target.fit);
             let change = updater.update(direction.variable, &conditional, score, rng) - score;
             add_scaled(x, change, &direction.along);
         }
@@ -397,8 +391,7 @@ impl Posterior for Exact {
     fn uniforms(&self, x: &[f64], _: &mut ChainRng, u: &mut [f64]) -> bool {
         let p = self.estimate.len();
         for (u, row) in u.iter_mut().zip(self.lower.as_slice().chunks_exact(p)) {
-            let terms = row.iter().zip(x).zip(self.estimate.as_slice());
-            *u = terms.map(|((r, beta), estimate)| r * (beta - estimate)).sum::<f64>() / x[p].sqrt();
+            *u = dot_about(row, x, self.estimate.as_slice()) / x[p].sqrt();
         }
         normal::cdf_in_place(&mut u[..p]);
         u[p] = self.cdf(p, x[p]);

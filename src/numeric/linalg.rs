@@ -1,5 +1,7 @@
 //! Linear algebra that skips zeros and gives the same bits on every CPU.
 
+use std::ops::Range;
+
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
@@ -28,15 +30,41 @@ pub(crate) fn submatrix(matrix: &Sparse, block: &[usize]) -> Sparse {
 /// The dot product, as eight interleaved sums so that it can be vectorised.
 #[inline(always)]
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let rest = a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum();
+    interleaved([a, b, b], |a, b, _| a * b)
+}
+
+/// Sums of up to this many terms gain nothing from vectors.
+pub(crate) const SHORT: usize = 16;
+
+/// The dot product of `weights` and `x - origin`. `x` may be longer than the others.
+#[inline(always)]
+pub(crate) fn dot_about(weights: &[f64], x: &[f64], origin: &[f64]) -> f64 {
+    #[inline(always)]
+    fn term(weight: f64, x: f64, origin: f64) -> f64 {
+        weight * (x - origin)
+    }
+    #[inline(never)]
+    fn long(weights: &[f64], x: &[f64], origin: &[f64]) -> f64 {
+        vectorized!(interleaved([weights, &x[..weights.len()], origin], term))
+    }
+    if weights.len() > SHORT {
+        return long(weights, x, origin);
+    }
+    weights.iter().zip(x).zip(origin).map(|((&weight, &x), &origin)| term(weight, x, origin)).sum()
+}
+
+#[inline(always)]
+fn interleaved([a, b, c]: [&[f64]; 3], term: impl Fn(f64, f64, f64) -> f64) -> f64 {
+    let ((a, a_rest), (b, b_rest), (c, c_rest)) =
+        (a.as_chunks::<8>(), b.as_chunks::<8>(), c.as_chunks::<8>());
+    let rest = a_rest.iter().zip(b_rest).zip(c_rest).map(|((&a, &b), &c)| term(a, b, c)).sum();
     if a.is_empty() {
         return rest;
     }
     let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
+    for ((a, b), c) in a.iter().zip(b).zip(c) {
         for k in 0..8 {
-            sums[k] += a[k] * b[k];
+            sums[k] += term(a[k], b[k], c[k]);
         }
     }
     sums.iter().sum::<f64>() + rest
@@ -63,7 +91,8 @@ pub(crate) fn multiply(a: &Dense, b: &Dense) -> Dense {
     const TILE: usize = 8;
     let (rows, inner) = a.shape();
     let mut product = Dense::zeros(rows, b.ncols());
-    let tile = |(out, b): (&mut [f64], &[f64])| vectorized!(multiply_tile(out, a.as_slice(), b, rows, inner));
+    let bands: Vec<_> = a.as_slice().chunks_exact(4 * rows).map(|four| band(four, rows)).collect();
+    let tile = |(out, b): (&mut [f64], &[f64])| vectorized!(multiply_tile(out, a, &bands, b));
     if rows * inner * b.ncols() < 1 << 21 {
         product.as_mut_slice().chunks_mut(TILE * rows).zip(b.as_slice().chunks(TILE * inner)).for_each(tile);
     } else {
@@ -73,16 +102,31 @@ pub(crate) fn multiply(a: &Dense, b: &Dense) -> Dense {
     product
 }
 
+/// The rows outside which some columns are all zero.
+fn band(columns: &[f64], rows: usize) -> Range<usize> {
+    let is_used = |row: &usize| columns[*row..].iter().step_by(rows).any(|value| *value != 0.0);
+    (0..rows).find(is_used).unwrap_or(0)..(0..rows).rfind(is_used).map_or(0, |last| last + 1)
+}
+
+/// `bands` has the [`band`] of each four columns of `a`.
 #[inline(always)]
-fn multiply_tile(out: &mut [f64], a: &[f64], b: &[f64], rows: usize, inner: usize) {
-    let whole = inner / 4 * 4;
-    for (k, four) in (0..whole).step_by(4).zip(a.chunks_exact(4 * rows)) {
-        let [a0, a1, a2, a3] = [0, 1, 2, 3].map(|j| &four[j * rows..][..rows]);
-        for (out, b) in out.chunks_exact_mut(rows).zip(b.chunks_exact(inner)) {
-            let w = [b[k], b[k + 1], b[k + 2], b[k + 3]];
-            if w != [0.0; 4] {
-                for i in 0..rows {
-                    out[i] += (w[0] * a0[i] + w[1] * a1[i]) + (w[2] * a2[i] + w[3] * a3[i]);
+fn multiply_tile(out: &mut [f64], a: &Dense, bands: &[Range<usize>], b: &[f64]) {
+    /// Rows per pass, which stay in the fastest cache.
+    const HEIGHT: usize = 256;
+    let ((rows, inner), a, whole) = (a.shape(), a.as_slice(), 4 * bands.len());
+    for top in (0..rows).step_by(HEIGHT) {
+        for ((k, four), band) in (0..whole).step_by(4).zip(a.chunks_exact(4 * rows)).zip(bands) {
+            let (start, end) = (band.start.max(top), band.end.min(top + HEIGHT));
+            if start >= end {
+                continue;
+            }
+            let [a0, a1, a2, a3] = [0, 1, 2, 3].map(|j| &four[j * rows..][start..end]);
+            for (out, b) in out.chunks_exact_mut(rows).zip(b.chunks_exact(inner)) {
+                let (out, w) = (&mut out[start..end], [b[k], b[k + 1], b[k + 2], b[k + 3]]);
+                if w != [0.0; 4] {
+                    for i in 0..end - start {
+                        out[i] += (w[0] * a0[i] + w[1] * a1[i]) + (w[2] * a2[i] + w[3] * a3[i]);
+                    }
                 }
             }
         }
@@ -224,7 +268,8 @@ mod tests {
             let root = Dense::from_fn(size, size, |_, _| {
                 if rng.random_bool(density / 2.0) { normal(&mut rng) } else { 0.0 }
             });
-            assert!((multiply(&root, &root) - &root * &root).amax() < 1e-12);
+            let banded = Dense::from_fn(size, size, |i, j| f64::from(i.abs_diff(j) < 4) * root[(i, j)]);
+            assert!([&root, &banded].iter().all(|&a| (multiply(a, &root) - a * &root).amax() < 1e-12));
 
             let matrix = &root * root.transpose() + Dense::identity(size, size);
             let ours = Cholesky::new(&sparse(size, |i, j| matrix[(i, j)])).unwrap();
@@ -234,6 +279,23 @@ mod tests {
             let mut upper = Dense::identity(size, size);
             for_each_column(&mut upper, |column| ours.multiply_upper(column));
             assert!((upper - theirs.l().transpose()).amax() < 1e-12);
+        }
+    }
+
+    #[test]
+    fn multiplies_tall_banded_matrices() {
+        let a = Dense::from_fn(600, 150, |i, j| f64::from(i.abs_diff(4 * j) < 70) * (i % 7 + j) as f64);
+        let b = Dense::from_fn(150, 11, |i, j| (i * j % 5) as f64);
+        assert_eq!(multiply(&a, &b), a * b);
+    }
+
+    #[test]
+    fn a_dot_product_about_an_origin_is_exact_for_whole_numbers() {
+        for len in 0..70 {
+            let values = |scale: usize| Vec::from_iter((1..=len).map(|k| (scale * k) as f64));
+            let x = [values(5), vec![f64::NAN]].concat();
+            let squares = len * (len + 1) * (2 * len + 1) / 6;
+            assert_eq!(dot_about(&values(1), &x, &values(3)), 2.0 * squares as f64);
         }
     }
 

@@ -16,6 +16,9 @@ use crate::workers::vectorized;
 
 const GENERATORS: usize = 8;
 
+/// The most unused rows that a refill keeps.
+const KEPT: usize = 16;
+
 /// The four state words of eight generators.
 type State = [[u64; 8]; 4];
 
@@ -40,7 +43,7 @@ impl<const L: usize> Noise<L> {
                 states[number / 8].iter_mut().for_each(|word| word[number % 8] = seeds.next_u64());
             }
         }
-        Self { states, buffer: Aligned::zeros(Self::ROWS * L), used: Self::ROWS }
+        Self { states, buffer: Aligned::zeros((KEPT + Self::ROWS) * L), used: KEPT + Self::ROWS }
     }
 
     /// The rows that have been made and not yet used. A row has the next normal of each chain.
@@ -51,15 +54,16 @@ impl<const L: usize> Noise<L> {
 
     /// Notes how many of the rows are still unused.
     pub fn leave(&mut self, unused: usize) {
-        self.used = Self::ROWS - unused;
+        self.used = KEPT + Self::ROWS - unused;
     }
 
-    /// Replaces the rows with the next ones.
+    /// Keeps the last `unused` rows, and adds the next ones.
     #[cold]
     #[inline(never)]
-    pub fn refill(&mut self) -> &[[f64; L]] {
-        refill(&mut self.states, &mut self.buffer);
-        self.used = 0;
+    pub fn refill(&mut self, unused: usize) -> &[[f64; L]] {
+        self.used = KEPT - unused;
+        self.buffer.copy_within((self.used + Self::ROWS) * L.., self.used * L);
+        refill(&mut self.states, &mut self.buffer[KEPT * L..]);
         self.unused()
     }
 }
@@ -147,7 +151,7 @@ mod tests {
     fn assert_lanes_are_plain<const L: usize>() {
         let mut noise = Noise::<L>::new(7, 3);
         let rows: Vec<[f64; L]> =
-            (0..3072 / Noise::<L>::ROWS).flat_map(|_| noise.refill().to_vec()).collect();
+            (0..3072 / Noise::<L>::ROWS).flat_map(|_| noise.refill(0).to_vec()).collect();
         for lane in 0..L {
             assert!(rows.iter().map(|row| row[lane]).eq(plain(7, 3 + lane, 3072)), "lane {lane} of {L}");
         }
@@ -172,7 +176,7 @@ mod tests {
         let mut noise = Noise::<32>::new(1, 0);
         for _ in 0..ROWS / Noise::<32>::ROWS {
             noise
-                .refill()
+                .refill(0)
                 .as_flattened()
                 .iter()
                 .for_each(|z| counts[((z.clamp(-4.999, 4.999) + 5.0) * 256.0) as usize] += 1.0);

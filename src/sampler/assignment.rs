@@ -1,19 +1,13 @@
-//! The one step of the Gaussian kernel: a slot of the state becomes a weighted sum of slots plus noise.
-//!
-//! The order of the sum is fixed when the assignment is made, so every lane count gives the same bits.
+//! One formula at a time, for sweeps that are sparse or in a random order.
 
-/// Consecutive slots that are summed as one dense run. The state is a whole number of runs long.
-pub(super) const RUN: usize = 8;
+use fearless_simd::Simd;
 
-/// A slot of the state, and its weight in a sum.
-type Term = (usize, f64);
+use super::formula::{Formula, RUN, Step, Term};
 
-/// `x[target] = noise e + sum of weight x[slot]`, for a standard normal `e`.
-#[derive(Clone)]
+/// A formula, with the order of its sum fixed.
 pub(super) struct Assignment {
-    pub target: usize,
-    /// Whether it completes the update of a block.
-    pub is_last: bool,
+    target: usize,
+    is_last: bool,
     noise: f64,
     scattered: Vec<Term>,
     /// The runs that have few zeros: the number of each, and its weights.
@@ -23,11 +17,11 @@ pub(super) struct Assignment {
 }
 
 impl Assignment {
-    pub fn new(target: usize, noise: f64, mut terms: Vec<Term>) -> Self {
-        terms.retain(|(_, weight)| *weight != 0.0);
+    /// `before` is the slot that the assignment before this one always writes, if there is one.
+    pub fn new(Formula { target, noise, mut terms, is_last }: Formula, before: Option<usize>) -> Self {
         // The slots that were just written come last, so that most of the sum need not wait for them.
         terms.sort_by_key(|(slot, _)| (slot / RUN <= target / RUN, *slot));
-        let (mut scattered, mut runs) = (Vec::new(), Vec::new());
+        let (mut scattered, mut runs) = (Vec::<Term>::new(), Vec::new());
         for run in terms.chunk_by(|a, b| a.0 / RUN == b.0 / RUN) {
             if run.len() + 2 < RUN {
                 scattered.extend(run);
@@ -37,44 +31,9 @@ impl Assignment {
                 runs.push((run[0].0 / RUN, weights));
             }
         }
-        Self { target, is_last: false, noise, scattered, runs, carried: (target, 0.0) }
-    }
-
-    /// Notes that the assignment before this one always writes `slot`.
-    pub fn follow(&mut self, slot: usize) {
-        if let Some(k) = self.scattered.iter().position(|term| term.0 == slot) {
-            self.carried = self.scattered.remove(k);
-        }
-    }
-
-    /// `last` holds the value that was last assigned. A few lanes wait on little but that value, and it
-    /// comes sooner from a register than from memory.
-    #[inline(always)]
-    pub fn apply<const L: usize>(&self, x: &mut [[f64; L]], noise: &[f64; L], last: &mut [f64; L]) {
-        #[inline(always)]
-        fn add<const L: usize>(sum: &mut [f64; L], weight: f64, term: &[f64; L]) {
-            for lane in 0..L {
-                sum[lane] += weight * term[lane];
-            }
-        }
-        let mut sum = [0.0; L];
-        for lane in 0..L {
-            sum[lane] = self.noise * noise[lane];
-        }
-        for &(slot, weight) in &self.scattered {
-            add(&mut sum, weight, &x[slot]);
-        }
-        if !self.runs.is_empty() {
-            add(&mut sum, 1.0, &self.sum_of_runs(x));
-        }
-        let (slot, weight) = self.carried;
-        if L <= 8 {
-            add(&mut sum, weight, last);
-            *last = sum;
-        } else {
-            add(&mut sum, weight, &x[slot]);
-        }
-        x[self.target] = sum;
+        let carried = scattered.iter().position(|term| Some(term.0) == before);
+        let carried = carried.map_or((target, 0.0), |k| scattered.remove(k));
+        Self { target, is_last, noise, scattered, runs, carried }
     }
 
     #[inline(always)]
@@ -89,5 +48,51 @@ impl Assignment {
             }
         }
         sum
+    }
+}
+
+impl Step for Assignment {
+    #[inline(always)]
+    fn normals(&self) -> usize {
+        1
+    }
+
+    #[inline(always)]
+    fn apply<S: Simd, const L: usize>(
+        &self,
+        _: S,
+        x: &mut [[f64; L]],
+        noise: &[[f64; L]],
+        last: &mut [f64; L],
+        mut visit: impl FnMut(&[[f64; L]]),
+    ) {
+        #[inline(always)]
+        fn add<const L: usize>(sum: &mut [f64; L], weight: f64, term: &[f64; L]) {
+            for lane in 0..L {
+                sum[lane] += weight * term[lane];
+            }
+        }
+        let mut sum = [0.0; L];
+        for lane in 0..L {
+            sum[lane] = self.noise * noise[0][lane];
+        }
+        for &(slot, weight) in &self.scattered {
+            add(&mut sum, weight, &x[slot]);
+        }
+        if !self.runs.is_empty() {
+            add(&mut sum, 1.0, &self.sum_of_runs(x));
+        }
+        let (slot, weight) = self.carried;
+        // A few lanes wait on little but the newest value, which comes sooner from a register.
+        if L <= 8 {
+            add(&mut sum, weight, last);
+            *last = sum;
+        } else {
+            add(&mut sum, weight, &x[slot]);
+        }
+        x[self.target] = sum;
+        if self.is_last {
+            visit(x);
+        }
     }
 }

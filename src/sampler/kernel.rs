@@ -73,7 +73,7 @@ pub(crate) trait Group {
     /// Fills `out` with draws, one after another, making `thin` sweeps for each.
     fn sample(&mut self, thin: usize, out: &mut [f64]);
 
-    /// Makes one sweep, and returns the first lane's `watched` variables after each update.
+    /// Makes one sweep of a group of one chain, and returns its `watched` variables after each update.
     #[cfg(feature = "report")]
     fn trace(&mut self, is_burn_in: bool, watched: &[usize]) -> Vec<f64>;
 

@@ -1,15 +1,15 @@
 //! Gibbs on a Gaussian, for chains in SIMD lanes.
-//!
-//! Every update, blocked or overrelaxed or not, is compiled to assignments of one form: a slot of the
-//! state becomes a weighted sum of slots plus scaled noise. The state is centred on the mean, so a
-//! posterior far from zero keeps its precision.
 
-use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
-use super::assignment::{Assignment, RUN};
+use fearless_simd::Simd;
+
+use super::assignment::Assignment;
+use super::formula::{Formula, RUN, Step, compile};
+use super::panel::Panel;
 use super::{Group, Kernel, Scan};
 use crate::numeric::aligned::Aligned;
-use crate::numeric::linalg::{Cholesky, Sparse, submatrix};
+use crate::numeric::linalg::{SHORT, Sparse};
 use crate::random::{ChainRng, Noise, Purpose, stream};
 use crate::workers::vectorized;
 
@@ -17,9 +17,27 @@ pub(crate) struct LinearGibbs {
     mean: Vec<f64>,
     /// The variables, then scratch slots.
     slots: usize,
-    /// What a sweep chooses among. A deterministic scan has one, which is the whole sweep.
-    blocks: Vec<Vec<Assignment>>,
     scan: Scan,
+    /// The slot that a sweep in a fixed order writes last.
+    newest: usize,
+    plan: Plan,
+}
+
+/// The steps of each block that a sweep chooses among. A fixed order has one, which is the whole sweep.
+type Blocks<S> = Vec<Vec<S>>;
+
+enum Plan {
+    Assignments(Blocks<Assignment>),
+    Panels(Panels),
+}
+
+/// A sweep, and its panels of each height that has been needed. Fewer lanes take taller ones.
+#[derive(Default)]
+struct Panels {
+    sweep: Vec<Formula>,
+    low: OnceLock<Blocks<Panel<4>>>,
+    middling: OnceLock<Blocks<Panel<8>>>,
+    tall: OnceLock<Blocks<Panel<16>>>,
 }
 
 impl LinearGibbs {
@@ -31,68 +49,31 @@ impl LinearGibbs {
         scan: Scan,
         overrelaxation: f64,
     ) -> Self {
-        let mut blocks: Vec<_> =
-            blocks.iter().map(|block| compile(precision, block, overrelaxation)).collect();
-        let slots = blocks.iter().flatten().map(|assignment| assignment.target + 1).max().unwrap_or(0);
-        if scan.is_deterministic() {
-            let mut sweep: Vec<_> =
+        let blocks: Vec<_> = blocks.iter().map(|block| compile(precision, block, overrelaxation)).collect();
+        let slots = blocks.iter().flatten().map(|formula| formula.target + 1).max().unwrap_or(0);
+        let mut newest = 0;
+        let plan = if scan.is_deterministic() {
+            let sweep: Vec<_> =
                 scan.order(blocks.len()).into_iter().flat_map(|block| blocks[block].clone()).collect();
-            for k in 0..sweep.len() {
-                let before = sweep[(k + sweep.len() - 1) % sweep.len()].target;
-                sweep[k].follow(before);
+            newest = sweep[sweep.len() - 1].target;
+            let terms: usize = sweep.iter().map(|formula| formula.terms.len()).sum();
+            // The two plans round differently, so this choice is part of a seed's draws.
+            if mean.len() > SHORT && 3 * terms > sweep.len() * mean.len() {
+                Plan::Panels(Panels { sweep, ..Panels::default() })
+            } else {
+                let assign = |formula: Formula| {
+                    let before = std::mem::replace(&mut newest, formula.target);
+                    Assignment::new(formula, Some(before))
+                };
+                Plan::Assignments(vec![sweep.into_iter().map(assign).collect()])
             }
-            blocks = vec![sweep];
-        }
-        Self { mean: mean.to_vec(), slots, blocks, scan }
+        } else {
+            let assign =
+                |block: Vec<_>| block.into_iter().map(|formula| Assignment::new(formula, None)).collect();
+            Plan::Assignments(blocks.into_iter().map(assign).collect())
+        };
+        Self { mean: mean.to_vec(), slots, scan, newest, plan }
     }
-}
-
-/// Adler's (1981) update of one block: `x <- (1 + w) y - w x`, where `y` is the conditional mean plus
-/// `sqrt((1 - w) / (1 + w))` times the conditional noise.
-fn compile(precision: &Sparse, block: &[usize], w: f64) -> Vec<Assignment> {
-    let size = precision.len();
-    // With `Q_bb = L L'`, `y` solves `L' y = e - inv(L) Q_b,rest x_rest`, from its last member up.
-    let factor =
-        Cholesky::new(&submatrix(precision, block)).expect("a block of a positive definite matrix is one");
-    let mut outside = BTreeMap::<usize, Vec<f64>>::new();
-    let mut members = block.to_vec();
-    members.sort_unstable();
-    for (k, &i) in block.iter().enumerate() {
-        for &(j, value) in precision[i].iter().filter(|(j, _)| members.binary_search(j).is_err()) {
-            outside.entry(j).or_insert_with(|| vec![0.0; block.len()])[k] = value;
-        }
-    }
-    let mut pulls = vec![Vec::new(); block.len()];
-    for (j, mut column) in outside {
-        factor.solve_lower(&mut column);
-        pulls.iter_mut().zip(column).for_each(|(pull, value)| pull.push((j, value)));
-    }
-    // Overrelaxing a larger block needs its old values until `y` is whole, so `y` goes to scratch.
-    let in_place = w == 0.0 || block.len() == 1;
-    let slot = |k: usize| if in_place { block[k] } else { size + k };
-    for k in 0..block.len() {
-        let (first, before, _) = factor.row(k);
-        pulls[first..k].iter_mut().zip(before).for_each(|(pull, &value)| pull.push((slot(k), value)));
-    }
-
-    let gain = if in_place { 1.0 + w } else { 1.0 };
-    let mut assignments = Vec::new();
-    for (k, pull) in pulls.into_iter().enumerate().rev() {
-        let scale = gain / factor.row(k).2;
-        let mut terms: Vec<_> = pull.into_iter().map(|(j, value)| (j, -scale * value)).collect();
-        if in_place {
-            terms.push((block[k], -w));
-        }
-        assignments.push(Assignment::new(slot(k), scale * ((1.0 - w) / (1.0 + w)).sqrt(), terms));
-    }
-    if !in_place {
-        let relax = |(k, &i)| Assignment::new(i, 0.0, vec![(slot(k), 1.0 + w), (i, -w)]);
-        assignments.extend(block.iter().enumerate().map(relax));
-    }
-    if let Some(last) = assignments.last_mut() {
-        last.is_last = true;
-    }
-    assignments
 }
 
 impl Kernel for LinearGibbs {
@@ -100,6 +81,7 @@ impl Kernel for LinearGibbs {
         match self.slots {
             // Lanes that shared a random order would be coupled.
             _ if !self.scan.is_deterministic() => 1,
+            _ if matches!(self.plan, Plan::Panels(_)) => 8,
             ..=128 => 32,
             // Fewer lanes keep a large state in cache.
             _ => 16,
@@ -107,61 +89,79 @@ impl Kernel for LinearGibbs {
     }
 
     fn start(&self, seed: u64, first: usize, lanes: usize, starts: &[f64]) -> Box<dyn Group + '_> {
-        match lanes {
-            1 => Box::new(Lanes::<1>::new(self, seed, first, starts)),
-            2 => Box::new(Lanes::<2>::new(self, seed, first, starts)),
-            4 => Box::new(Lanes::<4>::new(self, seed, first, starts)),
-            8 => Box::new(Lanes::<8>::new(self, seed, first, starts)),
-            16 => Box::new(Lanes::<16>::new(self, seed, first, starts)),
-            _ => Box::new(Lanes::<32>::new(self, seed, first, starts)),
+        macro_rules! group {
+            ($lanes:literal, $blocks:expr) => {
+                Box::new(Lanes::<_, $lanes>::new(self, $blocks, seed, first, starts))
+            };
+        }
+        match &self.plan {
+            Plan::Assignments(blocks) => match lanes {
+                1 => group!(1, blocks),
+                2 => group!(2, blocks),
+                4 => group!(4, blocks),
+                8 => group!(8, blocks),
+                16 => group!(16, blocks),
+                _ => group!(32, blocks),
+            },
+            Plan::Panels(Panels { sweep, low, middling, tall }) => match lanes {
+                1 => group!(1, tall.get_or_init(|| vec![Panel::cut(sweep, self.slots)])),
+                2 => group!(2, tall.get_or_init(|| vec![Panel::cut(sweep, self.slots)])),
+                4 => group!(4, middling.get_or_init(|| vec![Panel::cut(sweep, self.slots)])),
+                _ => group!(8, low.get_or_init(|| vec![Panel::cut(sweep, self.slots)])),
+            },
         }
     }
 }
 
-struct Lanes<'a, const L: usize> {
+struct Lanes<'a, S, const L: usize> {
     gibbs: &'a LinearGibbs,
+    blocks: &'a [Vec<S>],
     state: Aligned,
     noise: Noise<L>,
     order: Vec<usize>,
     rng: ChainRng,
 }
 
-impl<'a, const L: usize> Lanes<'a, L> {
-    fn new(gibbs: &'a LinearGibbs, seed: u64, first: usize, starts: &[f64]) -> Self {
+impl<'a, S: Step, const L: usize> Lanes<'a, S, L> {
+    fn new(gibbs: &'a LinearGibbs, blocks: &'a [Vec<S>], seed: u64, first: usize, starts: &[f64]) -> Self {
         let mut state = Aligned::zeros(gibbs.slots.next_multiple_of(RUN) * L);
         for (index, start) in starts.iter().enumerate() {
             state[index] = start - gibbs.mean[index / L];
         }
-        let order = gibbs.scan.order(gibbs.blocks.len());
-        Self { gibbs, state, noise: Noise::new(seed, first), order, rng: stream(seed, first, Purpose::Step) }
+        let (order, rng) = (gibbs.scan.order(blocks.len()), stream(seed, first, Purpose::Step));
+        Self { gibbs, blocks, state, noise: Noise::new(seed, first), order, rng }
     }
 
     /// Makes `thin` sweeps for each of `draws` draws, and writes as many of them as `out` holds.
     /// `visit` sees the state after each update.
     #[inline(always)]
-    fn advance(&mut self, draws: usize, thin: usize, out: &mut [f64], mut visit: impl FnMut(&[[f64; L]])) {
-        let Self { gibbs, state, noise, order, rng } = self;
+    fn advance(
+        &mut self,
+        simd: impl Simd,
+        draws: usize,
+        thin: usize,
+        out: &mut [f64],
+        mut visit: impl FnMut(&[[f64; L]]),
+    ) {
+        let Self { gibbs, blocks, state, noise, order, rng } = self;
         let x = state.as_chunks_mut::<L>().0;
         let mut out = out.as_chunks_mut::<L>().0.chunks_exact_mut(gibbs.mean.len());
-        let (blocks, mean, mut rows) = (&gibbs.blocks[..], &gibbs.mean[..], noise.unused().iter());
-        let mut last = blocks[0].last().map_or([0.0; L], |assignment| x[assignment.target]);
+        let (blocks, mean, mut rows) = (*blocks, &gibbs.mean[..], noise.unused());
+        let mut last = x[gibbs.newest];
         for _ in 0..draws {
             for _ in 0..thin {
                 if L == 1 {
                     gibbs.scan.redraw(order, rng);
                 }
                 for &block in order.iter() {
-                    for assignment in &blocks[block] {
-                        let row = loop {
-                            match rows.next() {
-                                Some(row) => break row,
-                                None => rows = noise.refill().iter(),
-                            }
-                        };
-                        assignment.apply(x, row, &mut last);
-                        if assignment.is_last {
-                            visit(x);
+                    for step in &blocks[block] {
+                        if rows.len() < step.normals() {
+                            let unused = rows.len();
+                            rows = noise.refill(unused);
                         }
+                        let (used, rest) = rows.split_at(step.normals());
+                        step.apply(simd, x, used, &mut last, &mut visit);
+                        rows = rest;
                     }
                 }
             }
@@ -178,7 +178,7 @@ impl<'a, const L: usize> Lanes<'a, L> {
     }
 }
 
-impl<const L: usize> Group for Lanes<'_, L> {
+impl<S: Step, const L: usize> Group for Lanes<'_, S, L> {
     fn burn_in(&mut self, sweeps: usize) {
         advance(self, 1, sweeps, &mut []);
     }
@@ -191,11 +191,67 @@ impl<const L: usize> Group for Lanes<'_, L> {
     fn trace(&mut self, _: bool, watched: &[usize]) -> Vec<f64> {
         let mean = &self.gibbs.mean;
         let mut rows = Vec::with_capacity(mean.len() * watched.len());
-        self.advance(1, 1, &mut [], |x| rows.extend(watched.iter().map(|&i| x[i][0] + mean[i])));
+        let visit = |x: &[[f64; L]]| rows.extend(watched.iter().map(|&i| x[i][0] + mean[i]));
+        if L == 1 {
+            vectorized!(simd => self.advance(simd, 1, 1, &mut [], visit));
+        }
         rows
     }
 }
 
-fn advance<const L: usize>(lanes: &mut Lanes<L>, draws: usize, thin: usize, out: &mut [f64]) {
-    vectorized!(lanes.advance(draws, thin, out, |_| {}));
+fn advance<const L: usize>(lanes: &mut Lanes<impl Step, L>, draws: usize, thin: usize, out: &mut [f64]) {
+    vectorized!(simd => lanes.advance(simd, draws, thin, out, |_| {}));
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+    use rand::seq::SliceRandom;
+
+    use super::*;
+    use crate::numeric::linalg::sparse;
+
+    /// The first chain's draws, from the formulas taken one at a time.
+    fn plain(sweep: &[Formula], size: usize, draws: usize) -> Vec<f64> {
+        let (mut x, mut noise, mut rows) = (vec![1.0; 2 * size], Noise::<1>::new(5, 0), Vec::new());
+        let mut normals = std::iter::repeat_with(|| noise.refill(0).to_vec()).flatten();
+        for _ in 0..draws {
+            for (formula, [normal]) in sweep.iter().zip(&mut normals) {
+                let sum: f64 = formula.terms.iter().map(|&(slot, weight)| weight * x[slot]).sum();
+                x[formula.target] = formula.noise * normal + sum;
+            }
+            rows.extend_from_slice(&x[..size]);
+        }
+        rows
+    }
+
+    #[test]
+    fn panels_of_every_height_follow_the_formulas_with_the_same_bits() {
+        const DRAWS: usize = 20;
+        let mut rng = stream(1, 0, Purpose::Data);
+        for size in SHORT + 1..60 {
+            let hole = rng.random_range(5..size);
+            let precision = sparse(size, |i, j| match i.abs_diff(j) {
+                0 => size as f64,
+                gap => f64::from(gap % hole != 0) * ((i * j) as f64).sin(),
+            });
+            let mut order = Vec::from_iter(0..size);
+            if size % 4 < 2 {
+                order.shuffle(&mut rng);
+            }
+            let blocks = Vec::from_iter(order.chunks(rng.random_range(1..4)).map(<[_]>::to_vec));
+            let scan = [Scan::Systematic, Scan::Symmetric][size % 2];
+            let gibbs =
+                LinearGibbs::new(&vec![0.0; size], &precision, &blocks, scan, (size % 3) as f64 / 3.0);
+            let Plan::Panels(Panels { sweep, .. }) = &gibbs.plan else { panic!("{size} is not dense") };
+
+            let [one, others @ ..] = [1, 2, 4, 8].map(|lanes| {
+                let mut out = vec![0.0; DRAWS * size * lanes];
+                gibbs.start(5, 0, lanes, &vec![1.0; size * lanes]).sample(1, &mut out);
+                Vec::from_iter(out.into_iter().step_by(lanes))
+            });
+            assert!(others.iter().all(|draws| *draws == one), "{size}");
+            assert!(one.iter().zip(plain(sweep, size, DRAWS)).all(|(a, b)| (a - b).abs() < 1e-12), "{size}");
+        }
+    }
 }

@@ -2,10 +2,12 @@
 
 mod assignment;
 mod conditional;
+mod formula;
 mod gibbs;
 mod kernel;
 mod linear;
 mod metropolis;
+mod panel;
 mod random_walk;
 mod rejection;
 mod scan;

@@ -155,6 +155,6 @@ fn never_forgets(experiment: &Experiment) -> Result<bool> {
     let (run, sampler) = (&experiment.settings().run, &experiment.settings().sampler);
     Ok(matches!(run.burn_in, BurnIn::Auto(_))
         && sampler.kind != Kind::Independent
-        && theory::burn_in_rule(experiment.model(), sampler, &experiment.starts(), run.chains) == Some(None)
+        && theory::burn_in_rule(experiment.model(), sampler, &experiment.starts(), run.chains).is_err()
         && experiment.exact(1.0)?.burn_in.is_none())
 }

@@ -18,6 +18,7 @@ pub(crate) use mixing::Shape;
 use powers::Powers;
 use sweep::Sweep;
 
+use crate::error::{Result, ensure};
 use crate::model::Model;
 use crate::numeric::linalg::{Cholesky, Dense, dot, for_each_column, multiply, sparse};
 use crate::sampler::{Kind, SamplerSettings};
@@ -188,13 +189,21 @@ impl Theory {
     }
 }
 
-/// A safe burn-in for Gibbs on a Gaussian, or `None` for other chains. `Some(None)` is one too long to run.
+/// A safe burn-in for Gibbs on a Gaussian, or `None` for other chains.
 pub(crate) fn burn_in_rule(
     model: &dyn Model,
     sampler: &SamplerSettings,
     starts: &Starts,
     chains: usize,
-) -> Option<Option<usize>> {
-    let sweeps = rule::burn_in(&Sweep::new(model.as_gaussian()?, sampler)?, starts, chains);
-    Some((sweeps <= (1u64 << MAX_LEVEL) as f64).then_some(sweeps as usize))
+) -> Result<Option<usize>> {
+    let Some(sweep) = model.as_gaussian().and_then(|target| Sweep::new(target, sampler)) else {
+        return Ok(None);
+    };
+    let sweeps = rule::burn_in(&sweep, starts, chains);
+    ensure!(
+        sweeps <= (1u64 << MAX_LEVEL) as f64,
+        "run.burn_in",
+        "these chains would take over 1e12 sweeps to forget their starts; give a number, or init = \"stationary\""
+    );
+    Ok(Some(sweeps as usize))
 }

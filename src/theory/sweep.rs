@@ -16,6 +16,8 @@ pub(super) struct Sweep<'a> {
     pub overrelaxation: f64,
     pub blocks: Vec<Vec<usize>>,
     factors: Vec<Cholesky>,
+    /// The mean, on the centred scale that sweeps work on.
+    zeros: Vec<f64>,
 }
 
 impl<'a> Sweep<'a> {
@@ -30,7 +32,8 @@ impl<'a> Sweep<'a> {
         };
         let factors = blocks.iter().map(|block| Cholesky::new(&submatrix(&target.precision, block)).ok());
         let factors = factors.collect::<Option<_>>()?;
-        Some(Self { target, scan: sampler.scan, overrelaxation: sampler.overrelaxation, blocks, factors })
+        let SamplerSettings { scan, overrelaxation, .. } = *sampler;
+        Some(Self { target, scan, overrelaxation, blocks, factors, zeros: vec![0.0; target.mean.len()] })
     }
 
     pub fn dim(&self) -> usize {
@@ -40,10 +43,8 @@ impl<'a> Sweep<'a> {
     /// `y += factor E_b inv(Q_bb) Q_b x`, with `y` standing for `x` too unless `from` is given.
     fn pull(&self, b: usize, factor: f64, from: Option<&[f64]>, y: &mut [f64], scratch: &mut Vec<f64>) {
         let x = from.unwrap_or(y);
-        let gradient =
-            |&i: &usize| self.target.precision[i].iter().map(|&(j, value)| value * x[j]).sum::<f64>();
         scratch.clear();
-        scratch.extend(self.blocks[b].iter().map(gradient));
+        scratch.extend(self.blocks[b].iter().map(|&i| self.target.pull(i, x, &self.zeros)));
         self.factors[b].solve(scratch);
         self.blocks[b].iter().zip(&*scratch).for_each(|(&i, step)| y[i] += factor * step);
     }
