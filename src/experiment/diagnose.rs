@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::assess::{summarize, timing};
-use super::{Experiment, MAX_SQUARE, Retained, Run, notes};
+use super::{Experiment, MAX_SQUARE, Retained, Run, cached, notes};
 use crate::diagnostics::{self, Options};
 use crate::draws::Draws;
 use crate::driver;
@@ -134,9 +134,13 @@ impl Experiment {
             lags: lags.max(1).min(draws.draws() - 1),
         };
         record.source = Source::Library { same_sampler: self.same_sampler };
-        let known = experiment.know(shape, self.same_sampler.then_some(Depth::Full));
+        // Without a claim nothing depends on the shape, so a study's checkpoints share one answer.
+        let claimed = self.same_sampler.then(|| experiment.know(shape, Some(Depth::Full)));
+        let known = claimed
+            .as_ref()
+            .unwrap_or_else(|| cached(&experiment.setup.known[0], || experiment.know(shape, None)));
         let kept = driver::replay(draws, &places, experiment.keep(shape, false, false, known.has_steps()));
-        let retained = experiment.judge_kept(record, &places, kept, &known, Approach::default());
+        let retained = experiment.judge_kept(record, &places, kept, known, Approach::default());
         record.notes = notes::explain(record);
         if let Some(&first) = missing.first() {
             let (name, others) = (&self.names()[first], missing.len() - 1);
