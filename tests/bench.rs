@@ -131,6 +131,15 @@ fn an_outside_sampler_has_a_realised_ess_and_fails_if_it_is_wrong() {
 }
 
 #[test]
+fn a_program_is_charged_the_burn_in_of_the_config_however_its_run_is_cut() {
+    let scratch = Scratch::new();
+    scratch.write("model.toml", "model.kind = 'gaussian'\nrun = { chains = 2, draws = 50000 }");
+    scratch.write("normal.sh", PROGRAM);
+    let record = scratch.run(&format!("bench model.toml --json {BRIEFLY} -- sh normal.sh 0")).json();
+    assert_eq!(record["benchmarks"][0]["candidate"]["sweeps"], 2.0 * 55_000.0);
+}
+
+#[test]
 fn writes_json_for_trackers_with_a_name_for_each_config() {
     let scratch = scratch();
     let exports = "--bencher bmf.json --github-benchmark action.json --out out";

@@ -44,7 +44,8 @@ impl Timer {
         let run = &self.resolved.settings.run;
         let is_declared = !matches!(self.sampler, Sampler::Outside { same_sampler: false, .. });
         let has_theory = is_declared && self.resolved.names.len() <= MAX_EXACT;
-        let answers = has_theory.then(|| Experiment::new(&self.config)?.exact(1.0)).transpose()?;
+        let experiment = Experiment::new(&self.config)?;
+        let answers = has_theory.then(|| experiment.exact(1.0)).transpose()?;
         let given = if let BurnIn::Sweeps(sweeps) = run.burn_in { Some(sweeps) } else { None };
         let burn_in = given.or(answers.as_ref().and_then(|answers| answers.burn_in));
         let size =
@@ -63,7 +64,8 @@ impl Timer {
         cut.burn_in = if is_stationary { 0 } else { cut.burn_in };
         cut.draws = cut.draws.min(cut.with_draws_for(affordable).draws.max(100));
         let mut record = self.run(cut, is_stationary)?;
-        let size = Size { burn_in: burn_in.unwrap_or(record.burn_in), ..size };
+        // The cut run's own burn-in would depend on the cut, and so on the sampler's speed.
+        let size = Size { burn_in: experiment.burn_in(burn_in, is_declared)?.0, ..size };
         if let Some(more) =
             record.verdict.as_ref().filter(|it| it.status == Status::Inconclusive).map(|it| it.more_draws)
         {

@@ -21,7 +21,7 @@ const TIMES: f64 = 30.0;
 
 impl Experiment {
     /// `exact` is the burn-in that theory gives. `is_declared` says whether the sampler is the config's.
-    pub(super) fn burn_in(&self, exact: Option<usize>, is_declared: bool) -> Result<(usize, Basis)> {
+    pub(crate) fn burn_in(&self, exact: Option<usize>, is_declared: bool) -> Result<(usize, Basis)> {
         let (run, sampler) = (&self.settings().run, &self.settings().sampler);
         let rule = match (run.burn_in, exact) {
             (BurnIn::Sweeps(sweeps), _) => return Ok((sweeps, Basis::Given)),
