@@ -292,6 +292,17 @@ fn a_column_of_inline_data_varies_whatever_its_letter_case() {
 }
 
 #[test]
+fn a_path_keeps_its_letter_case_beside_a_word_of_ours() {
+    let scratch = scratch(
+        "model.kind = 'gaussian-mean'\nrun = { chains = 2, draws = 9 }
+         study = { replicates = 1, grid = { 'model.data, sampler.scan' = [['Data.csv', 'Random']] } }",
+    );
+    scratch.write("Data.csv", "x,y\n1,2\n");
+    study(&scratch, "");
+    assert_eq!(table(&scratch, "results/s/cells.csv")[0]["model.data"], "Data.csv");
+}
+
+#[test]
 fn too_many_rows_are_refused_before_every_cell_is_checked() {
     let checkpoints = Vec::from_iter(1..100);
     let scratch = scratch(&format!(

@@ -230,6 +230,8 @@ fn place(table: &mut Table, nested: Table, depth: usize) -> Option<()> {
 fn tidy(key: &str, value: Value) -> Result<Value, String> {
     Ok(match value {
         Value::Float(x) if x.fract() == 0.0 && x.abs() < 9e18 => Value::Integer(x as i64),
+        // The values of a grid's joined keys are tidied when each goes to its own key.
+        Value::String(_) if key.contains(',') => value,
         Value::String(word) if WORD_KEYS.iter().any(|known| key.rsplit('.').next() == Some(known)) => {
             word.to_lowercase().into()
         }
