@@ -13,7 +13,7 @@ use sysinfo::{CpuRefreshKind, System};
 pub struct Provenance {
     /// The version of gibbsbench.
     pub version: String,
-    /// Its compiler, target and profile.
+    /// Its compiler, target and profile, and a hash of its source.
     pub build: String,
     /// The processor.
     pub cpu: String,
