@@ -7,9 +7,9 @@ use serde_json::{Map, Value, json};
 use super::record::{BenchRecord, Benchmark, Interval};
 use crate::error::Result;
 use crate::experiment::Experiment;
+use crate::export::csv::text_cell;
 use crate::export::csv::{number_cell, to_csv};
 use crate::folder::Folder;
-use crate::formats::text_cell;
 use crate::record::{sha256, to_json};
 use crate::text::significant;
 

@@ -1,6 +1,7 @@
 //! `summary.csv`: a row for each variable, with every digit kept.
 
-use crate::formats::text_cell;
+use std::borrow::Cow;
+
 use crate::record::{ExactVariable, Record, Variable};
 
 type Column<T> = (&'static str, fn(&T) -> Option<f64>);
@@ -78,4 +79,24 @@ pub(crate) fn to_csv(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
     rows.into_iter().for_each(|row| writer.write_record(row).expect("writing to memory cannot fail"));
     String::from_utf8_lossy(&writer.into_inner().expect("writing to memory cannot fail")).into_owned()
+}
+
+/// Users' text as a CSV cell's content, such that a spreadsheet does not take it for a formula.
+pub(crate) fn text_cell(text: &str) -> Cow<'_, str> {
+    let is_formula = text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n']);
+    if is_formula && !text.parse::<f64>().is_ok_and(f64::is_finite) {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn formulas_become_text_and_numbers_stay() {
+        assert_eq!(["=1+1", "@x", "-a", "-0.5", "mu"].map(text_cell), ["'=1+1", "'@x", "'-a", "-0.5", "mu"]);
+    }
 }

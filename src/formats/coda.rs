@@ -38,7 +38,8 @@ impl Index {
         let labels = table.labels(0)?;
         let names: Vec<String> = labels.codes.iter().map(|&code| labels.texts[code].clone()).collect();
         let mut rows: Vec<Range<usize>> = Vec::new();
-        for (line, (first, last)) in table.column(1)?.into_iter().zip(table.column(2)?).enumerate() {
+        let ends = table.columns(&[1, 2])?;
+        for (line, (&first, &last)) in ends[0].iter().zip(&ends[1]).enumerate() {
             if first < 1.0 || last < first || first.fract() != 0.0 || last.fract() != 0.0 {
                 return Err(table.error(line, format!("{first} to {last} is not a range of rows")));
             }

@@ -27,5 +27,4 @@ pub use read::read_draws;
 pub(crate) use table::Table;
 #[doc(hidden)]
 pub use write::check_extension;
-pub(crate) use write::text_cell;
 pub use write::write_draws;

@@ -102,26 +102,28 @@ impl<'a> Table<'a> {
         self.columns[column].is_text
     }
 
-    /// A column that must hold a finite number in every row.
-    pub(crate) fn column(&self, column: usize) -> Result<Vec<f64>> {
+    /// Columns that must hold a finite number in every row.
+    pub(crate) fn columns(&self, columns: &[usize]) -> Result<Vec<Vec<f64>>> {
         let last = self.rows().saturating_sub(1);
         if last > 1 && dialect::is_total(&self.row(last)) && !dialect::is_total(&self.row(last - 1)) {
             return Err(self.error(last, "this row sums up the others; remove it, or change its label"));
         }
-        let mut values = vec![0.0; self.rows()];
-        self.fill(&[column], vec![&mut values])?;
-        match values.iter().position(|value| !value.is_finite()) {
-            None if values.is_empty() => Err(Error::file(&self.path, "has a header and no rows")),
-            None => Ok(values),
-            Some(row) => {
+        let mut values = vec![vec![0.0; self.rows()]; columns.len()];
+        self.fill(columns, values.iter_mut().map(Vec::as_mut_slice).collect())?;
+        for (values, &column) in values.iter().zip(columns) {
+            if values.is_empty() {
+                return Err(Error::file(&self.path, "has a header and no rows"));
+            }
+            if let Some(row) = values.iter().position(|value| !value.is_finite()) {
                 let Column { name, cell, .. } = &self.columns[column];
                 let cause = match self.cells(row).nth(*cell).filter(|cell| !cell.is_missing()) {
                     Some(cell) => format!("column `{name}` has `{}`, not a finite number", cell.text()),
                     None => format!("column `{name}` has a missing value"),
                 };
-                Err(self.error(row, cause))
+                return Err(self.error(row, cause));
             }
         }
+        Ok(values)
     }
 
     /// The comment lines, after their `#`.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Table, text_cell};
+use super::Table;
 
 fn table(text: &str) -> Table<'_> {
     Table::parse(Path::new("data.csv"), text.as_bytes()).unwrap()
@@ -12,15 +12,15 @@ fn table(text: &str) -> Table<'_> {
 fn only_the_columns_in_use_must_be_numbers() {
     let data = table("school,day,y,sd,note\nSt Mary,2020-01-31,28,15,3\nB,2020-02-01,8,NA,lost\n");
     assert_eq!(Vec::from_iter((0..5).map(|column| data.is_text(column))), [true, true, false, false, false]);
-    assert_eq!(data.column(2).unwrap(), [28.0, 8.0]);
-    let error = |column| data.column(column).unwrap_err().to_string();
+    assert_eq!(data.columns(&[2]).unwrap(), [[28.0, 8.0]]);
+    let error = |column| data.columns(&[column]).unwrap_err().to_string();
     assert_eq!(error(3), "data.csv, line 3: column `sd` has a missing value");
     assert_eq!(error(4), "data.csv, line 3: column `note` has `lost`, which is not a number");
 }
 
 #[test]
 fn a_row_of_totals_is_not_an_observation() {
-    let error = table("site,y\nA,1\nB,2\nTotal,3\n").column(1).unwrap_err().to_string();
+    let error = table("site,y\nA,1\nB,2\nTotal,3\n").columns(&[1]).unwrap_err().to_string();
     assert!(error.starts_with("data.csv, line 4: this row sums up"), "{error}");
 }
 
@@ -35,15 +35,6 @@ fn a_matrix_may_have_a_header_and_row_labels() {
     ] {
         let matrix = table(text);
         assert_eq!(matrix.names(), names, "{text}");
-        assert_eq!(
-            [matrix.column(0).unwrap(), matrix.column(1).unwrap()],
-            [[1.0, 0.5], [0.5, 2.0]],
-            "{text}"
-        );
+        assert_eq!(matrix.columns(&[0, 1]).unwrap(), [[1.0, 0.5], [0.5, 2.0]], "{text}");
     }
-}
-
-#[test]
-fn formulas_become_text_and_numbers_stay() {
-    assert_eq!(["=1+1", "@x", "-a", "-0.5", "mu"].map(text_cell), ["'=1+1", "'@x", "'-a", "-0.5", "mu"]);
 }

@@ -1,6 +1,5 @@
 //! Saving draws, in the format that the file's extension names.
 
-use std::borrow::Cow;
 use std::io::Write;
 use std::path::Path;
 
@@ -37,16 +36,6 @@ pub fn write_draws(path: &Path, draws: &Draws) -> Result<()> {
         #[cfg(feature = "formats")]
         Some(format) => super::binary::write(format, path, draws),
         _ => write_csv(path, draws),
-    }
-}
-
-/// Users' text as a CSV cell's content, such that a spreadsheet does not take it for a formula.
-pub(crate) fn text_cell(text: &str) -> Cow<'_, str> {
-    let is_formula = text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n']);
-    if is_formula && !text.parse::<f64>().is_ok_and(f64::is_finite) {
-        format!("'{text}").into()
-    } else {
-        text.into()
     }
 }
 

@@ -79,7 +79,7 @@ impl Inputs {
             (Some(List::File(path)), _) => {
                 let table = self.table(key, path)?;
                 let names = table.names();
-                table.column(if names.len() == 1 { 0 } else { find_column(key, key, &names)? })?
+                table.columns(&[if names.len() == 1 { 0 } else { find_column(key, key, &names)? }])?.remove(0)
             }
             (None, Some(data)) => self.columns("data", &[key.to_owned()], data)?.remove(0),
             (None, None) => {
@@ -97,7 +97,7 @@ impl Inputs {
             Matrix::Inline(rows) => return Ok(rows.clone()),
             Matrix::File(path) => self.table(key, path)?,
         };
-        let columns = numeric_columns(table).map(|i| table.column(i)).collect::<Result<Vec<_>>>()?;
+        let columns = table.columns(&Vec::from_iter(numeric_columns(table)))?;
         let count = columns.first().map_or(0, Vec::len);
         let rows: Vec<Vec<f64>> =
             (0..count).map(|i| columns.iter().map(|column| column[i]).collect()).collect();
@@ -123,22 +123,25 @@ impl Inputs {
     /// The columns of `data` that the setting `key` names: finite, not empty and of one length.
     pub fn columns(&mut self, key: &str, names: &[String], data: &Data) -> Result<Vec<Vec<f64>>> {
         let known = self.column_names(data)?;
-        let mut columns = Vec::new();
-        for name in names {
-            let index = find_column(key, name, &known)?;
-            let place = format!("model.data.{}", known[index]);
-            let column: Vec<f64> = match data {
-                Data::File(path) => self.table("data", path)?.column(index)?,
-                Data::Inline(table) => (table[&known[index]].clone().try_into())
-                    .map_err(|_| Error::setting(&place, "expected a list of numbers"))?,
-            };
+        let indices = names.iter().map(|name| find_column(key, name, &known)).collect::<Result<Vec<_>>>()?;
+        let place = |index: usize| format!("model.data.{}", known[index]);
+        let columns: Vec<Vec<f64>> = match data {
+            Data::File(path) => self.table("data", path)?.columns(&indices)?,
+            Data::Inline(table) => {
+                let numbers = |&index: &usize| {
+                    (table[&known[index]].clone().try_into())
+                        .map_err(|_| Error::setting(place(index), "expected a list of numbers"))
+                };
+                indices.iter().map(numbers).collect::<Result<_>>()?
+            }
+        };
+        for ((name, column), place) in names.iter().zip(&columns).zip(indices.into_iter().map(place)) {
             ensure!(!column.is_empty(), place, "has no values");
             if let Some((first, values)) = self.values.columns.first() {
                 let (len, wanted) = (column.len(), values.len());
                 ensure!(len == wanted, place, "has {len} values, but `{first}` has {wanted}");
             }
             self.values.columns.push((name.clone(), column.clone()));
-            columns.push(column);
         }
         Ok(columns)
     }

@@ -13,9 +13,9 @@ use super::measures::Tally;
 use super::record::{CellRecord, Measure, Row, StudyRecord, Truth, label};
 use crate::atomic;
 use crate::error::{Error, Result};
+use crate::export::csv::text_cell;
 use crate::export::csv::{number_cell, to_csv};
 use crate::folder::Folder;
-use crate::formats::text_cell;
 
 pub(crate) const CELLS: &str = "cells.csv";
 pub(crate) const CHECKPOINTS: &str = "checkpoints.csv";
