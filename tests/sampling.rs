@@ -117,6 +117,13 @@ fn extreme_but_valid_configs_are_never_failed() {
     }
 }
 
+/// A start is forgotten as `r^k`, with `r = trials / (trials + alpha + beta)`.
+#[test]
+fn the_burn_in_outlasts_a_chain_too_slow_for_the_pilot_run() {
+    let run = experiment("beta-binomial", "model.trials=60000 run={chains=4,draws=2}").run().unwrap();
+    assert!((60_000.0f64 / 60_006.0).powi(run.record.burn_in as i32) < 1e-4);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 

@@ -23,25 +23,23 @@ impl Experiment {
     /// `exact` is the burn-in that theory gives. `is_declared` says whether the sampler is the config's.
     pub(crate) fn burn_in(&self, exact: Option<usize>, is_declared: bool) -> Result<(usize, Basis)> {
         let (run, sampler) = (&self.settings().run, &self.settings().sampler);
+        let pilot = || *cached(&self.setup.pilot, || self.pilot());
         let rule = match (run.burn_in, exact) {
             (BurnIn::Sweeps(sweeps), _) => return Ok((sweeps, Basis::Given)),
             (_, Some(sweeps)) => return Ok((sweeps, Basis::Exact)),
             _ if !is_declared => UNKNOWN_SAMPLER.max(run.draws * run.thin / 10),
             _ if sampler.kind == Kind::Independent => 0,
-            _ => match self.gaussian_rule(sampler)? {
-                Some(sweeps) => sweeps,
-                // An inexact update is slower than Gibbs, which may be slower than a pilot run can tell.
-                None => {
-                    let floor = 4 * self.gaussian_rule(&SamplerSettings::default())?.unwrap_or(0);
-                    floor.max(*cached(&self.setup.pilot, || self.pilot()))
-                }
+            _ => match self.rule(sampler)? {
+                Some(sweeps) if self.model().as_gaussian().is_some() => sweeps,
+                // The chains may be slower than a pilot run can tell, and an inexact update is slower still.
+                Some(sweeps) => sweeps.max(pilot()),
+                None => (4 * self.rule(&SamplerSettings::default())?.unwrap_or(0)).max(pilot()),
             },
         };
         Ok((rule, Basis::Rule))
     }
 
-    /// `None` unless the target is Gaussian and `sampler` draws exactly from its conditionals.
-    fn gaussian_rule(&self, sampler: &SamplerSettings) -> Result<Option<usize>> {
+    fn rule(&self, sampler: &SamplerSettings) -> Result<Option<usize>> {
         theory::burn_in_rule(self.model(), sampler, &self.starts(), self.settings().run.chains)
             .map_err(|error| self.setup.config.locate(error))
     }

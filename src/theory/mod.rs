@@ -189,17 +189,18 @@ impl Theory {
     }
 }
 
-/// A safe burn-in for Gibbs on a Gaussian, or `None` for other chains.
+/// A burn-in from what is known of how fast the chains forget their starts, if anything is.
 pub(crate) fn burn_in_rule(
     model: &dyn Model,
     sampler: &SamplerSettings,
     starts: &Starts,
     chains: usize,
 ) -> Result<Option<usize>> {
-    let Some(sweep) = model.as_gaussian().and_then(|target| Sweep::new(target, sampler)) else {
-        return Ok(None);
+    let sweeps = match model.as_gaussian().and_then(|target| Sweep::new(target, sampler)) {
+        Some(sweep) => Some(rule::burn_in(&sweep, starts, chains)),
+        None => model.geometric_decay(sampler).map(|decays| rule::by_decay(&decays, chains)),
     };
-    let sweeps = rule::burn_in(&sweep, starts, chains);
+    let Some(sweeps) = sweeps else { return Ok(None) };
     ensure!(
         sweeps <= (1u64 << MAX_LEVEL) as f64,
         "run.burn_in",

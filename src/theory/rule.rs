@@ -1,7 +1,8 @@
-//! Safe burn-ins for a Gaussian chain whose exact distance is unknown or too costly.
+//! Safe burn-ins for a chain whose exact distance is unknown or too costly.
 //!
-//! Two chains that share their noise approach each other as the noiseless sweep contracts. Each rule
-//! waits until the squared whitened gaps to stationary partners, summed over the run, are below 1e-8.
+//! Two Gaussian chains that share their noise approach each other as the noiseless sweep contracts.
+//! Their rule waits until the squared whitened gaps to stationary partners, summed over the run, are
+//! below 1e-8.
 
 use rayon::prelude::*;
 
@@ -37,6 +38,12 @@ pub(super) fn burn_in(sweep: &Sweep, starts: &Starts, chains: usize) -> f64 {
         libm::log(widest / allowed) / ((1.0 - sweep.overrelaxation.powi(2)) * spectral_gap(sweep))
     };
     (1.2 * sweeps).ceil().max(1.0)
+}
+
+/// The sweeps after which autocorrelations that decay at these rates, summed over the run, are negligible.
+pub(super) fn by_decay(decays: &[Option<f64>], chains: usize) -> f64 {
+    let slowest = decays.iter().flatten().fold(0.0, |slowest, decay| decay.abs().max(slowest));
+    (libm::log(chains as f64 / TOTAL_VARIATION) / libm::log(slowest).abs()).ceil()
 }
 
 /// The squared length of a whitened gap.
