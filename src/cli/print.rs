@@ -89,9 +89,7 @@ pub fn record(record: &Record, display: &Display) -> Result<()> {
     } else {
         let mut parts =
             vec![bold(&export::headline(record)), table(&export::summary_table(record, display.rows()))];
-        let unknown =
-            record.variables.iter().find_map(|variable| variable.exact.as_ref()?.undefined.get("ess_mean"));
-        parts[1].extend(unknown.map(|reason| format!("\nExact R-hat, ESS and autocorrelation: {reason}.")));
+        parts[1].extend(export::missing_theory(record).map(|sentence| format!("\n{sentence}")));
         parts.extend(export::effort_table(record, display.rows()).map(|effort| table(&effort)));
         if display.details {
             let titled = |(title, details)| format!("{}\n{}", bold(title), table(&details));

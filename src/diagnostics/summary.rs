@@ -55,6 +55,13 @@ pub struct Summary {
     pub undefined: BTreeMap<String, String>,
 }
 
+impl Summary {
+    /// Whether rank-normalised R-hat is too far from plain R-hat to stand beside its exact value.
+    pub(crate) fn ranking_changes_rhat(&self) -> bool {
+        self.rhat.zip(self.rhat_basic).is_some_and(|(ranked, plain)| (ranked / plain - 1.0).abs() > 0.05)
+    }
+}
+
 /// A quantile of the draws.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Quantile {

@@ -50,6 +50,9 @@ fn high_rhat<'a>(
     let (variable, rhat) = worst(variables, |variable| variable.summary.rhat.or(variable.summary.rhat_basic))
         .filter(|(_, rhat)| *rhat > 1.01)?;
     let explanation = match variable.exact.as_ref()?.mixing.rhat_basic {
+        Some(typical) if variable.summary.ranking_changes_rhat() => {
+            format!("Converged chains of {draws} draws typically give {typical:.3} before ranking")
+        }
         Some(typical) => format!("Converged chains of {draws} draws typically give {typical:.3}"),
         None if status == Status::Pass => "Short chains give that even when they have converged".to_owned(),
         None => return None,

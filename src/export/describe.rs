@@ -101,3 +101,10 @@ pub fn throughput(record: &Record) -> String {
         None => format!("Diagnostics took {diagnostics} s on {machine}."),
     }
 }
+
+/// Why a record has no exact values for how its chains mix, if it has none.
+pub fn missing_theory(record: &Record) -> Option<String> {
+    let reason =
+        record.variables.iter().find_map(|variable| variable.exact.as_ref()?.undefined.get("ess_mean"))?;
+    Some(format!("Exact R-hat, ESS and autocorrelation: {reason}."))
+}

@@ -14,6 +14,6 @@ pub use markdown::markdown;
 #[doc(hidden)]
 pub use {
     crate::text::{count, printable, significant},
-    describe::{headline, meaning, throughput, warnings},
+    describe::{headline, meaning, missing_theory, throughput, warnings},
     table::{Table, answers_table, detail_tables, effort_table, summary_table},
 };

@@ -92,8 +92,7 @@ fn quantiles<'a>() -> [[Column<'a, Variable>; 2]; 3] {
 
 fn ranking_changes_rhat(variable: &Variable) -> bool {
     let has_exact = variable.exact.as_ref().is_some_and(|exact| exact.mixing.rhat_basic.is_some());
-    let both = variable.summary.rhat.zip(variable.summary.rhat_basic);
-    has_exact && both.is_some_and(|(ranked, plain)| (ranked / plain - 1.0).abs() > 0.05)
+    has_exact && variable.summary.ranking_changes_rhat()
 }
 
 /// The main table, with at most `most` variables. With a verdict, each estimate is beside its exact value.

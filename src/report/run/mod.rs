@@ -26,10 +26,8 @@ const MAX_ROWS: usize = 25;
 
 pub(super) fn page(record: &Record) -> Page {
     let reasons = record.verdict.iter().flat_map(|verdict| verdict.reasons.clone());
-    let unknown =
-        record.variables.iter().find_map(|variable| variable.exact.as_ref()?.undefined.get("ess_mean"));
     let mut notes = record.notes.clone();
-    notes.extend(unknown.map(|reason| format!("Exact R-hat, ESS and autocorrelation: {reason}.")));
+    notes.extend(export::missing_theory(record));
     if record.variables.len() > MAX_SHOWN {
         notes.push(format!(
             "The figures show the {MAX_SHOWN} worst of {}, worst first, so they look worse than is typical; \
