@@ -178,6 +178,10 @@ impl Experiment {
         &self.progress
     }
 
+    pub(crate) fn resolved(&self) -> &Resolved {
+        &self.setup.resolved
+    }
+
     pub(crate) fn settings(&self) -> &Settings {
         &self.setup.resolved.settings
     }

@@ -76,7 +76,8 @@ impl Experiment {
     pub fn run_program(&self, program: &Program) -> Result<Run> {
         let source = Source::Program { command: program.words(), same_sampler: self.same_sampler };
         let shape = self.settings().run.shape();
-        let bytes = shape.chains as f64 * Program::bytes_per_chain(self.names().len(), shape.lags);
+        let bytes = shape.chains as f64 * Program::bytes_per_chain(self.names().len(), shape.lags)
+            + Program::bytes_for_data(self.setup.resolved.values.count());
         self.sample(source, bytes, |schedule, keep| {
             program.sample(&self.setup.resolved.model_with_data(), schedule, keep)
         })
@@ -91,7 +92,9 @@ impl Experiment {
         } else {
             64.0 * shape.chains as f64
         };
-        self.keep(shape, store, !store, true).bytes() + scratch
+        // Each lag is held as an estimate and an exact value, and both are written out as text.
+        let lags = 128.0 * (variables * shape.lags) as f64;
+        self.keep(shape, store, !store, true).bytes() + scratch + lags
     }
 
     /// Checks that a run fits in memory, with `more_bytes` beside it.

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::record::{self, RECORD};
@@ -28,22 +29,31 @@ pub(super) fn report(folder: &Path) -> impl Iterator<Item = PathBuf> {
     [PAGE, FIGURES].map(|name| folder.join(name)).into_iter().filter(|path| is_generated(path))
 }
 
+/// What a record of any kind, or one benchmark in it, says of the files beside it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Held {
+    kind: String,
+    complete: bool,
+    config: Value,
+    benchmarks: Option<Vec<Held>>,
+}
+
 /// The tables that the record describes, and its configs unless they were edited since.
 ///
 /// Its data is never among them: a record does not say whether that is a copy or the original.
 pub(super) fn tables_and_configs(folder: &Path) -> Vec<PathBuf> {
-    let Ok(held) = record::load::<Value>(&folder.join(RECORD)) else { return Vec::new() };
-    let tables: &[&str] = match held["kind"].as_str() {
-        Some("run" | "diagnose" | "bench") => &["summary.csv"],
-        Some("study") if held["complete"] == true => &["cells.csv", "checkpoints.csv", "replicates.csv"],
+    let Ok(held) = record::load::<Held>(&folder.join(RECORD)) else { return Vec::new() };
+    let tables: &[&str] = match &*held.kind {
+        "run" | "diagnose" | "bench" => &["summary.csv"],
+        "study" if held.complete => &["cells.csv", "checkpoints.csv", "replicates.csv"],
         _ => &[],
     };
-    let places: Vec<(PathBuf, &Value)> = match held["benchmarks"].as_array().map(Vec::as_slice) {
-        None => vec![(folder.into(), &held["config"])],
-        Some([only]) => vec![(folder.into(), &only["config"])],
+    let places: Vec<(PathBuf, &Value)> = match held.benchmarks.as_deref() {
+        None => vec![(folder.into(), &held.config)],
+        Some([only]) => vec![(folder.into(), &only.config)],
         Some(several) => {
-            let places =
-                (1..).zip(several).map(|(k, it)| (folder.join(format!("config-{k}")), &it["config"]));
+            let places = (1..).zip(several).map(|(k, it)| (folder.join(format!("config-{k}")), &it.config));
             places.filter(|(place, _)| !place.is_symlink()).collect()
         }
     };

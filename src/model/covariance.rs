@@ -136,6 +136,8 @@ impl Keys<'_> {
 
         let rows = inputs.matrix(key, given)?;
         let full_key = format!("model.{key}");
+        check_dim(&full_key, rows.len())?;
+        check_memory(&full_key, rows.len())?;
         let matrix = symmetric(&full_key, &rows)?;
         let size = rows.len();
         let dim = *self.dim.get_or_insert(size);
@@ -170,6 +172,9 @@ impl Keys<'_> {
             "{dim} variables cannot all have a correlation of {rho}; it must be above {}",
             -1.0 / others
         );
+        if matches!(structure, Structure::Equal) && rho != 0.0 {
+            check_memory("model.dim", dim)?;
+        }
         let unit = |i: usize, j: usize| match (structure, i.abs_diff(j)) {
             (Structure::Equal, 0) => (largest - rho) / ((1.0 - rho) * largest),
             (Structure::Equal, _) => -rho / ((1.0 - rho) * largest),
@@ -193,10 +198,15 @@ fn check_dim(key: &str, dim: usize) -> Result<()> {
     Ok(())
 }
 
+/// Checks that a dense precision fits, with its factor and the sampler's formulas.
+fn check_memory(key: &str, dim: usize) -> Result<()> {
+    crate::memory::check(80.0 * (dim * dim) as f64)
+        .map_err(|cause| Error::setting(key, format!("a dense matrix of {dim} variables {cause}")))
+}
+
 /// The matrix with these rows, if it is square and symmetric up to rounding in the last digits.
 fn symmetric(key: &str, rows: &[Vec<f64>]) -> Result<Sparse> {
     let size = rows.len();
-    check_dim(key, size)?;
     for (i, row) in rows.iter().enumerate() {
         let (number, len) = (i + 1, row.len());
         ensure!(

@@ -61,6 +61,14 @@ pub(crate) struct Values {
     pub columns: Vec<(String, Vec<f64>)>,
 }
 
+impl Values {
+    /// How many numbers there are.
+    pub fn count(&self) -> usize {
+        let rows = self.matrices.iter().flat_map(|(_, rows)| rows);
+        self.lists.iter().chain(&self.columns).map(|(_, list)| list).chain(rows).map(Vec::len).sum()
+    }
+}
+
 impl Inputs {
     pub fn new(base: &Path, seed: u64) -> Self {
         Self { seed, base: base.into(), files: Vec::new(), values: Values::default() }

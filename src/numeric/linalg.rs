@@ -153,11 +153,11 @@ impl Cholesky {
             let first = entries.first().map_or(i, |(j, _)| i.min(*j));
             let mut row = vec![0.0; i + 1 - first];
             entries.iter().take_while(|(j, _)| *j <= i).for_each(|(j, value)| row[j - first] = *value);
-            for (k, above) in rows[first..].iter().enumerate() {
+            vectorized!(for (k, above) in rows[first..].iter().enumerate() {
                 let shared = k.min(above.len() - 1);
                 let (before, diagonal) = above.split_at(above.len() - 1);
                 row[k] = (row[k] - dot(&row[k - shared..k], &before[before.len() - shared..])) / diagonal[0];
-            }
+            });
             let (diagonal, before) = row.split_last_mut().expect("a row has a diagonal");
             let pivot = *diagonal - dot(before, before);
             if !(pivot.is_finite() && pivot > 1e-14 * *diagonal) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::config::{BurnIn, Config, Resolved};
+use crate::config::{BurnIn, Config};
 use crate::driver::Program;
 use crate::error::{Error, Result};
 use crate::experiment::{Experiment, Run};
@@ -90,7 +90,7 @@ impl Cell {
         let (mut content, mut files) = (json!(experiment.settings()), Vec::new());
         if !experiment.data_copies().is_empty() {
             // Data counts by its numbers, so that renaming a file or saving it again changes nothing.
-            let resolved = Resolved::new(config, None)?;
+            let resolved = experiment.resolved();
             content["model"] = resolved.model_with_data();
             for file in resolved.files.iter() {
                 let paths = file.keys.iter().filter_map(|key| config.table["model"].get(key)?.as_str());

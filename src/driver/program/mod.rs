@@ -46,6 +46,11 @@ impl Program {
         1024.0 + 8.0 * variables as f64 * (24.0 + 4.0 * lags as f64)
     }
 
+    /// The memory that so many numbers of a model's data take as JSON, with a text of it for each process.
+    pub(crate) fn bytes_for_data(numbers: usize) -> f64 {
+        numbers as f64 * (size_of::<serde_json::Value>() + 48 * rayon::current_num_threads()) as f64
+    }
+
     /// Runs the chains. `model` is the `[model]` table with its data.
     pub(crate) fn sample(&self, model: &serde_json::Value, schedule: &Schedule, keep: Keep) -> Result<Kept> {
         let chains = keep.layout.chains;
@@ -104,7 +109,9 @@ fn job(model: &serde_json::Value, schedule: &Schedule, share: &Share) -> Vec<u8>
         json!({ "id": chain + 1, "seed": scramble(offset.wrapping_add(chain as u32)), "start": start })
     };
     let chains: Vec<_> = share.chains.clone().map(chain).collect();
-    let job = json!({ "model": model, "variables": names, "sweeps": schedule.sweeps(share.keep.layout.draws), "chains": chains });
+    let sweeps = schedule.sweeps(share.keep.layout.draws);
+    let (names, chains) = (json!(names), json!(chains));
+    let job = format_args!(r#"{{"model":{model},"variables":{names},"sweeps":{sweeps},"chains":{chains}}}"#);
     format!("{job}\n").into_bytes()
 }
 
