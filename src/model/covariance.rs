@@ -200,7 +200,7 @@ fn check_dim(key: &str, dim: usize) -> Result<()> {
 
 /// Checks that a dense precision fits, with its factor and the sampler's formulas.
 fn check_memory(key: &str, dim: usize) -> Result<()> {
-    crate::memory::check(80.0 * (dim * dim) as f64)
+    crate::memory::check(100.0 * (dim * dim) as f64)
         .map_err(|cause| Error::setting(key, format!("a dense matrix of {dim} variables {cause}")))
 }
 
