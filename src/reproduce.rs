@@ -15,9 +15,12 @@ use crate::driver::Program;
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
 use crate::export::summary_csv;
-use crate::record::{self, FORMAT, Header, Kind, Provenance, RECORD, Record, Source, sha256};
+use crate::record::{
+    self, CELLS, CHECKPOINTS, CONFIG, FORMAT, Header, Kind, Provenance, RECORD, REPLICATES, Record, SUMMARY,
+    Source, sha256,
+};
 use crate::scratch::Scratch;
-use crate::study::{CELLS, CHECKPOINTS, CellRecord, REPLICATES, Study, StudyRecord};
+use crate::study::{CellRecord, Study, StudyRecord};
 
 /// The parts of a record that must come out the same.
 const RESULTS: [&str; 12] = [
@@ -115,7 +118,7 @@ impl Reproduction {
                 );
             }
         }
-        let (config, claim) = (Config::load(folder.join("config.toml"))?, source.claims_same_sampler());
+        let (config, claim) = (Config::load(folder.join(CONFIG))?, source.claims_same_sampler());
         let job = if kind == Kind::Study {
             Job::Study(Box::new(Study::with_program(&config, program, claim)?))
         } else {
@@ -151,8 +154,8 @@ impl Reproduction {
                 let run = program
                     .as_ref()
                     .map_or_else(|| experiment.run(), |program| experiment.run_program(program))?;
-                again.write("summary.csv", summary_csv(&run.record))?;
-                ((json!(run.record), Vec::new()), &["summary.csv"][..])
+                again.write(SUMMARY, summary_csv(&run.record))?;
+                ((json!(run.record), Vec::new()), &[SUMMARY][..])
             }
             Job::Study(study) => (apart(study.run(again)?.0), &[CELLS, CHECKPOINTS, REPLICATES][..]),
         };

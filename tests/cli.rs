@@ -220,3 +220,29 @@ fn the_schema_and_completions_know_the_models_and_commands() {
     assert_eq!(schema["properties"]["model"]["oneOf"][1]["properties"]["kind"]["const"], "gaussian-mean");
     assert!(scratch.run("completions bash").exits(0).stdout.contains("--same-sampler"));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn what_cannot_fit_under_a_cap_on_memory_is_refused() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "list.toml",
+        format!("model.kind = 'gaussian-mean'\nmodel.data.x = [{}]", "1,".repeat(2_000_000)),
+    );
+    for job in [
+        "list.toml",
+        "bivariate --set model.dim=4096",
+        "bivariate --set run.draws=1e7",
+        "high-dimensional --set run={chains=1,draws=10001,lags=10000,store=false}",
+    ] {
+        let script = format!("ulimit -v 1000000; exec \"$0\" run --threads 1 {job}");
+        let mut shell = std::process::Command::new("sh");
+        let output = shell
+            .args(["-c", &script, env!("CARGO_BIN_EXE_gibbsbench")])
+            .current_dir(scratch.path(""))
+            .output()
+            .unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && stderr.contains("of memory"), "{job}: {stderr}");
+    }
+}

@@ -163,6 +163,7 @@ fn a_column_that_counts_the_rows_is_no_variable() {
     assert_eq!(names("state", |k| (1000 * k).to_string()).unwrap(), "x");
     assert_eq!(names("state", |k| (k % 3).to_string()).unwrap(), "state x");
     assert_eq!(names("chain,", |k| format!("{},{}", k / 12, k % 12)).unwrap(), "x");
+    assert_eq!(names("", |k| (k * k % 7 / 2).to_string()).unwrap(), "x");
     assert!(names("index", |k| (k % 12).to_string()).unwrap_err().contains("line 14: draw 0 appears twice"));
 }
 
@@ -180,7 +181,7 @@ fn doubtful_tables_are_refused_with_the_place_and_cause() {
         ("a,b\n5%,1\n6%,2\n", "`5%`"),
         ("0,1\n0.5,0.25\n", "give the columns names"),
         ("0,1,2\n4,0,7\n", "give the columns names"),
-        (",a\n0,0.5\n1,1.5\n0,7\n1,8\n", "line 4: the first row's label appears again"),
+        (",a\n0,0.5\n1,1.5\n0,7\n1,8\n", "line 4: the row labels start again"),
         (",,a\n0,0,0.5\n0,1,1.5\n1,0,7\n1,1,8\n", "add a column `chain`"),
         ("variable,i,value\ntheta,1,0.5\ntheta,2,9\n", "column `i` may tell draws or variables apart"),
         ("a,a\n1,2\n", "two variables called `a`"),

@@ -335,6 +335,23 @@ fn a_forced_result_removes_the_earlier_one_and_nothing_else() {
 }
 
 #[test]
+fn a_users_notes_and_tables_outlive_a_forced_result() {
+    let scratch = Scratch::new();
+    let study = "study scans --set study.replicates=2 --set run.draws=100 --out a --no-report";
+    scratch.run(study).exits(0);
+    scratch.write("a/checkpoints.csv", "mine");
+    scratch.run(study).exits(0);
+    scratch.run(&format!("run standard-normal {SMALL} --out a --force")).exits(0);
+    let (config, record) = (scratch.read("a/config.toml") + "# notes\n", scratch.read("a/record.json"));
+    scratch.write("a/config.toml", &config);
+    scratch.run("bench a/config.toml --out a --force").refuses(&["is an input"]);
+    assert_eq!(scratch.read("a/record.json"), record);
+    scratch.write("d.csv", table("a", |k| noise(k).to_string()));
+    scratch.run("diagnose d.csv --out a --force").exits(0);
+    assert_eq!((scratch.read("a/config.toml"), scratch.read("a/checkpoints.csv")), (config, "mine".into()));
+}
+
+#[test]
 fn the_exact_rhat_stands_beside_the_statistic_that_it_is_of() {
     let scratch = Scratch::new();
     let slow = "run bivariate --set model.correlation=0.9999 --set run.draws=100 --set run.init=stationary";

@@ -122,6 +122,8 @@ fn extreme_but_valid_configs_are_never_failed() {
 fn the_burn_in_outlasts_a_chain_too_slow_for_the_pilot_run() {
     let run = experiment("beta-binomial", "model.trials=60000 run={chains=4,draws=2}").run().unwrap();
     assert!((60_000.0f64 / 60_006.0).powi(run.record.burn_in as i32) < 1e-4);
+    let refusal = experiment("beta-binomial", "model.trials=1e6").run().unwrap_err().to_string();
+    assert!(refusal.contains("2.2e6 sweeps") && refusal.contains("stationary"), "{refusal}");
 }
 
 proptest! {

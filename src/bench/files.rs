@@ -7,13 +7,10 @@ use serde_json::{Map, Value, json};
 use super::record::{BenchRecord, Benchmark, Interval};
 use crate::error::Result;
 use crate::experiment::Experiment;
-use crate::export::csv::text_cell;
-use crate::export::csv::{number_cell, to_csv};
+use crate::export::csv::{number_cell, text_cell, to_csv};
 use crate::folder::Folder;
-use crate::record::{sha256, to_json};
+use crate::record::{CONFIG, SUMMARY, sha256, to_json};
 use crate::text::significant;
-
-const CONFIG: &str = "config.toml";
 
 /// Writes a config, with every default filled in, and its data. Returns the config's path.
 pub(super) fn write_config(folder: &Folder, experiment: &Experiment) -> Result<PathBuf> {
@@ -42,20 +39,30 @@ impl BenchRecord {
     /// Checks, before measuring, that a bench may go in this folder. No two benches are the same result.
     ///
     /// # Errors
-    /// If it holds anything, unless it is forced, or cannot be written to.
-    pub fn check_folder(folder: &Folder) -> Result<()> {
+    /// If it holds anything, unless it is forced, or cannot be written to, or an input would change.
+    pub fn check_folder(folder: &Folder, experiments: &[Experiment]) -> Result<()> {
         folder.check(|_| false)?;
+        folder.file(SUMMARY)?;
+        for (experiment, k) in experiments.iter().zip(1..) {
+            let inner = if experiments.len() > 1 { format!("config-{k}/") } else { String::new() };
+            let config = experiment.stored_config();
+            for (name, bytes) in
+                experiment.data_copies().into_iter().chain([(CONFIG.into(), config.as_bytes())])
+            {
+                folder.is_input(&format!("{inner}{name}"), bytes)?;
+            }
+        }
         folder.create()
     }
 
     /// Writes the record, `summary.csv`, and the configs with their data: several go in `config-1/` and so on.
     ///
     /// # Errors
-    /// As for [`BenchRecord::check_folder`], or if that would change an input.
+    /// As for [`BenchRecord::check_folder`].
     pub fn save(&self, folder: &Folder, experiments: &[Experiment]) -> Result<()> {
-        Self::check_folder(folder)?;
+        Self::check_folder(folder, experiments)?;
         folder.begin(self)?;
-        folder.write("summary.csv", self.summary_csv())?;
+        folder.write(SUMMARY, self.summary_csv())?;
         for (experiment, k) in experiments.iter().zip(1..) {
             let inner = (experiments.len() > 1).then(|| folder.inner(&format!("config-{k}"))).transpose()?;
             write_config(inner.as_ref().unwrap_or(folder), experiment)?;

@@ -48,8 +48,11 @@ impl Timer {
         let answers = has_theory.then(|| experiment.exact(1.0)).transpose()?;
         let given = if let BurnIn::Sweeps(sweeps) = run.burn_in { Some(sweeps) } else { None };
         let burn_in = given.or(answers.as_ref().and_then(|answers| answers.burn_in));
-        let size =
-            Size { chains: run.chains, burn_in: burn_in.unwrap_or(0), draws: run.draws, thin: run.thin };
+        // The cut run's own burn-in would depend on the cut, and so on the sampler's speed.
+        let burn_in = experiment.burn_in(burn_in, is_declared)?.0;
+        let whole = Size { chains: run.chains, burn_in, draws: run.draws, thin: run.thin };
+        // That of an unknown sampler shrinks with the cut.
+        let size = Size { burn_in: if is_declared { burn_in } else { given.unwrap_or(0) }, ..whole };
         let exact_ess: Option<Vec<f64>> = answers.and_then(|answers| {
             answers.variables.iter().map(|answer| answer.exact.mixing.ess_mean).collect()
         });
@@ -64,8 +67,6 @@ impl Timer {
         cut.burn_in = if is_stationary { 0 } else { cut.burn_in };
         cut.draws = cut.draws.min(cut.with_draws_for(affordable).draws.max(100));
         let mut record = self.run(cut, is_stationary)?;
-        // The cut run's own burn-in would depend on the cut, and so on the sampler's speed.
-        let size = Size { burn_in: experiment.burn_in(burn_in, is_declared)?.0, ..size };
         if let Some(more) =
             record.verdict.as_ref().filter(|it| it.status == Status::Inconclusive).map(|it| it.more_draws)
         {
@@ -105,7 +106,17 @@ impl Timer {
         let names = &self.resolved.names;
         let suspects = times.iter().rev().take(SUSPECTS).map(|&(i, _)| (i, names[i].clone())).collect();
         let (name, is_exact) = (names[variable].clone(), exact_ess.is_some());
-        Ok(Judged { verdict, size, pace, variable, name, suspects, autocorrelation_time, is_exact, note })
+        Ok(Judged {
+            verdict,
+            size: whole,
+            pace,
+            variable,
+            name,
+            suspects,
+            autocorrelation_time,
+            is_exact,
+            note,
+        })
     }
 
     /// One of at most two judged runs, which share the false-alarm rate.

@@ -119,7 +119,9 @@ impl Arguments {
         let inputs = self.inputs(&bench, &experiments);
         let Destination { out, force, .. } = &self.files.destination;
         let folder = |path: PathBuf| Folder::new(path, *force, inputs.clone());
-        out.clone().map_or_else(Folder::check_default, |out| BenchRecord::check_folder(&folder(out)))?;
+        out.clone().map_or_else(Folder::check_default, |out| {
+            BenchRecord::check_folder(&folder(out), &experiments)
+        })?;
         check_files(self.files.exports().map(|(path, _)| path), &inputs, out.as_deref())?;
 
         let measure = |config: &gibbsbench::Config| {

@@ -156,7 +156,9 @@ pub fn detail_tables(record: &Record, most: usize) -> Vec<(&'static str, Table)>
                 beside("tail ESS", |_, x| count(x), |s| s.ess_tail, |e| e.mixing.ess_tail),
                 [
                     column("realised ESS (95% interval)", realised),
-                    column("Geweke z", |variable: &Variable| Some(on_scale(variable.summary.geweke_z?, 1.0))),
+                    column("worst Geweke z", |variable: &Variable| {
+                        Some(on_scale(variable.summary.geweke_z?, 1.0))
+                    }),
                 ],
             ]),
         ),

@@ -9,13 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::record::{self, RECORD};
-
-/// The report.
-pub(crate) const PAGE: &str = "report.html";
-
-/// The data behind its figures.
-pub(crate) const FIGURES: &str = "figures.json";
+use crate::record::{self, CELLS, CHECKPOINTS, CONFIG, FIGURES, PAGE, RECORD, REPLICATES, SUMMARY};
 
 /// Whether a file begins by naming us as its generator.
 pub(crate) fn is_generated(path: &Path) -> bool {
@@ -44,9 +38,11 @@ struct Held {
 /// Its data is never among them: a record does not say whether that is a copy or the original.
 pub(super) fn tables_and_configs(folder: &Path) -> Vec<PathBuf> {
     let Ok(held) = record::load::<Held>(&folder.join(RECORD)) else { return Vec::new() };
+    let has_checkpoints = held.config["study"]["checkpoints"].as_array().is_some_and(|list| !list.is_empty());
     let tables: &[&str] = match &*held.kind {
-        "run" | "diagnose" | "bench" => &["summary.csv"],
-        "study" if held.complete => &["cells.csv", "checkpoints.csv", "replicates.csv"],
+        "run" | "diagnose" | "bench" => &[SUMMARY],
+        "study" if held.complete && has_checkpoints => &[CELLS, REPLICATES, CHECKPOINTS],
+        "study" if held.complete => &[CELLS, REPLICATES],
         _ => &[],
     };
     let places: Vec<(PathBuf, &Value)> = match held.benchmarks.as_deref() {
@@ -58,9 +54,11 @@ pub(super) fn tables_and_configs(folder: &Path) -> Vec<PathBuf> {
         }
     };
     let configs = places.into_iter().filter_map(|(place, config)| {
-        let path = place.join("config.toml");
-        let found: toml::Table = fs::read_to_string(&path).ok()?.parse().ok()?;
-        (json!(found) == *config).then_some(path)
+        let path = place.join(CONFIG);
+        let text = fs::read_to_string(&path).ok()?;
+        let found = json!(text.parse::<toml::Table>().ok()?);
+        let has_comments = text.matches('#').count() > found.to_string().matches('#').count();
+        (found == *config && !has_comments).then_some(path)
     });
     tables.iter().map(|name| folder.join(name)).chain(configs).collect()
 }

@@ -13,7 +13,7 @@ use crate::atomic;
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
 use crate::export;
-use crate::record::{self, RECORD, Record, sha256};
+use crate::record::{self, CONFIG, RECORD, Record, SUMMARY, sha256};
 
 /// A folder for a result. Only our own files in it are ever touched, and never an input.
 #[derive(Clone, Debug)]
@@ -99,7 +99,7 @@ impl Folder {
     #[doc(hidden)]
     pub fn check_before(&self, experiment: &Experiment) -> Result<()> {
         self.check(|held| held["config"] == serde_json::json!(experiment.stored_settings()))?;
-        self.is_input("config.toml", experiment.stored_config().as_bytes())?;
+        self.is_input(CONFIG, experiment.stored_config().as_bytes())?;
         self.create()
     }
 
@@ -114,8 +114,8 @@ impl Folder {
             held["kind"] == kind && held["digest"] == *record.digest && held["config"] == config
         })?;
         let (summary, config) = (export::summary_csv(record), experiment.map(Experiment::stored_config));
-        let mut files = vec![("summary.csv".to_owned(), summary.as_bytes())];
-        files.extend(config.iter().map(|config| ("config.toml".to_owned(), config.as_bytes())));
+        let mut files = vec![(SUMMARY.to_owned(), summary.as_bytes())];
+        files.extend(config.iter().map(|config| (CONFIG.to_owned(), config.as_bytes())));
         files.extend(experiment.into_iter().flat_map(Experiment::data_copies));
         files.iter().try_for_each(|(name, bytes)| self.is_input(name, bytes).map(drop))?;
         self.begin(record)?;
@@ -136,6 +136,13 @@ impl Folder {
     #[doc(hidden)]
     pub fn discard_report(&self) -> Result<()> {
         earlier::report(&self.path).try_for_each(|path| self.remove(&path))
+    }
+
+    /// Removes a table that the folder's record describes. Another file of that name is the user's.
+    pub(crate) fn discard_table(&self, name: &str) -> Result<()> {
+        let path = self.path.join(name);
+        let is_ours = path.exists() && earlier::tables_and_configs(&self.path).contains(&path);
+        if is_ours { self.remove(&path) } else { Ok(()) }
     }
 
     /// Removes a file unless it is an input, and an inner folder that this leaves empty.

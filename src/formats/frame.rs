@@ -21,7 +21,7 @@ const BOOKKEEPING: &[&str] =
     &[".draw", "draw__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "energy__"];
 
 /// The rows over which a column must rise evenly to be taken for a count of them.
-pub(super) const COUNTED: usize = 10;
+const COUNTED: usize = 10;
 
 /// Named columns of one length.
 pub(super) trait Frame: Sync {
@@ -39,7 +39,7 @@ pub(super) trait Frame: Sync {
         self.peek(columns, values.iter_mut().map(Vec::as_mut_slice).collect()).map(|()| values)
     }
     fn labels(&self, column: usize) -> Result<Labels>;
-    /// Where the unnamed row labels, if there are any, come back to that of the first row.
+    /// Where the unnamed row labels, if there are any, start again: see [`restart`].
     fn restart(&self) -> Option<usize>;
     fn error(&self, row: usize, cause: impl Display) -> Error;
 }
@@ -117,6 +117,13 @@ pub(super) fn one_chain<'a>(
     part
 }
 
+/// The first row at which the labels of the first two rows, which differ, come again.
+pub(super) fn restart<T: PartialEq>(rows: usize, label: impl Fn(usize) -> T) -> Option<usize> {
+    let [first, second] =
+        (rows > 1).then(|| [label(0), label(1)]).filter(|[first, second]| first != second)?;
+    (2..rows - 1).find(|&row| label(row) == first && label(row + 1) == second)
+}
+
 fn rises_evenly(values: &[f64]) -> bool {
     let Some(first @ [a, b, ..]) = values.get(..COUNTED) else { return false };
     b > a && first.windows(2).all(|pair| pair[0].fract() == 0.0 && pair[1] - pair[0] == b - a)
@@ -132,6 +139,8 @@ struct Keys {
     /// What the numbers in `chains` stand for, if chains are labelled with words.
     chain_texts: Vec<String>,
     draws: Option<Vec<f64>>,
+    /// The name of the draw column, if a variable might have it too.
+    counter: Option<String>,
 }
 
 impl Keys {
@@ -168,6 +177,7 @@ impl Keys {
         if let Some(column) = find(names, COUNTER, |column| keys.draws.is_none() && !frame.is_text(column)) {
             let values = frame.numbers(&[column])?.remove(0);
             if rises_evenly(&values) {
+                keys.counter = Some(names[column].clone());
                 keys.draws = complete(column, values)?;
                 keys.columns.push(column);
             }
@@ -193,13 +203,13 @@ impl Keys {
         let is_repeat = |pair: &&[usize]| self.draws.is_some() && self.of(pair[0]) == self.of(pair[1]);
         let Some(&[_, row]) = rows.windows(2).find(is_repeat) else { return Ok(()) };
         let draw = self.of(row).1;
-        Err(frame.error(
-            row,
-            match self.label(row) {
-                Some(chain) => format!("draw {draw} of chain {chain} appears twice"),
-                None => format!("draw {draw} appears twice; {NAME_CHAINS}"),
-            },
-        ))
+        let cause = match self.label(row) {
+            Some(chain) => format!("draw {draw} of chain {chain} appears twice"),
+            None => format!("draw {draw} appears twice; {NAME_CHAINS}"),
+        };
+        let advice =
+            self.counter.as_ref().map(|name| format!("; if `{name}` does not count the draws, rename it"));
+        Err(frame.error(row, cause + &advice.unwrap_or_default()))
     }
 
     fn label(&self, row: usize) -> Option<String> {
@@ -223,16 +233,18 @@ pub(super) fn part<'a>(frame: &'a impl Frame, format: &'static str) -> Result<Pa
     let names = frame.names();
     let keys = Keys::read(frame, &names)?;
     let variable = find(&names, VARIABLE, |column| frame.is_text(column));
-    match (variable, find(&names, VALUE, |_| true)) {
+    let mut part = match (variable, find(&names, VALUE, |_| true)) {
         (Some(variable), Some(value)) => long(frame, format, &keys, variable, value),
         _ => wide(frame, format, &keys, &names),
-    }
+    }?;
+    part.notes.extend(keys.counter.map(|name| format!("Took column `{name}` to count the draws.")));
+    Ok(part)
 }
 
 /// A column for each variable.
 fn wide<'a>(frame: &'a impl Frame, format: &'static str, keys: &Keys, names: &[String]) -> Result<Part<'a>> {
     if let Some(row) = keys.columns.is_empty().then(|| frame.restart()).flatten() {
-        return Err(frame.error(row, format!("the first row's label appears again; {NAME_CHAINS}")));
+        return Err(frame.error(row, format!("the row labels start again; {NAME_CHAINS}")));
     }
     let is_variable = |column: &usize| !keys.columns.contains(column) && !is_bookkeeping(&names[*column]);
     let mut part = one_chain(frame, format, (0..names.len()).filter(is_variable));

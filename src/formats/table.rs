@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::cells::{BLANKS, Cell, Cells, Lines, line_number};
 use super::dialect;
-use super::frame::{COUNTED, Frame, Labels};
+use super::frame::{Frame, Labels, restart};
 use super::input::decode;
 use super::tiles::fill_by_rows;
 use crate::error::{Error, Result};
@@ -216,10 +216,11 @@ impl<'a> Table<'a> {
         })
     }
 
-    /// Whether a cell goes up by one over the first rows.
+    /// Whether a cell goes up by one from row to row, or else starts again.
     fn counts_rows(&self, cell: usize) -> bool {
-        let offset = |row| Some(self.cells(row).nth(cell)?.number(b'.')? - row as f64);
-        (1..self.rows().min(COUNTED)).all(|row| offset(row).is_some() && offset(row) == offset(0))
+        let number = |row| self.cells(row).nth(cell)?.number(b'.');
+        let follows = |row| number(row).zip(number(row - 1)).is_some_and(|(now, before)| now == before + 1.0);
+        (1..self.rows()).all(|row| follows(row) || (row > 1 && follows(row - 1) && number(row) == number(0)))
     }
 
     fn find_decimal_mark(&mut self) {
@@ -343,8 +344,7 @@ impl Frame for Table<'_> {
 
     fn restart(&self) -> Option<usize> {
         let cell = self.label?;
-        let label = |row| self.cells(row).nth(cell).map(|cell| cell.bytes);
-        (1..self.rows()).find(|&row| label(row) == label(0))
+        restart(self.rows(), |row| self.cells(row).nth(cell).map(|cell| cell.bytes))
     }
 
     fn error(&self, row: usize, cause: impl Display) -> Error {

@@ -137,7 +137,8 @@ impl Keys<'_> {
         let rows = inputs.matrix(key, given)?;
         let full_key = format!("model.{key}");
         check_dim(&full_key, rows.len())?;
-        check_memory(&full_key, rows.len())?;
+        let is_kept = |value: &&f64| key == "covariance" || **value != 0.0;
+        check_memory(&full_key, rows.len(), rows.iter().flatten().filter(is_kept).count())?;
         let matrix = symmetric(&full_key, &rows)?;
         let size = rows.len();
         let dim = *self.dim.get_or_insert(size);
@@ -173,7 +174,7 @@ impl Keys<'_> {
             -1.0 / others
         );
         if matches!(structure, Structure::Equal) && rho != 0.0 {
-            check_memory("model.dim", dim)?;
+            check_memory("model.dim", dim, dim * dim)?;
         }
         let unit = |i: usize, j: usize| match (structure, i.abs_diff(j)) {
             (Structure::Equal, 0) => (largest - rho) / ((1.0 - rho) * largest),
@@ -198,10 +199,10 @@ fn check_dim(key: &str, dim: usize) -> Result<()> {
     Ok(())
 }
 
-/// Checks that a dense precision fits, with its factor and the sampler's formulas.
-fn check_memory(key: &str, dim: usize) -> Result<()> {
-    crate::memory::check(100.0 * (dim * dim) as f64)
-        .map_err(|cause| Error::setting(key, format!("a dense matrix of {dim} variables {cause}")))
+/// Checks that a precision with so many non-zeros fits, with its factor and the sampler's formulas.
+fn check_memory(key: &str, dim: usize, entries: usize) -> Result<()> {
+    crate::memory::check((96 * entries + 4 * dim * dim) as f64)
+        .map_err(|cause| Error::setting(key, format!("this matrix of {dim} variables {cause}")))
 }
 
 /// The matrix with these rows, if it is square and symmetric up to rounding in the last digits.

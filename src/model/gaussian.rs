@@ -6,7 +6,7 @@ use super::covariance::{PerVariable, Precision, with_covariance};
 use super::{Inputs, Model, ModelSettings, Posterior};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
-use crate::numeric::linalg::{Cholesky, SHORT, Sparse, dot_about};
+use crate::numeric::linalg::{Cholesky, Sparse, dot_about, is_dense};
 use crate::numeric::normal;
 use crate::random::{self, ChainRng};
 use crate::sampler::{
@@ -60,8 +60,7 @@ impl Gaussian {
             row.iter().for_each(|&(j, value)| full[j] = value);
             full
         };
-        let is_dense = size > SHORT && 3 * precision.iter().map(Vec::len).sum::<usize>() > size * size;
-        let full_rows = is_dense.then(|| precision.iter().map(full).collect());
+        let full_rows = is_dense(&precision).then(|| precision.iter().map(full).collect());
         let diagonal = precision.iter().enumerate().flat_map(|(i, row)| row.iter().find(|(j, _)| *j == i));
         let conditional_sds = diagonal.map(|(_, value)| value.sqrt().recip()).collect();
         let gaussian = Self { stem, mean, precision, factor, full_rows, sds, conditional_sds };

@@ -19,6 +19,12 @@ pub(crate) fn sparse(size: usize, entry: impl Fn(usize, usize) -> f64) -> Sparse
         .collect()
 }
 
+/// Whether a matrix is better summed with its zeros, in vectors. That rounds differently, so the answer
+/// is part of a seed's draws.
+pub(crate) fn is_dense(matrix: &Sparse) -> bool {
+    matrix.len() > SHORT && 3 * matrix.iter().map(Vec::len).sum::<usize>() > matrix.len().pow(2)
+}
+
 /// The rows and columns of `matrix` that `block` lists, in that order.
 pub(crate) fn submatrix(matrix: &Sparse, block: &[usize]) -> Sparse {
     sparse(block.len(), |i, j| {
@@ -34,7 +40,7 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// Sums of up to this many terms gain nothing from vectors.
-pub(crate) const SHORT: usize = 16;
+const SHORT: usize = 16;
 
 /// The dot product of `weights` and `x - origin`. `x` may be longer than the others.
 #[inline(always)]

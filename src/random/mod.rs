@@ -3,7 +3,7 @@
 mod noise;
 mod ziggurat;
 
-pub(crate) use noise::Noise;
+pub(crate) use noise::{KEPT, Noise};
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 

@@ -17,7 +17,7 @@ use crate::workers::vectorized;
 const GENERATORS: usize = 8;
 
 /// The most unused rows that a refill keeps.
-const KEPT: usize = 16;
+pub(crate) const KEPT: usize = 16;
 
 /// The four state words of eight generators.
 type State = [[u64; 8]; 4];

@@ -25,17 +25,16 @@ pub const FORMAT: u32 = 1;
 /// The name of the record in every result folder.
 pub const RECORD: &str = "record.json";
 
+pub(crate) const CONFIG: &str = "config.toml";
+pub(crate) const SUMMARY: &str = "summary.csv";
+pub(crate) const CELLS: &str = "cells.csv";
+pub(crate) const CHECKPOINTS: &str = "checkpoints.csv";
+pub(crate) const REPLICATES: &str = "replicates.csv";
+pub(crate) const PAGE: &str = "report.html";
+pub(crate) const FIGURES: &str = "figures.json";
+
 /// The names that result folders use for their own files.
-pub const FILES: [&str; 8] = [
-    RECORD,
-    "config.toml",
-    "summary.csv",
-    "cells.csv",
-    "checkpoints.csv",
-    "replicates.csv",
-    "report.html",
-    "figures.json",
-];
+pub const FILES: [&str; 8] = [RECORD, CONFIG, SUMMARY, CELLS, CHECKPOINTS, REPLICATES, PAGE, FIGURES];
 
 /// The result of a run or a diagnosis.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

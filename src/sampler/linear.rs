@@ -9,7 +9,7 @@ use super::formula::{Formula, RUN, Step, compile};
 use super::panel::Panel;
 use super::{Group, Kernel, Scan};
 use crate::numeric::aligned::Aligned;
-use crate::numeric::linalg::{SHORT, Sparse};
+use crate::numeric::linalg::{Sparse, is_dense};
 use crate::random::{ChainRng, Noise, Purpose, stream};
 use crate::workers::vectorized;
 
@@ -56,9 +56,7 @@ impl LinearGibbs {
             let sweep: Vec<_> =
                 scan.order(blocks.len()).into_iter().flat_map(|block| blocks[block].clone()).collect();
             newest = sweep[sweep.len() - 1].target;
-            let terms: usize = sweep.iter().map(|formula| formula.terms.len()).sum();
-            // The two plans round differently, so this choice is part of a seed's draws.
-            if mean.len() > SHORT && 3 * terms > sweep.len() * mean.len() {
+            if is_dense(precision) {
                 Plan::Panels(Panels { sweep, ..Panels::default() })
             } else {
                 let assign = |formula: Formula| {
@@ -192,9 +190,8 @@ impl<S: Step, const L: usize> Group for Lanes<'_, S, L> {
         let mean = &self.gibbs.mean;
         let mut rows = Vec::with_capacity(mean.len() * watched.len());
         let visit = |x: &[[f64; L]]| rows.extend(watched.iter().map(|&i| x[i][0] + mean[i]));
-        if L == 1 {
-            vectorized!(simd => self.advance(simd, 1, 1, &mut [], visit));
-        }
+        assert_eq!(L, 1);
+        vectorized!(simd => self.advance(simd, 1, 1, &mut [], visit));
         rows
     }
 }
@@ -229,7 +226,7 @@ mod tests {
     fn panels_of_every_height_follow_the_formulas_with_the_same_bits() {
         const DRAWS: usize = 20;
         let mut rng = stream(1, 0, Purpose::Data);
-        for size in SHORT + 1..60 {
+        for size in 17..60 {
             let hole = rng.random_range(5..size);
             let precision = sparse(size, |i, j| match i.abs_diff(j) {
                 0 => size as f64,

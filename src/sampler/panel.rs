@@ -38,6 +38,7 @@ struct Output<const R: usize> {
 impl<const R: usize> Panel<R> {
     /// Cuts a whole sweep over `slots` slots into panels.
     pub fn cut(sweep: &[Formula], slots: usize) -> Vec<Self> {
+        const { assert!(R <= crate::random::KEPT) };
         // When each slot was last written, counted from the start of the sweep before this one.
         let mut written = vec![0; slots];
         sweep.iter().enumerate().for_each(|(time, formula)| written[formula.target] = time);

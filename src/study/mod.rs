@@ -50,7 +50,6 @@ use schedule::{Progress, Task};
 pub use shard::Shard;
 #[doc(hidden)]
 pub use slurm::{Slurm, Submission};
-pub(crate) use tables::{CELLS, CHECKPOINTS, REPLICATES};
 
 use crate::config::Config;
 use crate::driver::Program;

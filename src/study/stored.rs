@@ -10,12 +10,12 @@ use super::Study;
 use super::cell::{Cell, DataFile};
 use super::grid::redirect;
 use super::record::{Axis, CellRecord, StudyRecord};
-use super::tables::{CELLS, CHECKPOINTS, REPLICATES, cells_csv};
-use crate::error::{Error, Result};
+use super::tables::cells_csv;
+use crate::error::Result;
 use crate::folder::Folder;
-use crate::record::{self, FORMAT, Kind, Provenance, RECORD, Source, sha256};
-
-const CONFIG: &str = "config.toml";
+use crate::record::{
+    self, CELLS, CHECKPOINTS, CONFIG, FORMAT, Kind, Provenance, RECORD, REPLICATES, Source, sha256,
+};
 
 impl DataFile {
     /// The parts of its copy's path. The hash keeps apart files of one name, and versions of one file.
@@ -150,13 +150,10 @@ impl Study {
     /// Writes all that follows from a finished record.
     pub(super) fn save(&self, record: &StudyRecord, folder: &Folder) -> Result<()> {
         folder.write(CELLS, cells_csv(record, false))?;
-        let checkpoints = folder.file(CHECKPOINTS)?;
-        if !self.grid.settings.checkpoints.is_empty() {
+        if self.grid.settings.checkpoints.is_empty() {
+            folder.discard_table(CHECKPOINTS)?;
+        } else {
             folder.write(CHECKPOINTS, cells_csv(record, true))?;
-        } else if checkpoints.exists() {
-            fs::remove_file(&checkpoints).map_err(|error| {
-                Error::file(&checkpoints, format!("is out of date, and cannot be deleted: {error}"))
-            })?;
         }
         folder.write(CONFIG, self.config_text())?;
         folder.write(RECORD, record::to_json(record))

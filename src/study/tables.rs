@@ -16,10 +16,7 @@ use crate::error::{Error, Result};
 use crate::export::csv::text_cell;
 use crate::export::csv::{number_cell, to_csv};
 use crate::folder::Folder;
-
-pub(crate) const CELLS: &str = "cells.csv";
-pub(crate) const CHECKPOINTS: &str = "checkpoints.csv";
-pub(crate) const REPLICATES: &str = "replicates.csv";
+use crate::record::REPLICATES;
 
 /// The cells whose exact values are worked out together.
 const CELLS_AT_ONCE: usize = 256;

@@ -196,15 +196,23 @@ pub(crate) fn burn_in_rule(
     starts: &Starts,
     chains: usize,
 ) -> Result<Option<usize>> {
-    let sweeps = match model.as_gaussian().and_then(|target| Sweep::new(target, sampler)) {
-        Some(sweep) => Some(rule::burn_in(&sweep, starts, chains)),
-        None => model.geometric_decay(sampler).map(|decays| rule::by_decay(&decays, chains)),
-    };
-    let Some(sweeps) = sweeps else { return Ok(None) };
+    let advice = "give a number, or init = \"stationary\"";
+    if let Some(sweep) = model.as_gaussian().and_then(|target| Sweep::new(target, sampler)) {
+        let sweeps = rule::burn_in(&sweep, starts, chains);
+        ensure!(
+            sweeps <= (1u64 << MAX_LEVEL) as f64,
+            "run.burn_in",
+            "these chains would take over 1e12 sweeps to forget their starts; {advice}"
+        );
+        return Ok(Some(sweeps as usize));
+    }
+    let Some(decays) = model.geometric_decay(sampler) else { return Ok(None) };
+    let sweeps = rule::by_decay(&decays, chains);
+    // These sweeps are far slower than a Gaussian's, so minutes of them are not begun unasked.
     ensure!(
-        sweeps <= (1u64 << MAX_LEVEL) as f64,
+        sweeps <= 1e6,
         "run.burn_in",
-        "these chains would take over 1e12 sweeps to forget their starts; give a number, or init = \"stationary\""
+        "Gibbs chains take {sweeps:.1e} sweeps to forget their starts here; {advice}"
     );
     Ok(Some(sweeps as usize))
 }

@@ -141,7 +141,11 @@ def check_arviz_files(folder, draws):
         posterior.sel(chain=1).to_netcdf(folder / "a.nc", engine=engine, group="posterior")
         check_we_read(folder, "a.nc", draws[1:2], NAMES)
         posterior.stack(sample=("chain", "draw")).reset_index("sample").to_netcdf(folder / "a.nc", engine=engine)
-        check_we_refuse(folder / "a.nc", "`draw` dimension")
+        check_we_refuse(folder / "a.nc", "stacked")
+        ordered = posterior.transpose("chain", "draw", ...)
+        for names in [{"chain": "walker"}, {"draw": "iteration"}, {"chain": "Chain", "draw": "Draw"}]:
+            ordered.rename(names).to_netcdf(folder / "a.nc", engine=engine, group="posterior")
+            check_we_read(folder, "a.nc", draws, NAMES)
 
         kinds = {"b": diverging, "i": diverging.astype("i2") - 3, "f": draws[..., 0].astype("f4")}
         kinds["gaps"] = np.where(diverging, np.nan, 2.5)

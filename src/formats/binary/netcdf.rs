@@ -70,9 +70,11 @@ fn arrays(file: &H5File, group: &H5Group) -> Result<(Vec<Array>, Vec<String>), B
         .into_iter()
         .map(|name| open(&name).map(|it| (name, it)))
         .collect::<Result<_, _>>()?;
-    // Plain HDF5 has no dimensions at all. Where there are some, a missing one is really missing.
-    let has_dimensions = datasets.iter().any(|(_, dataset)| is_dimension(dataset));
-    let [has_chains, has_draws] = scales.each_ref().map(|scale| scale.is_some() || !has_dimensions);
+    let [names_chain, names_draw] = scales.each_ref().map(Option::is_some);
+    let is_one_chosen = !names_chain && open("chain").is_ok();
+    if !names_draw && (open("draw").is_ok() || scale("sample").is_some()) {
+        return Err("its chains and draws are one dimension; save the posterior before it is stacked".into());
+    }
     let (mut arrays, mut others, mut cost) = (Vec::new(), Vec::new(), 0.0);
     for (name, dataset) in datasets.into_iter().filter(|(_, dataset)| !is_dimension(dataset)) {
         let (shape, own) = (dataset.shape()?, attribute(&dataset, "_Netcdf4Coordinates"));
@@ -81,8 +83,10 @@ fn arrays(file: &H5File, group: &H5Group) -> Result<(Vec<Array>, Vec<String>), B
             Some(id) if own.len() == shape.len() => own.iter().position(|own| *own == id),
             _ => (usual < shape.len()).then_some(usual),
         };
+        let draw = place(ids[1], usize::from(names_chain || !names_draw || shape.len() > 1));
+        // Under any other name, the dimension before the draws is still that of the chains.
+        let has_chains = names_chain || (draw != Some(0) && !is_one_chosen);
         let chain = place(ids[0], 0).filter(|_| has_chains);
-        let draw = place(ids[1], usize::from(has_chains)).filter(|_| has_draws);
         let is_numeric = matches!(
             dataset.datatype()?,
             DatatypeMessage::FloatingPoint { .. }
@@ -118,15 +122,8 @@ pub(super) fn part(path: &Path) -> Result<Part<'_>> {
     let posterior =
         file.root_group().group("posterior").or_else(|_| file.dataset("draw").map(|_| file.root_group()));
     let (posterior, others) = read(&posterior.map_err(|_| Error::file(path, "has no `posterior` group"))?)?;
-    let size = posterior
-        .first()
-        .ok_or_else(|| {
-            Error::file(
-                path,
-                "has no variable with a `draw` dimension; save the posterior before it is stacked",
-            )
-        })?
-        .size();
+    let none = || Error::file(path, "has no numeric variable with a dimension for the draws");
+    let size = posterior.first().ok_or_else(none)?.size();
     if let Some(odd) = posterior.iter().find(|array| array.size() != size) {
         let (name, first) = (&odd.name, &posterior[0].name);
         return Err(Error::file(path, format!("`{name}` and `{first}` differ in their chains or draws")));

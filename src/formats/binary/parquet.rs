@@ -23,7 +23,7 @@ use super::panics::contained;
 use crate::draws::Draws;
 use crate::error::{Error, Result};
 use crate::formats::dialect::is_row_label;
-use crate::formats::frame::{Frame, Labels};
+use crate::formats::frame::{Frame, Labels, restart};
 use crate::formats::input::Input;
 use crate::{atomic, memory};
 
@@ -217,7 +217,7 @@ impl Frame for Columns<'_> {
             true => self.labels(index).ok()?.codes.into_iter().map(|code| code as f64).collect(),
             false => self.numbers(&[index]).ok()?.remove(0),
         };
-        (1..self.rows).find(|&row| labels[row] == labels[0])
+        restart(self.rows, |row| labels[row])
     }
 
     fn error(&self, row: usize, cause: impl Display) -> Error {

@@ -47,7 +47,11 @@ pub(super) fn page(record: &Record) -> Page {
         tables: vec![("Estimates".into(), export::summary_table(record, MAX_ROWS))],
         details: details.map(|(title, table)| (title.to_owned(), table)).collect(),
         recipe: Some(recipe(record)),
-        configs: record.config.iter().map(|config| ("config.toml".to_owned(), config.clone())).collect(),
+        configs: record
+            .config
+            .iter()
+            .map(|config| (crate::record::CONFIG.to_owned(), config.clone()))
+            .collect(),
         timing: export::throughput(record),
         provenance: Some(record.provenance.clone()),
     }

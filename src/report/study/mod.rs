@@ -37,7 +37,7 @@ pub(super) fn page(record: &StudyRecord) -> Page {
         ],
         tables: record.complete.then(|| ("Cells".to_owned(), table)).into_iter().collect(),
         recipe: Some(("With this folder as DIR, this runs the study again and compares it:".into(), command)),
-        configs: vec![("config.toml".into(), record.config.clone())],
+        configs: vec![(crate::record::CONFIG.into(), record.config.clone())],
         provenance: Some(record.provenance.clone()),
         ..Page::default()
     }
