@@ -23,6 +23,7 @@ struct Column {
     name: String,
     /// Where its cell is in a row.
     cell: usize,
+    is_named: bool,
     is_text: bool,
 }
 
@@ -184,8 +185,14 @@ impl<'a> Table<'a> {
             if label == Some(cell) || dialect::is_row_label(&name) {
                 self.label = self.label.or((content != 0).then_some(cell));
             } else if !name.is_empty() || content != 0 {
+                let is_named = !name.is_empty();
                 let name = if name.is_empty() { format!("V{}", self.columns.len() + 1) } else { name };
-                self.columns.push(Column { name, cell, is_text: content & (WORDS | NUMBERS) == WORDS });
+                self.columns.push(Column {
+                    name,
+                    cell,
+                    is_named,
+                    is_text: content & (WORDS | NUMBERS) == WORDS,
+                });
             }
         }
         self.has_header = has_header;
@@ -343,8 +350,12 @@ impl Frame for Table<'_> {
     }
 
     fn restart(&self) -> Option<usize> {
-        let cell = self.label?;
-        restart(self.rows(), |row| self.cells(row).nth(cell).map(|cell| cell.bytes))
+        // The inner levels of a pandas index follow the first, and have no names either.
+        let first = self.label?;
+        let is_level =
+            |cell: &usize| self.columns.iter().all(|column| column.cell != *cell || !column.is_named);
+        let labels = |cell| restart(self.rows(), |row| self.cells(row).nth(cell).map(|cell| cell.bytes));
+        (first..self.width).take_while(is_level).find_map(labels)
     }
 
     fn error(&self, row: usize, cause: impl Display) -> Error {

@@ -212,12 +212,13 @@ impl Frame for Columns<'_> {
     }
 
     fn restart(&self) -> Option<usize> {
-        let index = Some(self.width).filter(|&index| index < self.columns.len())?;
-        let labels = match self.is_text(index) {
-            true => self.labels(index).ok()?.codes.into_iter().map(|code| code as f64).collect(),
-            false => self.numbers(&[index]).ok()?.remove(0),
-        };
-        restart(self.rows, |row| labels[row])
+        (self.width..self.columns.len()).find_map(|level| {
+            let labels = match self.is_text(level) {
+                true => self.labels(level).ok()?.codes.into_iter().map(|code| code as f64).collect(),
+                false => self.numbers(&[level]).ok()?.remove(0),
+            };
+            restart(self.rows, |row| labels[row])
+        })
     }
 
     fn error(&self, row: usize, cause: impl Display) -> Error {
