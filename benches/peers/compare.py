@@ -1,4 +1,4 @@
-"""Times gibbsbench beside its peers, and prints the table of docs/performance.md.
+"""Times gibbsbench beside its peers, and prints the first two tables of docs/performance.md.
 
 Usage: compare.py BINARY [SCALE]. SCALE shrinks every job, for a trial. It needs cargo and NumPy, and
 uses ArviZ and stansummary if they are installed. Run it while nothing else is running.
@@ -58,12 +58,12 @@ def ours(scratch: Path, *arguments: str | Path) -> float:
     return best(once, 5)
 
 
-def our_run(scratch: Path, dim: int, chains: int, draws: int, store: bool) -> float:
+def our_run(scratch: Path, dim: int, chains: int, draws: int, *flags: str, store: bool) -> float:
     precision = [[1 / (1 + abs(i - j)) for j in range(dim)] for i in range(dim)]
     model = "correlation = 0.8" if dim == 2 else f"precision = {precision}"
     run = f"chains = {chains}\ndraws = {draws}\nstore = {str(store).lower()}"
     (scratch / "run.toml").write_text(f'[model]\nkind = "gaussian"\n{model}\n[run]\n{run}\n')
-    return ours(scratch, "run", "run.toml", "--no-report")
+    return ours(scratch, "run", "run.toml", "--no-report", *flags)
 
 
 def autoregression(shape: tuple[int, int, int], slope: float) -> NDArray[np.float64]:
@@ -92,7 +92,7 @@ def scaled(draws: int) -> int:
     return max(20, int(draws * SCALE))
 
 
-def main(scratch: Path) -> None:
+def beside_peers(scratch: Path) -> None:
     peers = build_peers()
 
     def rust(*arguments: object) -> float:
@@ -134,5 +134,27 @@ def main(scratch: Path) -> None:
     )
 
 
+def by_level_and_threads(scratch: Path) -> None:
+    """A cap above the CPU's level changes nothing, so `avx512` is the best that there is."""
+    caps = {"Baseline": "baseline", "Best": "avx512"}
+    settings = {
+        f"{name}, {threads}": [f"--simd={cap}", f"--threads={threads}"]
+        for name, cap in caps.items()
+        for threads in (1, 2)
+    }
+    np.save(scratch / "draws.npy", autoregression((4, scaled(1000), 1000), 0.64))
+    jobs: dict[str, Callable[..., float]] = {
+        "Sampling, 2 dimensions": partial(our_run, scratch, 2, 1024, scaled(200_000), store=False),
+        "Sampling, 64 dimensions": partial(our_run, scratch, 64, 256, scaled(20_000), store=False),
+        "Summary of 1,000 variables": partial(ours, scratch, "diagnose", "draws.npy"),
+        "Whole run": partial(our_run, scratch, 2, 64, scaled(100_000), store=True),
+        "Eight schools": partial(ours, scratch, "run", "eight-schools", "--no-report"),
+    }
+    print(f"\n| SIMD level, threads | {' | '.join(settings)} |\n|---|{'--:|' * len(settings)}")
+    for name, job in jobs.items():
+        print(f"| {name} | {' | '.join(f'{job(*flags):.3g} s' for flags in settings.values())} |", flush=True)
+
+
 with tempfile.TemporaryDirectory() as temporary:
-    main(Path(temporary))
+    beside_peers(Path(temporary))
+    by_level_and_threads(Path(temporary))
