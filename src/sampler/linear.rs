@@ -51,24 +51,19 @@ impl LinearGibbs {
     ) -> Self {
         let blocks: Vec<_> = blocks.iter().map(|block| compile(precision, block, overrelaxation)).collect();
         let slots = blocks.iter().flatten().map(|formula| formula.target + 1).max().unwrap_or(0);
-        let mut newest = 0;
-        let plan = if scan.is_deterministic() {
-            let sweep: Vec<_> =
-                scan.order(blocks.len()).into_iter().flat_map(|block| blocks[block].clone()).collect();
-            newest = sweep[sweep.len() - 1].target;
-            if is_dense(precision) {
-                Plan::Panels(Panels { sweep, ..Panels::default() })
-            } else {
-                let assign = |formula: Formula| {
-                    let before = std::mem::replace(&mut newest, formula.target);
-                    Assignment::new(formula, Some(before))
-                };
-                Plan::Assignments(vec![sweep.into_iter().map(assign).collect()])
-            }
-        } else {
+        let visits = Vec::from_iter(scan.order(blocks.len()).into_iter().flat_map(|block| &blocks[block]));
+        let newest = visits[visits.len() - 1].target;
+        let plan = if !scan.is_deterministic() {
             let assign =
                 |block: Vec<_>| block.into_iter().map(|formula| Assignment::new(formula, None)).collect();
             Plan::Assignments(blocks.into_iter().map(assign).collect())
+        } else if is_dense(precision) {
+            Plan::Panels(Panels { sweep: visits.into_iter().cloned().collect(), ..Panels::default() })
+        } else {
+            let before = std::iter::once(newest).chain(visits.iter().map(|formula| formula.target));
+            let assign =
+                |(&formula, before): (&&Formula, usize)| Assignment::new(formula.clone(), Some(before));
+            Plan::Assignments(vec![visits.iter().zip(before).map(assign).collect()])
         };
         Self { mean: mean.to_vec(), slots, scan, newest, plan }
     }

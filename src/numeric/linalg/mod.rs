@@ -1,0 +1,139 @@
+//! Linear algebra that skips zeros and gives the same bits on every CPU.
+
+mod cholesky;
+mod product;
+
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+
+pub(crate) use cholesky::Cholesky;
+pub(crate) use product::multiply;
+
+use crate::workers::vectorized;
+
+pub(crate) type Dense = DMatrix<f64>;
+
+/// A symmetric matrix, as the non-zero `(column, value)` pairs of each row.
+pub(crate) type Sparse = Vec<Vec<(usize, f64)>>;
+
+/// The non-zeros of the symmetric matrix with these entries.
+pub(crate) fn sparse(size: usize, entry: impl Fn(usize, usize) -> f64) -> Sparse {
+    (0..size)
+        .map(|i| (0..size).map(|j| (j, entry(i, j))).filter(|(_, value)| *value != 0.0).collect())
+        .collect()
+}
+
+/// Whether a matrix is better summed with its zeros, in vectors. That rounds differently, so the answer
+/// is part of a seed's draws.
+pub(crate) fn is_dense(matrix: &Sparse) -> bool {
+    matrix.len() > SHORT && 3 * matrix.iter().map(Vec::len).sum::<usize>() > matrix.len().pow(2)
+}
+
+/// The rows and columns of `matrix` that `block` lists, in that order.
+pub(crate) fn submatrix(matrix: &Sparse, block: &[usize]) -> Sparse {
+    sparse(block.len(), |i, j| {
+        let row = &matrix[block[i]];
+        row.binary_search_by_key(&block[j], |(column, _)| *column).map_or(0.0, |found| row[found].1)
+    })
+}
+
+/// The dot product, as eight interleaved sums so that it can be vectorised.
+#[inline(always)]
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    interleaved([a, b, b], |a, b, _| a * b)
+}
+
+/// Sums of up to this many terms gain nothing from vectors.
+const SHORT: usize = 16;
+
+/// The dot product of `weights` and `x - origin`. `x` may be longer than the others.
+#[inline(always)]
+pub(crate) fn dot_about(weights: &[f64], x: &[f64], origin: &[f64]) -> f64 {
+    #[inline(always)]
+    fn term(weight: f64, x: f64, origin: f64) -> f64 {
+        weight * (x - origin)
+    }
+    #[inline(never)]
+    fn long(weights: &[f64], x: &[f64], origin: &[f64]) -> f64 {
+        vectorized!(interleaved([weights, &x[..weights.len()], origin], term))
+    }
+    if weights.len() > SHORT {
+        return long(weights, x, origin);
+    }
+    weights.iter().zip(x).zip(origin).map(|((&weight, &x), &origin)| term(weight, x, origin)).sum()
+}
+
+#[inline(always)]
+fn interleaved([a, b, c]: [&[f64]; 3], term: impl Fn(f64, f64, f64) -> f64) -> f64 {
+    let ((a, a_rest), (b, b_rest), (c, c_rest)) =
+        (a.as_chunks::<8>(), b.as_chunks::<8>(), c.as_chunks::<8>());
+    let rest = a_rest.iter().zip(b_rest).zip(c_rest).map(|((&a, &b), &c)| term(a, b, c)).sum();
+    if a.is_empty() {
+        return rest;
+    }
+    let mut sums = [0.0; 8];
+    for ((a, b), c) in a.iter().zip(b).zip(c) {
+        for k in 0..8 {
+            sums[k] += term(a[k], b[k], c[k]);
+        }
+    }
+    sums.iter().sum::<f64>() + rest
+}
+
+/// The sum, taken as in [`dot`].
+#[inline(always)]
+pub(crate) fn sum(values: &[f64]) -> f64 {
+    values.chunks(256).map(|values| dot(values, &[1.0; 256][..values.len()])).sum()
+}
+
+/// `y += factor x`.
+#[inline(always)]
+pub(crate) fn add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
+    y.iter_mut().zip(x).for_each(|(y, x)| *y += factor * x);
+}
+
+/// Applies `change` to each column, in parallel if there is enough to do.
+pub(crate) fn for_each_column(matrix: &mut Dense, change: impl Fn(&mut [f64]) + Send + Sync) {
+    let rows = matrix.nrows();
+    matrix.as_mut_slice().par_chunks_mut(rows).with_min_len((1 << 13) / rows + 1).for_each(change);
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::random::{Purpose, normal, stream};
+
+    #[test]
+    fn agrees_with_nalgebra_on_matrices_with_ragged_bands() {
+        let mut rng = stream(1, 0, Purpose::Data);
+        for size in 1..40 {
+            let density = rng.random::<f64>();
+            let root = Dense::from_fn(size, size, |_, _| {
+                if rng.random_bool(density / 2.0) { normal(&mut rng) } else { 0.0 }
+            });
+            let banded = Dense::from_fn(size, size, |i, j| f64::from(i.abs_diff(j) < 4) * root[(i, j)]);
+            assert!([&root, &banded].iter().all(|&a| (multiply(a, &root) - a * &root).amax() < 1e-12));
+
+            let matrix = &root * root.transpose() + Dense::identity(size, size);
+            let ours = Cholesky::new(&sparse(size, |i, j| matrix[(i, j)])).unwrap();
+            let theirs = matrix.cholesky().unwrap();
+            assert!((ours.inverse() - theirs.inverse()).amax() < 1e-12);
+            assert!((ours.log_determinant() - theirs.ln_determinant()).abs() < 1e-10);
+            let mut upper = Dense::identity(size, size);
+            for_each_column(&mut upper, |column| ours.multiply_upper(column));
+            assert!((upper - theirs.l().transpose()).amax() < 1e-12);
+        }
+    }
+
+    #[test]
+    fn a_dot_product_about_an_origin_is_exact_for_whole_numbers() {
+        for len in 0..70 {
+            let values = |scale: usize| Vec::from_iter((1..=len).map(|k| (scale * k) as f64));
+            let x = [values(5), vec![f64::NAN]].concat();
+            let squares = len * (len + 1) * (2 * len + 1) / 6;
+            assert_eq!(dot_about(&values(1), &x, &values(3)), 2.0 * squares as f64);
+        }
+    }
+}
