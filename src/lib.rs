@@ -20,7 +20,7 @@
 //!
 //! For R-hat and ESS alone, see [`diagnostics`]; to bring your own model, [`Posterior`].
 //!
-//! With `default-features = false` there is no command line, no report and no binary file format.
+//! With `default-features = false` there is no command line, report, JUnit XML or binary file format.
 
 mod atomic;
 pub mod bench;

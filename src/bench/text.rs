@@ -153,6 +153,7 @@ impl BenchRecord {
     }
 
     /// JUnit XML, with a test case for each config.
+    #[cfg(feature = "report")]
     pub fn junit(&self) -> String {
         use crate::export::junit::{TestCase, suite};
         let case = |it: &Benchmark| TestCase {
