@@ -8,14 +8,13 @@ use super::record::{BenchRecord, Benchmark, Interval};
 use crate::error::Result;
 use crate::experiment::Experiment;
 use crate::export::csv::{number_cell, text_cell, to_csv};
-use crate::folder::Folder;
+use crate::folder::{Folder, config_folder};
 use crate::record::{CONFIG, SUMMARY, sha256, to_json};
 use crate::text::significant;
 
 /// Writes a config, with every default filled in, and its data. Returns the config's path.
 pub(super) fn write_config(folder: &Folder, experiment: &Experiment) -> Result<PathBuf> {
-    folder.write(CONFIG, experiment.stored_config())?;
-    experiment.data_copies().iter().try_for_each(|(name, bytes)| folder.write(name, bytes))?;
+    experiment.stored_files().iter().try_for_each(|(name, bytes)| folder.write(name, bytes))?;
     Ok(folder.path().join(CONFIG))
 }
 
@@ -43,12 +42,9 @@ impl BenchRecord {
     pub fn check_folder(folder: &Folder, experiments: &[Experiment]) -> Result<()> {
         folder.check(|_| false)?;
         folder.file(SUMMARY)?;
-        for (experiment, k) in experiments.iter().zip(1..) {
-            let inner = if experiments.len() > 1 { format!("config-{k}/") } else { String::new() };
-            let config = experiment.stored_config();
-            for (name, bytes) in
-                experiment.data_copies().into_iter().chain([(CONFIG.into(), config.as_bytes())])
-            {
+        for (index, experiment) in experiments.iter().enumerate() {
+            let inner = config_folder(index, experiments.len()).map(|name| name + "/").unwrap_or_default();
+            for (name, bytes) in &experiment.stored_files() {
                 folder.is_input(&format!("{inner}{name}"), bytes)?;
             }
         }
@@ -63,8 +59,9 @@ impl BenchRecord {
         Self::check_folder(folder, experiments)?;
         folder.begin(self)?;
         folder.write(SUMMARY, self.summary_csv())?;
-        for (experiment, k) in experiments.iter().zip(1..) {
-            let inner = (experiments.len() > 1).then(|| folder.inner(&format!("config-{k}"))).transpose()?;
+        for (index, experiment) in experiments.iter().enumerate() {
+            let inner =
+                config_folder(index, experiments.len()).map(|name| folder.inner(&name)).transpose()?;
             write_config(inner.as_ref().unwrap_or(folder), experiment)?;
         }
         Ok(())

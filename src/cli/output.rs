@@ -24,9 +24,8 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// Replaces the report in a folder whose record has just been saved, or with `--no-report` removes it.
+    /// Writes the report of a result that has just been saved, unless `--no-report` was given.
     pub fn report(&self, folder: &Folder, draw: impl FnOnce() -> Report) -> Result<()> {
-        folder.discard_report()?;
         if self.no_report { Ok(()) } else { draw().save(folder) }
     }
 }

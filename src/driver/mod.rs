@@ -71,7 +71,7 @@ fn sample_share(
     mut share: Share,
 ) -> Vec<Effort> {
     let (variables, draws) = (share.keep.names.len(), share.keep.layout.draws);
-    let block_rows = (BLOCK / (variables * most_lanes)).max(8).min(draws);
+    let block_rows = block_rows(variables * most_lanes, draws);
     let mut block = Aligned::zeros(block_rows * variables * most_lanes);
     let mut start = vec![0.0; variables];
     let mut reporter = Reporter::new(schedule.progress);
@@ -103,7 +103,7 @@ fn sample_share(
 /// Passes the variables at `places`, of draws that were made elsewhere, through the same sums and picks.
 pub(crate) fn replay(draws: &Draws, places: &[usize], keep: Keep) -> Kept {
     let variables = places.len();
-    let block_rows = (BLOCK / variables).max(8).min(draws.draws());
+    let block_rows = block_rows(variables, draws.draws());
     let mut sink = Sink::new(keep);
     sink.shares(draws.chains().div_ceil(32 * rayon::current_num_threads())).into_par_iter().for_each(
         |mut share| {
@@ -125,6 +125,11 @@ pub(crate) fn replay(draws: &Draws, places: &[usize], keep: Keep) -> Kept {
         },
     );
     sink.finish(Vec::new())
+}
+
+/// The rows in a block, of `draws` rows that each hold `width` values.
+fn block_rows(width: usize, draws: usize) -> usize {
+    (BLOCK / width).max(8).min(draws)
 }
 
 /// `total`, cut into pieces of at most `size`.

@@ -59,6 +59,11 @@ impl Experiment {
             ),
         })
     }
+
+    /// Each variable's exact moments and quantiles, with nothing of how it mixes.
+    pub(crate) fn exact_marginals(&self) -> Vec<ExactVariable> {
+        exact_variables(self.posterior(), &Theory::unknown(self.names().len(), "not asked for"))
+    }
 }
 
 pub(super) fn exact_variables(posterior: &dyn Posterior, theory: &Theory) -> Vec<ExactVariable> {

@@ -50,10 +50,10 @@ fn high_rhat<'a>(
     let (variable, rhat) = worst(variables, |variable| variable.summary.rhat.or(variable.summary.rhat_basic))
         .filter(|(_, rhat)| *rhat > 1.01)?;
     let explanation = match variable.exact.as_ref()?.mixing.rhat_basic {
-        Some(typical) if variable.summary.ranking_changes_rhat() => {
-            format!("Converged chains of {draws} draws typically give {typical:.3} before ranking")
+        Some(typical) => {
+            let scale = if variable.summary.ranking_changes_rhat() { " before ranking" } else { "" };
+            format!("Converged chains of {draws} draws typically give {typical:.3}{scale}")
         }
-        Some(typical) => format!("Converged chains of {draws} draws typically give {typical:.3}"),
         None if status == Status::Pass => "Short chains give that even when they have converged".to_owned(),
         None => return None,
     };

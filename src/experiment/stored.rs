@@ -1,10 +1,11 @@
 //! An experiment as a result folder holds it: its filled-in config, and copies of its data.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use super::Experiment;
 use crate::config::Settings;
-use crate::record::{FILES, Provenance, sha256};
+use crate::record::{CONFIG, FILES, Provenance, sha256};
 
 impl Experiment {
     /// The settings, with each path changed to that of the file's copy.
@@ -19,6 +20,13 @@ impl Experiment {
     /// The config as TOML, with every default filled in.
     pub(crate) fn stored_config(&self) -> String {
         toml::to_string(&self.stored_settings()).expect("the settings came from TOML")
+    }
+
+    /// The name and contents of the config, and then of each data file.
+    pub(crate) fn stored_files(&self) -> Vec<(String, Cow<'_, [u8]>)> {
+        let config = (CONFIG.to_owned(), self.stored_config().into_bytes().into());
+        let data = self.data_copies().into_iter().map(|(name, bytes)| (name, bytes.into()));
+        std::iter::once(config).chain(data).collect()
     }
 
     /// Each data file's name in a result folder, and its contents.

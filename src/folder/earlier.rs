@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::config_folder;
 use crate::record::{self, CELLS, CHECKPOINTS, CONFIG, FIGURES, PAGE, RECORD, REPLICATES, SUMMARY};
 
 /// Whether a file begins by naming us as its generator.
@@ -45,16 +46,13 @@ pub(super) fn tables_and_configs(folder: &Path) -> Vec<PathBuf> {
         "study" if held.complete => &[CELLS, REPLICATES],
         _ => &[],
     };
-    let places: Vec<(PathBuf, &Value)> = match held.benchmarks.as_deref() {
-        None => vec![(folder.into(), &held.config)],
-        Some([only]) => vec![(folder.into(), &only.config)],
-        Some(several) => {
-            let places = (1..).zip(several).map(|(k, it)| (folder.join(format!("config-{k}")), &it.config));
-            places.filter(|(place, _)| !place.is_symlink()).collect()
+    let results = held.benchmarks.as_deref().unwrap_or(std::slice::from_ref(&held));
+    let configs = results.iter().enumerate().filter_map(|(index, Held { config, .. })| {
+        let inner = config_folder(index, results.len()).map(|name| folder.join(name));
+        if inner.as_ref().is_some_and(|inner| inner.is_symlink()) {
+            return None;
         }
-    };
-    let configs = places.into_iter().filter_map(|(place, config)| {
-        let path = place.join(CONFIG);
+        let path = inner.as_deref().unwrap_or(folder).join(CONFIG);
         let text = fs::read_to_string(&path).ok()?;
         let found = json!(text.parse::<toml::Table>().ok()?);
         let has_comments = text.matches('#').count() > found.to_string().matches('#').count();

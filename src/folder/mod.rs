@@ -113,10 +113,8 @@ impl Folder {
         self.check(|held| {
             held["kind"] == kind && held["digest"] == *record.digest && held["config"] == config
         })?;
-        let (summary, config) = (export::summary_csv(record), experiment.map(Experiment::stored_config));
-        let mut files = vec![(SUMMARY.to_owned(), summary.as_bytes())];
-        files.extend(config.iter().map(|config| (CONFIG.to_owned(), config.as_bytes())));
-        files.extend(experiment.into_iter().flat_map(Experiment::data_copies));
+        let mut files = vec![(SUMMARY.to_owned(), export::summary_csv(record).into_bytes().into())];
+        files.extend(experiment.into_iter().flat_map(Experiment::stored_files));
         files.iter().try_for_each(|(name, bytes)| self.is_input(name, bytes).map(drop))?;
         self.begin(record)?;
         files.iter().try_for_each(|(name, bytes)| self.write(name, bytes))
@@ -133,8 +131,7 @@ impl Folder {
     }
 
     /// Removes a report that we wrote, and the data of its figures.
-    #[doc(hidden)]
-    pub fn discard_report(&self) -> Result<()> {
+    pub(crate) fn discard_report(&self) -> Result<()> {
         earlier::report(&self.path).try_for_each(|path| self.remove(&path))
     }
 
@@ -196,6 +193,11 @@ impl Folder {
             Err(error) => Err(error),
         }
     }
+}
+
+/// The inner folder that holds config `index` of `count`, if there are several.
+pub(crate) fn config_folder(index: usize, count: usize) -> Option<String> {
+    (count > 1).then(|| format!("config-{}", index + 1))
 }
 
 /// Checks that writing `path` would not replace one of `inputs`.

@@ -13,8 +13,7 @@ use super::measures::Tally;
 use super::record::{CellRecord, Measure, Row, StudyRecord, Truth, label};
 use crate::atomic;
 use crate::error::{Error, Result};
-use crate::export::csv::text_cell;
-use crate::export::csv::{number_cell, to_csv};
+use crate::export::csv::{number_cell, text_cell, to_csv};
 use crate::folder::Folder;
 use crate::record::REPLICATES;
 

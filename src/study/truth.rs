@@ -1,29 +1,22 @@
 //! The exact values that the runs of a cell are measured against.
 
-use rayon::prelude::*;
-
 use super::Study;
 use super::cell::Cell;
 use super::record::Truth;
 use crate::error::Result;
 use crate::experiment::Experiment;
+use crate::record::ExactVariable;
 use crate::theory::{Depth, Mixing, Shape, Theory};
 
 impl Study {
     /// The variables' names and their exact values, by stage and then by variable.
     pub(super) fn truths(&self, cell: &Cell) -> Result<Vec<(String, Truth)>> {
         let experiment = self.experiment(cell)?;
-        let posterior = experiment.posterior();
-        let marginal = |i| {
-            let quantile = |p| Some(posterior.quantile(i, p));
-            [posterior.mean(i), posterior.sd(i), quantile(0.05), quantile(0.5), quantile(0.95)]
-                .map(|value| value.filter(|value| value.is_finite()))
-        };
-        let marginals: Vec<_> = (0..cell.variables).into_par_iter().map(marginal).collect();
+        let marginals = experiment.exact_marginals();
         let mut truths = Vec::new();
         for &draws in &cell.stages {
             let known = self.maker.is_declared().then(|| mixing(&experiment, draws)).flatten();
-            for (i, &[mean, sd, q5, median, q95]) in marginals.iter().enumerate() {
+            for (i, &ExactVariable { mean, sd, q5, median, q95, .. }) in marginals.iter().enumerate() {
                 let Mixing { ess_mean, rhat_basic, autocorrelation_time, .. } =
                     known.as_ref().map(|known| known[i].clone()).unwrap_or_default();
                 let truth = Truth { mean, sd, q5, median, q95, ess_mean, rhat_basic, autocorrelation_time };

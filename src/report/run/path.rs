@@ -88,17 +88,17 @@ fn traced(pair: &Pair, run: &Run) -> Option<Path> {
     let (lead, kind) = match (sees_updates, is_staircase) {
         (true, true) => (
             "The first chain from its start, one coordinate at a time: each move is one update of one of these \
-                 two variables, given all the others.",
+             two variables, given all the others.",
             if is_pair { "half-steps" } else { "updates" },
         ),
         (true, false) => (
             "The first chain from its start, one update at a time. A slanted move is an update that changes \
-                 both of these variables at once.",
+             both of these variables at once.",
             "updates",
         ),
         (false, _) => (
             "The first chain from its start. Single updates of this sampler cannot be seen, so each move is a \
-                 whole step.",
+             whole step.",
             "whole steps",
         ),
     };
@@ -109,11 +109,12 @@ fn traced(pair: &Pair, run: &Run) -> Option<Path> {
 fn kept(pair: &Pair) -> Option<Path> {
     let [x, y] = pair.shown.map(|shown| shown.chain(0));
     (pair.shown[0].stride == 1).then(|| Path {
-            points: x.iter().zip(y).take(MOVES + 1).map(|(x, y)| [*x, *y]).collect(),
-            burn_in: 0,
-            lead: "The first draws of the first chain. Single updates cannot be seen in them, so each move is a whole step.",
-            kind: "whole steps",
-        })
+        points: x.iter().zip(y).take(MOVES + 1).map(|(x, y)| [*x, *y]).collect(),
+        burn_in: 0,
+        lead: "The first draws of the first chain. Single updates cannot be seen in them, so each move is a \
+               whole step.",
+        kind: "whole steps",
+    })
 }
 
 /// A view of the points and the contours in which these keep their shape, if that takes little extra room.
