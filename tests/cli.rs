@@ -246,3 +246,17 @@ fn what_cannot_fit_under_a_cap_on_memory_is_refused() {
         assert!(output.status.code() == Some(2) && stderr.contains("of memory"), "{job}: {stderr}");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_full_disk_leaves_the_earlier_result_whole() {
+    let scratch = Scratch::new();
+    scratch.run("run bivariate --out a").exits(0);
+    let files = scratch.list("a");
+    let script = "trap '' XFSZ; ulimit -f 2; exec \"$0\" run bivariate --out a";
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_gibbsbench")]).current_dir(scratch.path(""));
+    assert_eq!(shell.output().unwrap().status.code(), Some(2));
+    assert_eq!(scratch.list("a"), files);
+    scratch.run("reproduce a").exits(0);
+}

@@ -57,7 +57,7 @@ impl BenchRecord {
     /// As for [`BenchRecord::check_folder`].
     pub fn save(&self, folder: &Folder, experiments: &[Experiment]) -> Result<()> {
         Self::check_folder(folder, experiments)?;
-        folder.begin(self)?;
+        folder.begin(self, &[])?;
         folder.write(SUMMARY, self.summary_csv())?;
         for (index, experiment) in experiments.iter().enumerate() {
             let inner =

@@ -116,18 +116,21 @@ impl Folder {
         let mut files = vec![(SUMMARY.to_owned(), export::summary_csv(record).into_bytes().into())];
         files.extend(experiment.into_iter().flat_map(Experiment::stored_files));
         files.iter().try_for_each(|(name, bytes)| self.is_input(name, bytes).map(drop))?;
-        self.begin(record)?;
+        self.begin(record, &Vec::from_iter(files.iter().map(|(name, _)| name.as_str())))?;
         files.iter().try_for_each(|(name, bytes)| self.write(name, bytes))
     }
 
-    /// Makes the folder a result's: removes what an earlier one wrote, and writes the record. That goes
-    /// first, so that an interrupted folder is still known as this result's.
-    pub(crate) fn begin(&self, record: &impl Serialize) -> Result<()> {
+    /// Makes the folder a result's: writes the record, and removes an earlier result's files but those that
+    /// are `coming`. The record goes first, so that an interrupted folder is still known as this result's,
+    /// and nothing is lost if it cannot be written.
+    pub(crate) fn begin(&self, record: &impl Serialize, coming: &[&str]) -> Result<()> {
         self.file(RECORD)?;
         self.create()?;
+        let mut stale = earlier::tables_and_configs(&self.path);
+        stale.retain(|path| coming.iter().all(|name| *path != self.path.join(name)));
+        self.write(RECORD, record::to_json(record))?;
         self.discard_report()?;
-        earlier::tables_and_configs(&self.path).into_iter().try_for_each(|path| self.remove(&path))?;
-        self.write(RECORD, record::to_json(record))
+        stale.iter().try_for_each(|path| self.remove(path))
     }
 
     /// Removes a report that we wrote, and the data of its figures.

@@ -129,7 +129,7 @@ impl Study {
     /// are replaced together.
     pub(super) fn claim(&self, folder: &Folder) -> Result<()> {
         if !self.check(folder)? {
-            folder.begin(&self.record(None))?;
+            folder.begin(&self.record(None), &[])?;
         }
         self.copy_data(folder)
     }
