@@ -5,12 +5,17 @@ use std::sync::Arc;
 use crate::error::{Error, Result};
 
 /// The draws of some variables, from chains of equal length. Clones share the values.
+///
+/// Chains are taken to be independent and draws to count equally, unless [`Draws::in_ensembles`] or
+/// [`Draws::with_log_weights`] says otherwise.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Draws {
     names: Vec<String>,
     chains: usize,
     draws: usize,
     values: Arc<Vec<f64>>,
+    ensemble: usize,
+    weights: Option<Arc<Vec<f64>>>,
 }
 
 impl Draws {
@@ -20,7 +25,7 @@ impl Draws {
     /// If there are no values, or they do not divide into the variables and chains.
     pub fn new(names: Vec<String>, chains: usize, values: Vec<f64>) -> Result<Self> {
         let draws = draws_per_chain(names.len(), chains, values.len())?;
-        Ok(Self { names, chains, draws, values: Arc::new(values) })
+        Ok(Self { names, chains, draws, values: Arc::new(values), ensemble: 1, weights: None })
     }
 
     /// Takes `rows` in the order that a sampler makes them: by chain, then draw, then variable.
@@ -39,7 +44,58 @@ impl Draws {
                 }
             }
         }
-        Ok(Self { names, chains, draws, values: Arc::new(values) })
+        Self::new(names, chains, values)
+    }
+
+    /// Says that each `size` neighbouring chains depend on each other, as walkers or antithetic pairs do.
+    ///
+    /// # Errors
+    /// If the chains do not divide into ensembles of that size.
+    pub fn in_ensembles(self, size: usize) -> Result<Self> {
+        if size == 0 || !self.chains.is_multiple_of(size) {
+            return Err(Error::Input(format!(
+                "{} chains do not make whole ensembles of {size}",
+                self.chains
+            )));
+        }
+        Ok(Self { ensemble: size, ..self })
+    }
+
+    /// Gives each draw the log of an importance weight, chain after chain, up to one constant for all.
+    /// Minus infinity is a weight of 0.
+    ///
+    /// # Errors
+    /// If there is not one for each draw, one is NaN or plus infinity, or every weight is 0.
+    pub fn with_log_weights(self, mut weights: Vec<f64>) -> Result<Self> {
+        let (given, wanted) = (weights.len(), self.chains * self.draws);
+        if given != wanted {
+            return Err(Error::Input(format!("there are {given} weights for {wanted} draws")));
+        }
+        if let Some(bad) = weights.iter().position(|log| log.is_nan() || *log == f64::INFINITY) {
+            let (chain, draw) = (bad / self.draws + 1, bad % self.draws + 1);
+            return Err(Error::Input(format!(
+                "the log weight of draw {draw} of chain {chain} is {}",
+                weights[bad]
+            )));
+        }
+        let largest = weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        if largest == f64::NEG_INFINITY {
+            return Err(Error::Input("every weight is 0".into()));
+        }
+        weights.iter_mut().for_each(|weight| *weight = libm::exp(*weight - largest));
+        let mean = weights.iter().sum::<f64>() / wanted as f64;
+        weights.iter_mut().for_each(|weight| *weight /= mean);
+        Ok(Self { weights: Some(Arc::new(weights)), ..self })
+    }
+
+    /// How many neighbouring chains depend on each other: 1 if the chains are independent.
+    pub fn ensemble(&self) -> usize {
+        self.ensemble
+    }
+
+    /// Each draw's importance weight, chain after chain, scaled to a mean of 1.
+    pub fn weights(&self) -> Option<&[f64]> {
+        self.weights.as_deref().map(Vec::as_slice)
     }
 
     /// The same draws under as many other names.

@@ -1,20 +1,19 @@
 //! Summarising, and judging, draws that were made elsewhere.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::assess::{summarize, timing};
-use super::{Experiment, MAX_SQUARE, Retained, Run, cached, notes};
+use super::names::{find, name_by_position};
+use super::{Experiment, MAX_SQUARE, Run};
 use crate::diagnostics::{self, Options};
 use crate::draws::Draws;
 use crate::driver;
 use crate::error::{Error, Result};
 use crate::formats::{ReadOptions, read_draws};
 use crate::model::MAX_VARIABLES;
-use crate::record::{Record, Source};
-use crate::theory::{Approach, Depth, Shape};
+use crate::record::Source;
 
 /// How to diagnose files of draws.
 #[derive(Debug, Default)]
@@ -113,93 +112,4 @@ impl Experiment {
     pub fn judge(&self, draws: Draws) -> Result<Run> {
         Diagnosis { against: Some(self), multivariate: self.detailed, ..Diagnosis::default() }.of_draws(draws)
     }
-
-    /// `places` has the place in `draws` of each of the model's variables that is there.
-    fn judge_found(
-        &self,
-        record: &mut Record,
-        draws: &Draws,
-        places: &[Option<usize>],
-        lags: usize,
-    ) -> Option<Retained> {
-        let (present, missing): (Vec<usize>, Vec<usize>) =
-            (0..places.len()).partition(|&i| places[i].is_some());
-        let experiment = if missing.is_empty() { self } else { &self.restricted_to(present.clone()) };
-        let places: Vec<usize> = places.iter().flatten().copied().collect();
-
-        let shape = Shape {
-            chains: draws.chains(),
-            draws: draws.draws(),
-            thin: 1,
-            lags: lags.max(1).min(draws.draws() - 1),
-        };
-        record.source = Source::Library { same_sampler: self.same_sampler };
-        // Without a claim nothing depends on the shape, so a study's checkpoints share one answer.
-        let claimed = self.same_sampler.then(|| experiment.know(shape, Some(Depth::Full)));
-        let known = claimed
-            .as_ref()
-            .unwrap_or_else(|| cached(&experiment.setup.known[0], || experiment.know(shape, None)));
-        let kept = driver::replay(draws, &places, experiment.keep(shape, false, false, known.has_steps()));
-        let retained = experiment.judge_kept(record, &places, kept, known, Approach::default());
-        record.notes = notes::explain(record);
-        if let Some(&first) = missing.first() {
-            let (name, others) = (&self.names()[first], missing.len() - 1);
-            let others = if others > 0 {
-                format!(" and {others} more of the model's variables")
-            } else {
-                String::new()
-            };
-            record.notes.push(format!("The draws lack {name}{others}, so the rest were judged one by one."));
-        }
-        Some(Retained { experiment: self.clone(), in_model: present, ..retained? })
-    }
-}
-
-fn name_by_position(draws: Draws, names: &[String]) -> Result<Draws> {
-    let (found, wanted) = (draws.names().len(), names.len());
-    if found != wanted {
-        return Err(Error::Input(format!(
-            "its {found} columns have no names, and the model has {wanted} variables to match them to"
-        )));
-    }
-    Ok(draws.renamed(names.to_vec()))
-}
-
-/// The place of each of the model's variables among `names`. Where no name is the same, one that differs
-/// in letter case or punctuation alone will do, as R's `x.1.` does for `x[1]`.
-fn find(model: &[String], names: &[String]) -> Result<Vec<Option<usize>>> {
-    // The runs of letters and of digits, so that `x[1,2]` is not taken for `x[12]`.
-    let bare = |name: &str| -> Vec<String> {
-        let characters: Vec<char> = name.to_lowercase().chars().collect();
-        let runs = characters
-            .chunk_by(|a, b| (a.is_alphabetic(), a.is_numeric()) == (b.is_alphabetic(), b.is_numeric()));
-        runs.filter(|run| run[0].is_alphanumeric()).map(String::from_iter).collect()
-    };
-    let mut by_bare_name = HashMap::<_, Vec<usize>>::new();
-    names
-        .iter()
-        .enumerate()
-        .for_each(|(place, name)| by_bare_name.entry(bare(name)).or_default().push(place));
-    let place = |name: &String| {
-        let alike = by_bare_name.get(&bare(name))?;
-        alike.iter().copied().find(|&place| names[place] == *name).or((alike.len() == 1).then_some(alike[0]))
-    };
-    for stem in model.iter().filter_map(|name| name.strip_suffix("[1]")) {
-        if let Some(zeroth) = place(&format!("{stem}[0]")) {
-            let zeroth = &names[zeroth];
-            return Err(Error::Input(format!(
-                "it has `{zeroth}`, but the model counts from 1; rename the columns from {stem}[1] on"
-            )));
-        }
-    }
-    let places: Vec<_> = model.iter().map(place).collect();
-    if places.iter().all(Option::is_none) {
-        let few = |names: &[String]| names[..names.len().min(5)].join(", ");
-        return Err(Error::Input(format!(
-            "none of its variables ({}) is one of the model's ({})",
-            few(names),
-            few(model)
-        )));
-    }
-    Ok(places)
 }
