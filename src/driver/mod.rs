@@ -17,7 +17,7 @@ use sink::{Recorder, Share, Sink};
 
 use crate::draws::Draws;
 use crate::numeric::aligned::Aligned;
-use crate::sampler::{Effort, Kernel};
+use crate::sampler::{Effort, Kernel, add_effort};
 use crate::starts::Starts;
 
 /// Values per block: enough to pay for a call, and few enough to stay in cache.
@@ -135,17 +135,4 @@ fn block_rows(width: usize, draws: usize) -> usize {
 /// `total`, cut into pieces of at most `size`.
 fn pieces(total: usize, size: usize) -> impl Iterator<Item = usize> {
     (0..total).step_by(size).map(move |done| size.min(total - done))
-}
-
-fn add_effort(mut total: Vec<Effort>, more: Vec<Effort>) -> Vec<Effort> {
-    if total.is_empty() {
-        return more;
-    }
-    for (total, more) in total.iter_mut().zip(more) {
-        total.updates += more.updates;
-        total.proposals += more.proposals;
-        total.accepted += more.accepted;
-        total.evaluations += more.evaluations;
-    }
-    total
 }

@@ -24,4 +24,4 @@ pub(crate) use kernel::{Group, Kernel, OneByOne};
 pub(crate) use linear::LinearGibbs;
 pub(crate) use random_walk::random_walk;
 pub(crate) use settings::{Kind, SamplerSettings, Scan, Update};
-pub(crate) use update::Updater;
+pub(crate) use update::{Updater, add_effort};

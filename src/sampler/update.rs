@@ -28,6 +28,27 @@ impl Tally {
     }
 }
 
+/// Adds up the work on each variable by each method. Chains need not list the same ones, since a random
+/// scan may miss a variable, so the total is put in order of variable and then of method.
+pub(crate) fn add_effort(mut total: Vec<Effort>, more: Vec<Effort>) -> Vec<Effort> {
+    fn kind(effort: &Effort) -> (Option<usize>, &str) {
+        (effort.variable, &effort.method)
+    }
+    total.extend(more);
+    total.sort_by(|a, b| kind(a).cmp(&kind(b)));
+    total.dedup_by(|more, sum| {
+        let is_same = kind(more) == kind(sum);
+        if is_same {
+            sum.updates += more.updates;
+            sum.proposals += more.proposals;
+            sum.accepted += more.accepted;
+            sum.evaluations += more.evaluations;
+        }
+        is_same
+    });
+    total
+}
+
 /// One chain's means of updating a variable from its conditional.
 #[derive(Clone)]
 pub(crate) struct Updater {
@@ -163,6 +184,19 @@ mod tests {
         let cdf =
             |t: f64| if t < -30.0 { (0.001 * t - libm::lgamma(1.001)).exp() } else { exact.cdf(t.exp()) };
         assert_invariant(&LogGamma(Gamma { shape: 0.001, rate: 1.0 }), cdf);
+    }
+
+    #[test]
+    fn effort_is_added_by_variable_whichever_a_chain_missed() {
+        for threads in [1, 3] {
+            let config = crate::Config::built_in("eight-schools").unwrap();
+            let changes = ["sampler.scan=random", "sampler.update=slice", "run.draws=1", "run.burn_in=0"];
+            let config = changes.into_iter().try_fold(config, crate::Config::set).unwrap();
+            let run = || crate::Experiment::new(&config)?.run();
+            let record = crate::Workers::new(Some(threads), None).unwrap().install(run).unwrap().record;
+            assert!(record.effort.iter().map(|effort| effort.variable).eq((0..10).map(Some)));
+            assert_eq!(record.effort.iter().map(|effort| effort.updates).sum::<u64>(), 64 * 10);
+        }
     }
 
     #[test]
