@@ -206,7 +206,12 @@ fn files_are_matched_by_name_and_options_choose_what_is_kept() {
     let with = |variables: &[&str], burn_in, trim| {
         read_with(
             &files,
-            &ReadOptions { variables: variables.iter().map(|&name| name.into()).collect(), burn_in, trim },
+            &ReadOptions {
+                variables: variables.iter().map(|&name| name.into()).collect(),
+                burn_in,
+                trim,
+                ..ReadOptions::default()
+            },
         )
     };
     assert_eq!(shown(with(&["tau", "mu"], 0, true)), "mu: 1 5 | -1 -5; tau: 4 8 | -4 -8");

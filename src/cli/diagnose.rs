@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use clap::Args;
 use gibbsbench::diagnostics::Options;
 use gibbsbench::folder::Folder;
-use gibbsbench::formats::ReadOptions;
 use gibbsbench::{Diagnosis, Error, Experiment, Result, Status};
 
 use super::options::{Display, Overrides};
 use super::output::Output;
 use super::print;
+use super::reading::Reading;
 
 /// Summarise any tool's draws; with --against, judge them too
 #[derive(Args)]
@@ -22,15 +22,6 @@ pub struct Arguments {
     /// CmdStan CSV, CODA, tables, .npy, Parquet or ArviZ's netCDF
     #[arg(required = true)]
     files: Vec<PathBuf>,
-    /// The variables to keep: names, arrays such as theta, or patterns with * and ?
-    #[arg(long, value_name = "NAMES")]
-    variables: Vec<String>,
-    /// Drop this many draws from the start of each chain
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    burn_in: usize,
-    /// Cut chains of unequal length to the shortest
-    #[arg(long)]
-    trim: bool,
     /// Further quantiles, such as 0.025,0.975
     #[arg(long, value_name = "P", value_delimiter = ',')]
     quantiles: Vec<f64>,
@@ -49,6 +40,8 @@ pub struct Arguments {
     /// Claim that the draws are consecutive sweeps of the config's sampler, and test that too
     #[arg(long, requires = "against")]
     same_sampler: bool,
+    #[command(flatten)]
+    reading: Reading,
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
@@ -73,11 +66,10 @@ impl Arguments {
         let folder = destination.out.as_ref().map(|out| Folder::new(out, destination.force, inputs.clone()));
         self.output.check(&inputs)?;
 
-        let variables = self.variables.iter().flat_map(|list| split_names(list)).collect();
         let (lags, quantiles, superchains, details) =
             (self.lags, self.quantiles, self.superchains, self.display.details);
         let diagnosis = Diagnosis {
-            read: ReadOptions { variables, burn_in: self.burn_in, trim: self.trim },
+            read: self.reading.options(),
             statistics: Options { lags, quantiles, superchains, geweke: details, ..Options::default() },
             multivariate: details,
             against: experiment.as_ref(),
@@ -87,14 +79,4 @@ impl Arguments {
         self.output.write(&run, experiment.as_ref(), folder, self.strict)?;
         printed.map(|()| run.record.status(self.strict))
     }
-}
-
-/// Splits at the commas that are not within brackets, so that `a[1,2]` stays one name.
-fn split_names(list: &str) -> Vec<String> {
-    let mut depth = 0;
-    let is_separator = |c: char| {
-        depth += i32::from(c == '[') - i32::from(c == ']');
-        c == ',' && depth == 0
-    };
-    list.split(is_separator).map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
 }

@@ -8,6 +8,7 @@ mod options;
 mod output;
 mod print;
 mod progress;
+mod reading;
 mod report;
 mod reproduce;
 mod run;

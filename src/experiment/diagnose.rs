@@ -79,13 +79,14 @@ impl Diagnosis<'_> {
                 draws.chains()
             )));
         }
-        let places = self.against.map(|experiment| find(experiment.names(), draws.names())).transpose()?;
+        let found = self.against.map(|experiment| find(experiment.names(), draws.names())).transpose()?;
 
         let is_lean =
             variables > MAX_SQUARE || self.against.is_some_and(|experiment| experiment.is_replicate);
         let mut record = summarize(&draws, &self.statistics, self.multivariate || !is_lean);
-        let retained = self.against.zip(places).and_then(|(experiment, places)| {
-            experiment.judge_found(&mut record, &draws, &places, self.statistics.lags)
+        let retained = self.against.zip(found).and_then(|(experiment, found)| {
+            record.notes.extend(found.notes);
+            experiment.judge_found(&mut record, &draws, &found.places, self.statistics.lags)
         });
         record.digest = driver::digest(&draws);
         let is_partial = self.against.is_some_and(|experiment| {

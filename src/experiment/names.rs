@@ -15,9 +15,17 @@ pub(super) fn name_by_position(draws: Draws, names: &[String]) -> Result<Draws> 
     Ok(draws.renamed(names.to_vec()))
 }
 
-/// The place of each of the model's variables among `names`. Where no name is the same, one that differs
+/// Where a model's variables are among those of some draws.
+pub(super) struct Found {
+    /// The place of each, if it is there.
+    pub places: Vec<Option<usize>>,
+    /// Sentences on matches that the names do not make plain.
+    pub notes: Vec<String>,
+}
+
+/// Finds the model's variables among `names`. Where no name is the same, one that differs
 /// in letter case or punctuation alone will do, as R's `x.1.` does for `x[1]`.
-pub(super) fn find(model: &[String], names: &[String]) -> Result<Vec<Option<usize>>> {
+pub(super) fn find(model: &[String], names: &[String]) -> Result<Found> {
     // The runs of letters and of digits, so that `x[1,2]` is not taken for `x[12]`.
     let bare = |name: &str| -> Vec<String> {
         let characters: Vec<char> = name.to_lowercase().chars().collect();
@@ -51,5 +59,5 @@ pub(super) fn find(model: &[String], names: &[String]) -> Result<Vec<Option<usiz
             few(model)
         )));
     }
-    Ok(places)
+    Ok(Found { places, notes: Vec::new() })
 }

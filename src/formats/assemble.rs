@@ -6,37 +6,13 @@ use std::path::Path;
 
 use wildmatch::WildMatch;
 
-use super::part::Part;
+use super::frame::Labels;
+use super::loaded::{Columns, Hamiltonian, Loaded};
+use super::options::ReadOptions;
+use super::part::{Part, Statistic, Statistics};
 use crate::draws::Draws;
 use crate::error::{Error, Result, suggestion};
 use crate::memory;
-
-/// Which draws to keep.
-#[derive(Clone, Debug, Default)]
-pub struct ReadOptions {
-    /// Names, stems (`theta` for every `theta[..]`) or patterns with `*` and `?`. If empty, all are kept.
-    pub variables: Vec<String>,
-    /// The draws to drop from the start of each chain, after any warm-up that the file itself marks.
-    pub burn_in: usize,
-    /// Whether to cut the ends off chains that are longer than the shortest, rather than refuse them.
-    pub trim: bool,
-}
-
-/// Draws, and what their files said about them.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Loaded {
-    /// The draws that were kept.
-    pub draws: Draws,
-    /// False if the files have no names, so that the variables are `x[1]`, `x[2]` and so on.
-    pub named: bool,
-    /// The name of the first file's format, for people.
-    pub format: &'static str,
-    /// How many of the kept draws diverged, if every file records that.
-    pub divergences: Option<usize>,
-    /// Sentences on what was left out.
-    pub notes: Vec<String>,
-}
 
 /// One chain's place in each column.
 struct Placed<'a> {
@@ -54,7 +30,9 @@ pub(super) struct Assembly<'a> {
     names: Vec<String>,
     kept: Vec<usize>,
     chains: Vec<Placed<'a>>,
-    divergent: Vec<bool>,
+    statistics: Statistics,
+    max_tree_depth: Option<usize>,
+    columns: Columns,
     notes: Vec<String>,
     values: Vec<f64>,
     stride: usize,
@@ -63,7 +41,7 @@ pub(super) struct Assembly<'a> {
 
 impl<'a> Assembly<'a> {
     /// Adds a file. `files` counts it and those still to come, which are expected to be as long.
-    pub fn add(&mut self, path: &'a Path, part: Part, files: usize, options: &ReadOptions) -> Result<()> {
+    pub fn add(&mut self, path: &'a Path, mut part: Part, files: usize, options: &ReadOptions) -> Result<()> {
         if part.chains.is_empty() || part.chains.iter().any(|chain| chain.rows.is_empty()) {
             return Err(Error::file(path, "holds no draws"));
         }
@@ -73,6 +51,7 @@ impl<'a> Assembly<'a> {
         if self.chains.is_empty() {
             self.kept = choose(path, &part.names, &options.variables)?;
             (self.format, self.named, self.names) = (part.format, part.named, part.names.clone());
+            (self.columns, self.max_tree_depth) = (part.columns, part.max_tree_depth);
         }
         let chosen = self.match_names(path, &part.names)?;
         let (start, end) = (self.rows, self.rows + part.rows);
@@ -83,7 +62,14 @@ impl<'a> Assembly<'a> {
         let columns = self.values.chunks_exact_mut(self.stride);
         (part.fill)(&chosen, columns.map(|column| &mut column[start..end]).collect())?;
         self.rows = end;
-        self.divergent.extend(part.divergent.unwrap_or_default());
+        if let Some((limit, depths)) = part.max_tree_depth.zip(part.statistics.get(&Statistic::TreeDepth)) {
+            let flags = depths.iter().map(|&depth| f64::from(depth >= limit as f64)).collect();
+            part.statistics.entry(Statistic::AtMaxTreeDepth).or_insert(flags);
+        }
+        self.max_tree_depth = self.max_tree_depth.filter(|&limit| part.max_tree_depth == Some(limit));
+        for (statistic, values) in part.statistics {
+            self.statistics.entry(statistic).or_default().extend(values);
+        }
         let several = part.chains.len() > 1;
         self.chains.extend(part.chains.into_iter().enumerate().map(|(index, chain)| Placed {
             path,
@@ -154,8 +140,27 @@ impl<'a> Assembly<'a> {
         }
         let kept =
             || self.chains.iter().map(|chain| chain.rows.start + options.burn_in..chain.rows.start + least);
-        let divergences = (self.divergent.len() == self.rows)
-            .then(|| kept().flatten().filter(|&row| self.divergent[row]).count());
+        let mut statistics = std::mem::take(&mut self.statistics);
+        statistics.retain(|_, values| values.len() == self.rows);
+        let mut take = |statistic| {
+            statistics
+                .remove(&statistic)
+                .map(|values| Vec::from_iter(kept().flatten().map(|row| values[row])))
+        };
+        let count = |flags: Vec<f64>| flags.iter().filter(|flag| **flag > 0.0).count();
+        let divergences = take(Statistic::Divergent).map(count);
+        let hamiltonian = Hamiltonian {
+            energy: take(Statistic::Energy),
+            tree_depth: take(Statistic::TreeDepth),
+            max_tree_depth: self.max_tree_depth,
+            at_max_tree_depth: take(Statistic::AtMaxTreeDepth).map(count),
+        };
+        let superchains = take(Statistic::Superchain).map(|groups| {
+            let mut labels = Labels::default();
+            groups.iter().step_by(least - options.burn_in).for_each(|group| labels.push(&group.to_string()));
+            labels.codes
+        });
+        let log_weights = take(Statistic::LogWeight);
         let mut end = 0;
         for column in (0..self.values.len()).step_by(self.stride) {
             for rows in kept() {
@@ -168,8 +173,15 @@ impl<'a> Assembly<'a> {
         self.values.truncate(end);
         self.values.shrink_to_fit();
         let names = self.kept.iter().map(|&index| std::mem::take(&mut self.names[index])).collect();
-        let draws = Draws::new(names, self.chains.len(), self.values)?;
-        Ok(Loaded { draws, named: self.named, format: self.format, divergences, notes: self.notes })
+        let mut draws = Draws::new(names, self.chains.len(), self.values)?;
+        if let Some(logs) = log_weights {
+            draws = draws.with_log_weights(logs).map_err(|error| Error::file(short.path, error))?;
+        }
+        let draws = draws
+            .in_ensembles(options.ensemble.unwrap_or(1))
+            .map_err(|error| Error::file(short.path, error))?;
+        let Self { named, format, columns, notes, .. } = self;
+        Ok(Loaded { draws, named, format, columns, superchains, divergences, hamiltonian, notes })
     }
 }
 

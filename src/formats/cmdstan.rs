@@ -60,7 +60,8 @@ pub(super) fn part<'a>(table: &'a mut Table, trim: bool) -> Result<Part<'a>> {
     let mut part = frame::one_chain(table, "CmdStan CSV", (0..names.len()).filter(is_variable));
     part.names.iter_mut().for_each(|name| *name = bracketed(name));
     part.chains[0].rows.start = skipped.min(rows);
-    part.divergent = frame::divergent(table, &names)?;
+    part.statistics = frame::statistics(table, &names)?;
+    part.max_tree_depth = count(&["max_depth", "max_treedepth"]);
     if let Some(expected) = draws.map(|draws| draws.saturating_add(skipped)).filter(|_| rows > 0) {
         if rows > expected {
             let cause = format!(

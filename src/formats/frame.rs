@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use rayon::prelude::*;
 
-use super::part::{Chain, Fill, Part};
+use super::part::{Chain, Fill, Part, Statistic, Statistics};
 use crate::error::{Error, Result};
 
 // What each special column may be called, in any letter case. An earlier name wins over a later one.
@@ -17,8 +17,18 @@ const VARIABLE: &[&str] = &[".variable", "variable", "parameter", "parameters", 
 const VALUE: &[&str] = &[".value", "value"];
 const DIVERGENT: &[&str] = &["divergent__", "n_divergent__", "diverging"];
 /// Columns that describe the sampler rather than the posterior.
-const BOOKKEEPING: &[&str] =
-    &[".draw", "draw__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "energy__"];
+const BOOKKEEPING: &[&str] = &[
+    ".draw",
+    "draw__",
+    "accept_stat__",
+    "stepsize__",
+    "treedepth__",
+    "n_leapfrog__",
+    "energy__",
+    ".log_weight",
+    "log_weight",
+    "superchain",
+];
 
 /// The rows over which a column must rise evenly to be taken for a count of them.
 const COUNTED: usize = 10;
@@ -92,10 +102,21 @@ pub(super) fn has_chains(names: &[String]) -> bool {
     find(names, CHAIN, |_| true).is_some()
 }
 
-/// For each row, whether it diverged, if a column says so.
-pub(super) fn divergent(frame: &impl Frame, names: &[String]) -> Result<Option<Vec<bool>>> {
-    let flags = |column| Ok(frame.numbers(&[column])?[0].iter().map(|flag| *flag > 0.0).collect());
-    find(names, DIVERGENT, |column| !frame.is_text(column)).map(flags).transpose()
+const STATISTICS: [(Statistic, &[&str]); 5] = [
+    (Statistic::Divergent, DIVERGENT),
+    (Statistic::Energy, &["energy__"]),
+    (Statistic::TreeDepth, &["treedepth__"]),
+    (Statistic::LogWeight, &[".log_weight", "log_weight"]),
+    (Statistic::Superchain, &["superchain"]),
+];
+
+/// What the columns record of each row, beside the variables.
+pub(super) fn statistics(frame: &impl Frame, names: &[String]) -> Result<Statistics> {
+    let found = STATISTICS.iter().filter_map(|(statistic, known)| {
+        Some((*statistic, find(names, known, |column| !frame.is_text(column))?))
+    });
+    let (statistics, columns): (Vec<_>, Vec<_>) = found.unzip();
+    Ok(statistics.into_iter().zip(frame.numbers(&columns)?).collect())
 }
 
 /// One chain, in the order of the rows, whose variables are those of the given columns that are not text.
@@ -251,7 +272,8 @@ fn wide<'a>(frame: &'a impl Frame, format: &'static str, keys: &Keys, names: &[S
     let mut order: Vec<usize> = (0..frame.rows()).collect();
     keys.sort(frame, &mut order)?;
     part.chains = keys.split(&order);
-    part.divergent = divergent(frame, names)?.map(|flags| order.iter().map(|&row| flags[row]).collect());
+    part.statistics = statistics(frame, names)?;
+    part.statistics.values_mut().for_each(|values| *values = order.iter().map(|&row| values[row]).collect());
     if !order.is_sorted() {
         let unsorted = part.fill;
         part.fill = Box::new(move |chosen, mut out| {
@@ -307,15 +329,18 @@ fn long<'a>(
     }
     let first = rows.first().map_or(&[][..], Vec::as_slice);
     let (chains, count) = (keys.split(first), first.len());
-    let flags = |index: usize| rows[index].iter().map(|&row| values[row] > 0.0).collect();
-    let divergent = find(&names, DIVERGENT, |_| true).map(flags);
+    let flags = |index: usize| rows[index].iter().map(|&row| values[row]).collect();
+    let statistics = STATISTICS
+        .iter()
+        .filter_map(|(statistic, known)| Some((*statistic, flags(find(&names, known, |_| true)?))))
+        .collect();
     let (names, rows): (_, Vec<_>) =
         names.into_iter().zip(rows).filter(|(name, _)| !is_bookkeeping(name)).unzip();
     let fill: Fill = Box::new(move |chosen, out| {
         out.into_par_iter().zip(chosen).for_each(|(out, &index)| gather(&values, &rows[index], out));
         Ok(())
     });
-    Ok(Part { chains, divergent, notes, ..Part::new(format, names, 1, count, fill) })
+    Ok(Part { chains, statistics, notes, ..Part::new(format, names, 1, count, fill) })
 }
 
 fn gather(values: &[f64], rows: &[usize], out: &mut [f64]) {

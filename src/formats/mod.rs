@@ -13,6 +13,8 @@ mod decimal;
 mod dialect;
 mod frame;
 mod input;
+mod loaded;
+mod options;
 mod part;
 mod read;
 mod table;
@@ -21,8 +23,9 @@ mod tests;
 mod tiles;
 mod write;
 
-pub use assemble::{Loaded, ReadOptions};
 pub(crate) use input::decode;
+pub use loaded::{Columns, Hamiltonian, Loaded};
+pub use options::{Choice, ReadOptions};
 pub use read::read_draws;
 pub(crate) use table::Table;
 #[doc(hidden)]

@@ -1,11 +1,27 @@
 //! What a reader makes of one file.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::loaded::Columns;
 use crate::error::Result;
 
 /// Writes every row of the given variables, each to its own slice.
 pub(super) type Fill<'a> = Box<dyn FnOnce(&[usize], Vec<&mut [f64]>) -> Result<()> + 'a>;
+
+/// What a file may record of each draw, beside the variables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Statistic {
+    Divergent,
+    Energy,
+    TreeDepth,
+    AtMaxTreeDepth,
+    LogWeight,
+    Superchain,
+}
+
+/// A value of each for every row.
+pub(super) type Statistics = BTreeMap<Statistic, Vec<f64>>;
 
 /// The draws in one file. Their values are read last, straight into the place where they stay.
 pub(super) struct Part<'a> {
@@ -14,8 +30,9 @@ pub(super) struct Part<'a> {
     pub named: bool,
     pub rows: usize,
     pub chains: Vec<Chain>,
-    /// For each row, whether it diverged.
-    pub divergent: Option<Vec<bool>>,
+    pub statistics: Statistics,
+    pub max_tree_depth: Option<usize>,
+    pub columns: Columns,
     pub notes: Vec<String>,
     pub fill: Fill<'a>,
 }
@@ -38,6 +55,17 @@ impl<'a> Part<'a> {
     ) -> Self {
         let rows = chains * draws;
         let chains = (0..chains).map(|c| Chain { label: None, rows: c * draws..(c + 1) * draws }).collect();
-        Self { format, names, named: true, rows, chains, divergent: None, notes: Vec::new(), fill }
+        Self {
+            format,
+            names,
+            named: true,
+            rows,
+            chains,
+            statistics: Statistics::new(),
+            max_tree_depth: None,
+            columns: Columns::default(),
+            notes: Vec::new(),
+            fill,
+        }
     }
 }

@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use super::assemble::{Assembly, Loaded, ReadOptions};
+use super::assemble::Assembly;
 use super::input::Input;
+use super::loaded::Loaded;
+use super::options::ReadOptions;
 use super::part::Part;
 use super::table::Table;
 use super::{cmdstan, coda, frame};

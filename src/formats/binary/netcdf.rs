@@ -10,7 +10,7 @@ use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group, Hdf5Error};
 use super::array::{self, Axis, Layout};
 use crate::draws::Draws;
 use crate::error::{Error, Result};
-use crate::formats::part::{Fill, Part};
+use crate::formats::part::{Fill, Part, Statistic, Statistics};
 use crate::formats::tiles::{copy_rows, tile_rows};
 use crate::{atomic, memory};
 
@@ -129,12 +129,18 @@ pub(super) fn part(path: &Path) -> Result<Part<'_>> {
         return Err(Error::file(path, format!("`{name}` and `{first}` differ in their chains or draws")));
     }
     let statistics = file.root_group().group("sample_stats").ok().map(|group| read(&group)).transpose()?;
-    let is_flags =
-        |array: &Array| array.name == "diverging" && array.size() == size && array.layout.others.is_empty();
-    let divergent = statistics.and_then(|(arrays, _)| arrays.into_iter().find(is_flags)).map(|array| {
-        let mut flags = vec![0.0; size.0 * size.1];
-        array.fill(path, &[0], vec![&mut flags]).map(|()| flags.iter().map(|flag| *flag > 0.0).collect())
-    });
+    let mut recorded = Statistics::new();
+    for array in statistics.iter().flat_map(|(arrays, _)| arrays) {
+        let statistic = match array.name.as_str() {
+            _ if array.size() != size || !array.layout.others.is_empty() => continue,
+            "diverging" => Statistic::Divergent,
+            "energy" => Statistic::Energy,
+            "tree_depth" => Statistic::TreeDepth,
+            "reached_max_treedepth" => Statistic::AtMaxTreeDepth,
+            _ => continue,
+        };
+        array.fill(path, &[0], vec![recorded.entry(statistic).or_insert(vec![0.0; size.0 * size.1])])?;
+    }
     let (mut names, mut sources) = (Vec::new(), Vec::new());
     for (index, array) in posterior.iter().enumerate() {
         let own = array::element_names(&array.name, &array.layout.shape());
@@ -151,7 +157,7 @@ pub(super) fn part(path: &Path) -> Result<Part<'_>> {
         work.try_for_each(|(array, (elements, out))| array.fill(path, &elements, out))
     });
     let mut part = Part::new("ArviZ netCDF", names, size.0, size.1, fill);
-    part.divergent = divergent.transpose()?;
+    part.statistics = recorded;
     if !others.is_empty() {
         part.notes.push(format!("Left out what is not numbers by chain and draw: {}.", others.join(", ")));
     }

@@ -1,0 +1,63 @@
+//! What was read.
+
+use serde::{Deserialize, Serialize};
+
+use crate::draws::Draws;
+
+/// Draws, and what their files said about them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Loaded {
+    /// The draws that were kept, with their weights and ensembles.
+    pub draws: Draws,
+    /// False if the files have no names, so that the variables are `x[1]`, `x[2]` and so on.
+    pub named: bool,
+    /// The name of the first file's format, for people.
+    pub format: &'static str,
+    /// What was made of the first file's columns.
+    pub columns: Columns,
+    /// Each chain's group, numbered from 0 as they first appear, if every file has a column for it.
+    pub superchains: Option<Vec<usize>>,
+    /// How many of the kept draws diverged, if every file records that.
+    pub divergences: Option<usize>,
+    /// What a Hamiltonian sampler recorded of the kept draws.
+    pub hamiltonian: Hamiltonian,
+    /// Sentences on which columns were taken for what, and on what was left out.
+    pub notes: Vec<String>,
+}
+
+/// The columns of a file that were not read as variables.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Columns {
+    /// The column that told the chains apart.
+    pub chain: Option<String>,
+    /// The column that put the draws in order.
+    pub draw: Option<String>,
+    /// The column of importance weights, or of their logs.
+    pub weight: Option<String>,
+    /// The column that said how often the chain stayed at each row.
+    pub repeats: Option<String>,
+    /// The column that marked the warm-up.
+    pub warmup: Option<String>,
+    /// The column that put the chains in groups.
+    pub superchain: Option<String>,
+    /// The others: sampler statistics, words and copies.
+    pub left_out: Vec<String>,
+}
+
+/// A Hamiltonian sampler's statistics, each there if every file has it. The lists have a value for each
+/// kept draw, chain after chain.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Hamiltonian {
+    /// The Hamiltonian.
+    pub energy: Option<Vec<f64>>,
+    /// The depth of NUTS's tree.
+    pub tree_depth: Option<Vec<f64>>,
+    /// The limit on that depth, if the files state one and agree.
+    pub max_tree_depth: Option<usize>,
+    /// How many kept draws reached the limit, by the files' own flags or else by the limit that each states.
+    pub at_max_tree_depth: Option<usize>,
+}
