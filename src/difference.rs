@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 /// The most differences that are spelt out.
-const MOST: usize = 8;
+pub(crate) const MOST: usize = 8;
 
 /// Something that is not as it was recorded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -40,23 +40,28 @@ pub(crate) fn is_timing(name: &str) -> bool {
 impl Fields {
     /// Adds the first places where two values differ.
     pub fn compare(self, what: &str, recorded: &Value, now: &Value, found: &mut Vec<Change>) {
+        self.visit(what, recorded, now, &mut |change| found.extend((found.len() < MOST).then_some(change)));
+    }
+
+    /// Reports every place where two values differ.
+    pub fn visit(self, what: &str, recorded: &Value, now: &Value, report: &mut impl FnMut(Change)) {
         match (recorded, now) {
-            _ if found.len() >= MOST || recorded == now => {}
+            _ if recorded == now => {}
             (Value::Object(old), Value::Object(new)) => {
                 let added = new.keys().filter(|key| self == Self::All && !old.contains_key(*key));
                 for key in old.keys().filter(|key| self == Self::All || !is_timing(key)).chain(added) {
                     let what = format!("{what}.{key}");
-                    self.compare(what.trim_start_matches('.'), &recorded[key], &now[key], found);
+                    self.visit(what.trim_start_matches('.'), &recorded[key], &now[key], report);
                 }
             }
             (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
                 for (i, (old, new)) in old.iter().zip(new).enumerate() {
-                    self.compare(&format!("{what}[{i}]"), old, new, found);
+                    self.visit(&format!("{what}[{i}]"), old, new, report);
                 }
             }
             // Tools that rewrite JSON turn 1.0 into 1.
             (Value::Number(old), Value::Number(new)) if new.is_f64() && old.as_f64() == new.as_f64() => {}
-            _ => found.push(Change { what: what.into(), recorded: brief(recorded), now: brief(now) }),
+            _ => report(Change { what: what.into(), recorded: brief(recorded), now: brief(now) }),
         }
     }
 }

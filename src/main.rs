@@ -15,7 +15,7 @@ const INTERRUPTED: i32 = 130;
 
 fn main() -> ExitCode {
     let arguments = cli::Arguments::parse();
-    // Without a handler Ctrl-C still ends the process, and only temporary files are left.
+    // Without a handler Ctrl-C still ends the process, and is then like `kill -9`.
     let _ = ctrlc::set_handler(|| gibbsbench::clean_up_and_exit(INTERRUPTED));
     arguments.execute()
 }

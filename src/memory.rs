@@ -1,6 +1,6 @@
 //! Refusing a job that cannot fit in memory, before it starts.
 
-use sysinfo::System;
+use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// Jobs up to this size are not worth the system calls.
 const SMALL: f64 = (64 << 20) as f64;
@@ -10,11 +10,7 @@ pub(crate) fn check(bytes: f64) -> Result<(), String> {
     if bytes <= SMALL {
         return Ok(());
     }
-    let mut system = System::new();
-    system.refresh_memory();
-    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    let available = system.available_memory().min(container) as f64;
-    if sysinfo::IS_SUPPORTED_SYSTEM && bytes > available {
+    if let Some(available) = available().map(|bytes| bytes as f64).filter(|&available| bytes > available) {
         return Err(format!("needs {} of memory, and {} is available", size(bytes), size(available)));
     }
     // Reserving touches no page, and is the portable way to learn of a limit such as `ulimit -v`.
@@ -22,6 +18,26 @@ pub(crate) fn check(bytes: f64) -> Result<(), String> {
     let reserved = probe.try_reserve_exact(bytes as usize);
     std::hint::black_box(&probe);
     reserved.map_err(|_| format!("needs {} of memory, more than this process may use", size(bytes)))
+}
+
+/// The bytes that this process can still take, if the system tells.
+fn available() -> Option<u64> {
+    let (mut system, id) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    system.refresh_memory();
+    let what = ProcessRefreshKind::nothing().without_tasks().with_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), true, what);
+    // A machine that runs this has some memory left, so 0 means that it could not be read.
+    let machine = Some(system.available_memory()).filter(|&bytes| bytes > 0);
+    machine.into_iter().chain(system.process(id).and_then(share_of_cgroup)).min()
+}
+
+/// What other processes leave of the limit that Slurm, systemd or a container sets.
+///
+/// Cached files do not count, since the kernel gives them back. Nor does this process's own memory: the
+/// allocator keeps what one run has freed for the next, which would then be refused.
+fn share_of_cgroup(process: &Process) -> Option<u64> {
+    let limits = process.cgroup_limits()?;
+    Some(limits.total_memory.saturating_sub(limits.rss.saturating_sub(process.memory())))
 }
 
 /// A number of bytes, for people.

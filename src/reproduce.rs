@@ -2,6 +2,7 @@
 
 #![doc(hidden)]
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::config::Config;
 pub use crate::difference::Change;
-use crate::difference::{Fields, is_timing};
+use crate::difference::{Fields, MOST, is_timing};
 use crate::driver::Program;
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
@@ -61,12 +62,98 @@ enum Job {
 pub struct Comparison {
     /// The version of this format.
     pub format: u32,
-    /// Whether every number but the timings is the same, to the last bit.
+    /// Whether every number but the timings is the same, to the last bit. The verdict may differ if another
+    /// version gave it.
     pub reproduced: bool,
-    /// The first places where it is not.
+    /// The gravest kind of difference.
+    pub outcome: Outcome,
+    /// The first places that differ, gravest first.
     pub differences: Vec<String>,
     /// What has changed since the record was made, whether or not it mattered.
     pub changes: Vec<Change>,
+}
+
+/// What differs between a result and its record, in rising order of gravity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Nothing but the timings.
+    Same,
+    /// The reasons or the details of a verdict, but not its status.
+    OtherReasons,
+    /// The status of a verdict, or how often a study's runs have each.
+    OtherVerdict,
+    /// An estimate or an exact value, from the same draws.
+    OtherEstimates,
+    /// The draws.
+    OtherDraws,
+}
+
+impl Outcome {
+    /// Of a difference in a record's field or a table's column, by the parts of its key.
+    fn of(key: &[&str]) -> Self {
+        let is_rate = |part: &&str| {
+            matches!(part.trim_end_matches("_mcse"), "pass_rate" | "fail_rate" | "inconclusive_rate")
+        };
+        match key {
+            [.., "digest"] | ["cells"] => Self::OtherDraws,
+            ["verdict"] | ["verdict", "status"] => Self::OtherVerdict,
+            ["verdict", ..] | [.., "undefined", _] => Self::OtherReasons,
+            _ if key.iter().any(is_rate) => Self::OtherVerdict,
+            _ => Self::OtherEstimates,
+        }
+    }
+}
+
+/// The first differences of each kind, so that many light ones cannot hide a grave one.
+#[derive(Default)]
+struct Differences(BTreeMap<Outcome, Vec<String>>);
+
+impl Differences {
+    fn add(&mut self, kind: Outcome, text: impl FnOnce() -> String) {
+        let found = self.0.entry(kind).or_default();
+        found.extend((found.len() < MOST).then(text));
+    }
+
+    fn of_values(&mut self, what: &str, recorded: &Value, now: &Value) {
+        Fields::Results.visit(what, recorded, now, &mut |change| {
+            self.add(Outcome::of(&Vec::from_iter(change.what.split('.'))), || change.to_string());
+        });
+    }
+
+    /// Compares two CSV files in the columns that both have, timings aside.
+    fn of_tables(&mut self, name: &str, recorded: &Path, now: &Path) -> csv::Result<()> {
+        let open = |path| csv::ReaderBuilder::new().flexible(true).from_path(path);
+        let (mut recorded, mut now) = (open(recorded)?, open(now)?);
+        let (titles, new_titles) = (recorded.headers()?.clone(), now.headers()?.clone());
+        let columns: Vec<_> = (titles.iter().enumerate().filter(|(_, title)| !is_timing(title)))
+            .filter_map(|(i, title)| Some((i, new_titles.iter().position(|new| new == title)?)))
+            .collect();
+        if columns.is_empty() {
+            self.add(Outcome::OtherEstimates, || format!("{name}: none of its columns is known"));
+        }
+        let (mut before, mut after) = (csv::StringRecord::new(), csv::StringRecord::new());
+        for line in 2u64.. {
+            let (was_there, is_there) = (recorded.read_record(&mut before)?, now.read_record(&mut after)?);
+            if was_there != is_there {
+                self.add(Outcome::OtherEstimates, || {
+                    format!("{name}, line {line}: the number of rows differs")
+                });
+            }
+            if !(was_there && is_there) {
+                break;
+            }
+            for &(i, j) in &columns {
+                let (title, before, after) = (&titles[i], before.get(i).unwrap_or_default(), &after[j]);
+                if before != after && !before.parse::<f64>().is_ok_and(|number| after.parse() == Ok(number)) {
+                    let text = || format!("{name}, line {line}, {title}: recorded {before}, now {after}");
+                    self.add(Outcome::of(&[title]), text);
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Reproduction {
@@ -159,26 +246,27 @@ impl Reproduction {
             }
             Job::Study(study) => (apart(study.run(again)?.0), &[CELLS, CHECKPOINTS, REPLICATES][..]),
         };
-        let mut found = Vec::new();
+        let mut found = Differences::default();
         for part in RESULTS.into_iter().filter(|part| self.held.get(part).is_some()) {
-            Fields::Results.compare(part, &self.held[part], &now[part], &mut found);
+            found.of_values(part, &self.held[part], &now[part]);
         }
         for (i, (recorded, now)) in self.cells.iter().zip(&cells).enumerate() {
-            Fields::Results.compare(&format!("cells[{i}]"), &json!(recorded), &json!(now), &mut found);
+            found.of_values(&format!("cells[{i}]"), &json!(recorded), &json!(now));
         }
-        let mut differences: Vec<_> = found.iter().map(Change::to_string).collect();
         for name in
             tables.iter().filter(|name| [&self.folder, again.path()].iter().all(|at| at.join(name).is_file()))
         {
             let path = self.folder.join(name);
-            let first = compare_tables(&path, &again.path().join(name));
-            let first = first.map_err(|error| Error::file(&path, format!("cannot read: {error}")))?;
-            differences.extend(first.map(|difference| format!("{name}{difference}")));
+            let compared = found.of_tables(name, &path, &again.path().join(name));
+            compared.map_err(|error| Error::file(&path, format!("cannot read: {error}")))?;
         }
+        let outcome = found.0.last_key_value().map_or(Outcome::Same, |(gravest, _)| *gravest);
+        let is_same_version = now["provenance"]["version"] == *self.provenance.version;
         Ok(Comparison {
             format: FORMAT,
-            reproduced: differences.is_empty(),
-            differences,
+            reproduced: outcome <= if is_same_version { Outcome::Same } else { Outcome::OtherVerdict },
+            outcome,
+            differences: found.0.into_values().rev().flatten().take(MOST).collect(),
             changes: self.changes(&now),
         })
     }
@@ -209,32 +297,4 @@ fn apart(mut record: StudyRecord) -> (Value, Vec<CellRecord>) {
     let mut rest = json!(record);
     rest["cells"] = vec![Value::Null; cells.len()].into();
     (rest, cells)
-}
-
-/// The first place where two CSV files differ in a column that both have, timings aside.
-fn compare_tables(recorded: &Path, now: &Path) -> csv::Result<Option<String>> {
-    let open = |path| csv::ReaderBuilder::new().flexible(true).from_path(path);
-    let (mut recorded, mut now) = (open(recorded)?, open(now)?);
-    let (titles, new_titles) = (recorded.headers()?.clone(), now.headers()?.clone());
-    let columns: Vec<_> = (titles.iter().enumerate().filter(|(_, title)| !is_timing(title)))
-        .filter_map(|(i, title)| Some((i, new_titles.iter().position(|new| new == title)?)))
-        .collect();
-    if columns.is_empty() {
-        return Ok(Some(": none of its columns is known".into()));
-    }
-    let (mut before, mut after, mut line) = (csv::StringRecord::new(), csv::StringRecord::new(), 1);
-    loop {
-        line += 1;
-        match (recorded.read_record(&mut before)?, now.read_record(&mut after)?) {
-            (false, false) => return Ok(None),
-            (true, true) => {}
-            _ => return Ok(Some(format!(", line {line}: the number of rows differs"))),
-        }
-        for &(i, j) in &columns {
-            let (before, after) = (before.get(i).unwrap_or_default(), &after[j]);
-            if before != after && !before.parse::<f64>().is_ok_and(|number| after.parse() == Ok(number)) {
-                return Ok(Some(format!(", line {line}, {}: recorded {before}, now {after}", &titles[i])));
-            }
-        }
-    }
 }

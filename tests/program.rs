@@ -3,12 +3,14 @@
 #![cfg(all(feature = "cli", unix))]
 
 mod common;
+mod folder;
 
+use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::Duration;
 
 use common::Scratch;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 const RUN: &str = "run bivariate --threads 1 --no-report --set run={chains=2,draws=2,thin=2,burn_in=1}";
 
@@ -105,24 +107,92 @@ fn no_process_outlives_a_timeout_or_a_finished_run() {
 
 #[test]
 fn ctrl_c_leaves_no_process_and_no_partial_file() {
-    let interrupt = |scratch: &Scratch, arguments: &str, is_due: &dyn Fn() -> bool| {
-        let mut child =
-            scratch.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        assert!(eventually(is_due));
-        kill_process(Pid::from_child(&child), Signal::INT).unwrap();
-        assert_eq!(child.wait().unwrap().code(), Some(130));
-    };
-    let scratch = Scratch::new();
-    let (script, descendant) = with_descendant(&scratch, "sleep 60");
-    scratch.write("sampler.sh", script);
-    interrupt(&scratch, &format!("{RUN} -- sh sampler.sh"), &|| scratch.path("started").exists());
-    assert_eq!(descendant.join().unwrap(), "");
+    assert_leaves_nothing(Signal::INT, Some(130));
+}
 
+#[test]
+fn kill_9_leaves_no_process_and_no_partial_file() {
+    assert_leaves_nothing(Signal::KILL, None);
+}
+
+fn assert_leaves_nothing(signal: Signal, code: Option<i32>) {
+    let interrupt = |scratch: &Scratch, arguments: &str, is_due: &dyn Fn() -> bool| {
+        let mut command = scratch.command(arguments);
+        command.env("TMPDIR", scratch.path("tmp")).process_group(0);
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        assert!(eventually(is_due));
+        kill_process_group(Pid::from_child(&child), signal).unwrap();
+        assert_eq!(child.wait().unwrap().code(), code);
+    };
+    for command in [RUN, "bench bivariate --threads 1"] {
+        let scratch = Scratch::new();
+        std::fs::create_dir(scratch.path("tmp")).unwrap();
+        let (script, descendant) = with_descendant(&scratch, "sleep 60");
+        scratch.write("sampler.sh", format!("cat > job.json; {script}"));
+        interrupt(&scratch, &format!("{command} --out out -- sh sampler.sh"), &|| {
+            scratch.path("started").exists()
+        });
+        assert_eq!(descendant.join().unwrap(), "");
+        assert!(eventually(|| scratch.list("out").is_empty() && scratch.list("tmp").is_empty()));
+    }
+
+    let scratch = Scratch::new();
     std::fs::create_dir(scratch.path("draws")).unwrap();
+    let has_begun = || {
+        let mut files = scratch.path("draws").read_dir().unwrap().flatten();
+        files.any(|file| file.metadata().is_ok_and(|metadata| metadata.len() > 0))
+    };
     interrupt(
         &scratch,
-        "run bivariate --no-report --set run.draws=200000 --threads 1 --save-draws draws/d.csv",
-        &|| !scratch.list("draws").is_empty(),
+        "run bivariate --no-report --set run.draws=40000 --threads 1 --save-draws draws/d.csv",
+        &has_begun,
     );
-    assert_eq!(scratch.list("draws"), [""; 0]);
+    assert!(eventually(|| scratch.list("draws").is_empty()));
+}
+
+#[test]
+fn a_program_gets_the_numbers_behind_a_list_of_paths() {
+    let scratch = Scratch::new();
+    scratch.write("a.csv", "1,0.5\n0.5,1\n");
+    scratch.write(
+        "m.toml",
+        "[model]\nkind = 'gaussian-mixture'\nweights = [1, 1]\nmeans = [[0, 0], [1, 1]]
+         covariances = [[[2, 0], [0, 2]], 'a.csv']",
+    );
+    scratch.run("run m.toml --threads 1 -- sh -c 'cat > job.json'").exits(2);
+    let model = &scratch.read("job.json").parse::<serde_json::Value>().unwrap()["model"];
+    assert_eq!(model["covariances"], serde_json::json!([[[2.0, 0.0], [0.0, 2.0]], [[1.0, 0.5], [0.5, 1.0]]]));
+    assert_eq!(model.as_object().unwrap().len(), 4);
+}
+
+/// The limit is a mock, in a mount namespace of the test's own, laid out as Slurm's cgroups are.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_memory_limit_of_an_enclosing_cgroup_is_seen() {
+    let scratch = Scratch::new();
+    let unshare = |script: &str| {
+        let mut command = std::process::Command::new("unshare");
+        command.args(["--map-root-user", "--mount", "sh", "-ec", script, env!("CARGO_BIN_EXE_gibbsbench")]);
+        command.current_dir(scratch.path("")).output()
+    };
+    if !unshare("true").is_ok_and(|output| output.status.success()) {
+        return eprintln!("skipped: this system gives no mount namespace");
+    }
+    for (group, limit) in [("", "max"), ("job/", "314572800"), ("job/task/", "max")] {
+        scratch.write(&format!("groups/{group}memory.max"), limit);
+        // Cached files fill it.
+        scratch.write(&format!("groups/{group}memory.current"), "314572800");
+    }
+    scratch.write("cgroup", "0::/job/task\n");
+    scratch
+        .write("mountinfo", format!("1 1 0:1 / {} rw - cgroup2 none rw\n", scratch.path("groups").display()));
+    let script = "mount --bind cgroup /proc/$$/cgroup; mount --bind mountinfo /proc/$$/mountinfo
+        exec \"$0\" run bivariate --set run={chains=4,draws=4e6}";
+    // The first is less than the process itself holds, and the second is mostly another's.
+    for (held, available) in [(1 << 20, "300.0 MiB is available"), (1 << 30, "0.0 B is available")] {
+        scratch.write("groups/job/task/memory.stat", format!("anon {held}\n"));
+        let output = unshare(script).unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(2) && stderr.contains(available), "{stderr}");
+    }
 }

@@ -7,6 +7,7 @@ mod common;
 use std::fs;
 
 use common::Scratch;
+use serde_json::json;
 
 const CONFIG: &str = "model = { kind = 'gaussian-mean', data = '../data/a.csv' }
 run = { chains = 4, draws = 100 }
@@ -107,6 +108,79 @@ fn an_edited_record_config_or_table_does_not_reproduce() {
     scratch.run("reproduce moved").exits(0);
     scratch.write("moved/cells.csv", cells.replacen(",5,4,100,", ",6,4,100,", 1));
     assert!(scratch.run("reproduce moved").exits(1).stdout.contains("cells.csv, line 2, replicates"));
+}
+
+#[test]
+fn every_path_in_a_list_is_copied() {
+    let config = "run = { chains = 4, draws = 100 }\n[model]\nkind = 'gaussian-mixture'\nweights = [1, 1, 1]
+        means = 'means.csv'\ncovariances = ['a/c.csv', [[1]], 'b/c.csv']\n[study]\nreplicates = 2\n";
+    let grid =
+        "grid = { 'model.covariances' = [['a/c.csv', 'a/c.csv', 'b/c.csv'], ['b/c.csv', [[1]], [[3]]]] }";
+    for (command, grid, files) in
+        [("run", "", 3), ("study", "", 3), ("study", grid, 3), ("bench --budget 0.05", "", 0)]
+    {
+        let scratch = Scratch::new();
+        scratch.write("in/c.toml", format!("{config}{grid}"));
+        [("means.csv", "0\n1\n2\n"), ("a/c.csv", "2\n"), ("b/c.csv", "0.5\n")]
+            .iter()
+            .for_each(|(name, text)| scratch.write(&format!("in/{name}"), text));
+        let outcome = scratch.run(&format!("{command} in/c.toml --out made --no-report --json"));
+        assert_ne!(outcome.code, Some(2), "{}", outcome.stderr);
+        let exact = scratch.run("exact in/c.toml --json").exits(0).json();
+        fs::remove_dir_all(scratch.path("in")).unwrap();
+        assert_eq!(
+            scratch.run("exact made/config.toml --json").exits(0).json()["variables"],
+            exact["variables"]
+        );
+        if files > 0 {
+            assert_eq!(outcome.json()["provenance"]["data"].as_object().unwrap().len(), files);
+            scratch.run("reproduce made").exits(0);
+        }
+    }
+}
+
+#[test]
+fn another_versions_verdict_is_told_from_other_estimates_and_other_draws() {
+    // Each edit is made on top of those before it.
+    let run = [
+        ("/verdict/reasons", json!(["a", "b", "c", "d", "e", "f", "g"]), "other-reasons"),
+        ("/verdict/status", json!("fail"), "other-verdict"),
+        ("/variables/1/mean", json!(7), "other-estimates"),
+        ("/digest", json!("0"), "other-draws"),
+    ];
+    let study = [
+        ("/cells/0/rows/0/measures/pass_rate/value", json!(0.123), "other-verdict"),
+        ("/cells/7/rows/1/measures/mean_bias/value", json!(7), "other-estimates"),
+        ("/cells/7/digest", json!("0"), "other-draws"),
+    ];
+    for (command, edits) in [("run", &run[..]), ("study", &study[..])] {
+        let scratch = result(command);
+        for (place, value, outcome) in edits {
+            let is_judgement = ["other-reasons", "other-verdict"].contains(outcome);
+            for (version, passes) in [(env!("CARGO_PKG_VERSION"), false), ("0.0.1", is_judgement)] {
+                edit_record(&scratch, |record| {
+                    *record.pointer_mut(place).unwrap() = value.clone();
+                    record["provenance"]["version"] = version.into();
+                });
+                let found = scratch.run("reproduce moved --json").exits(i32::from(!passes)).json();
+                assert_eq!((&found["outcome"], &found["reproduced"]), (&json!(outcome), &json!(passes)));
+                let field = place.rsplit('/').next().unwrap();
+                assert!(found["differences"][0].as_str().unwrap().contains(field), "{found}");
+            }
+        }
+    }
+}
+
+#[test]
+fn another_versions_verdicts_in_a_table_hide_no_estimate() {
+    let scratch = result("study");
+    edit_record(&scratch, |record| record["provenance"]["version"] = "0.0.1".into());
+    let table = scratch.read("moved/replicates.csv").replace(",inconclusive,", ",fail,");
+    scratch.write("moved/replicates.csv", &table);
+    assert!(scratch.run("reproduce moved").exits(0).stdout.contains("judges them differently"));
+    let (early, last) = table.rsplit_once(",fail,").unwrap();
+    scratch.write("moved/replicates.csv", format!("{early},fail,9{last}"));
+    assert!(scratch.run("reproduce moved").exits(1).stdout.contains("other estimates"));
 }
 
 #[test]

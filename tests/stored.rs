@@ -47,3 +47,18 @@ fn format_1_opens_whole() {
     assert_opens_whole::<StudyRecord>("study");
     assert_opens_whole::<BenchRecord>("bench");
 }
+
+/// Random starts use the platform's maths library, and these were made on Linux.
+#[cfg(target_os = "linux")]
+#[test]
+fn format_1_gives_the_same_draws_and_estimates() {
+    for kind in ["run", "study"] {
+        let output =
+            Scratch::new().command("reproduce --json").current_dir(folder(kind)).arg(".").output().unwrap();
+        let found: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert!(
+            ["same", "other-reasons", "other-verdict"].iter().any(|kept| found["outcome"] == *kept),
+            "{found}"
+        );
+    }
+}

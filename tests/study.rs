@@ -426,17 +426,20 @@ fn slurm_jobs_get_the_users_words_unchanged() {
     let scratch = scratch(STUDY);
     // This sbatch notes its arguments, and runs the script at once as the first task.
     let sbatch = "#!/bin/sh\nprintf '%s\\n' \"$@\" >>calls\nfor last; do :; done
-        SLURM_ARRAY_TASK_ID=1 sh \"$last\" >>log 2>&1\necho '41;cluster'\n";
+        SLURM_ARRAY_TASK_ID=1 sh \"$last\" >>log 2>&1\necho '41;north'\n";
     scratch.write("bin/sbatch", sbatch);
     fs::set_permissions(scratch.path("bin/sbatch"), fs::Permissions::from_mode(0o755)).unwrap();
     let out = "it's $(touch x) \"1%\"";
     let mut command =
-        scratch.command(r#"study s.toml --slurm 2 --no-report --sbatch "-p short --comment='a b'""#);
+        scratch.command(r#"study s.toml --slurm 2 --no-report --sbatch "-p short -a 1-2%1 --comment='a b'""#);
     let path = format!("{}:{}", scratch.path("bin").display(), std::env::var("PATH").unwrap());
-    assert!(command.args(["--out", out]).env("PATH", path).output().unwrap().status.success());
+    let output = command.args(["--out", out]).env("PATH", path).output().unwrap();
+    assert!(output.status.success() && String::from_utf8_lossy(&output.stdout).contains("north"));
     let calls = scratch.read("calls");
     assert_eq!(calls.matches("-p\nshort\n--comment=a b\n").count(), 2);
-    assert!(["--array=1-2\n", "--dependency=afterany:41\n", "1%%"].iter().all(|word| calls.contains(word)));
+    let (array, last) = calls.split_once("shard.sh").unwrap();
+    assert!(array.contains("--array=1-2%1\n") && array.contains("1%%"));
+    assert!(last.contains("--dependency=afterany:41\n--clusters=north\n") && !last.contains("1-2%1"));
     assert!(scratch.read("log").contains("Made 24 runs and reused 24") && !scratch.path("x").exists());
     study(&scratch, "--out whole");
     assert_same(&scratch, "whole", out);

@@ -8,7 +8,7 @@ use super::record::{BenchRecord, Benchmark, Interval};
 use crate::error::Result;
 use crate::experiment::Experiment;
 use crate::export::csv::{number_cell, text_cell, to_csv};
-use crate::folder::{Folder, config_folder};
+use crate::folder::{Folder, Lock, config_folder};
 use crate::record::{CONFIG, SUMMARY, sha256, to_json};
 use crate::text::significant;
 
@@ -35,11 +35,13 @@ impl BenchRecord {
         Path::new("results").join(format!("bench-{}-{}", self.name, &sha256(to_json(self))[..8]))
     }
 
-    /// Checks, before measuring, that a bench may go in this folder. No two benches are the same result.
+    /// Checks, before measuring, that a bench may go in this folder, and locks it. No two benches are the
+    /// same result.
     ///
     /// # Errors
     /// If it holds anything, unless it is forced, or cannot be written to, or an input would change.
-    pub fn check_folder(folder: &Folder, experiments: &[Experiment]) -> Result<()> {
+    pub fn check_folder(folder: &Folder, experiments: &[Experiment]) -> Result<Lock> {
+        let lock = folder.lock()?;
         folder.check(|_| false)?;
         folder.file(SUMMARY)?;
         for (index, experiment) in experiments.iter().enumerate() {
@@ -48,7 +50,7 @@ impl BenchRecord {
                 folder.is_input(&format!("{inner}{name}"), bytes)?;
             }
         }
-        folder.create()
+        Ok(lock)
     }
 
     /// Writes the record, `summary.csv`, and the configs with their data: several go in `config-1/` and so on.
@@ -56,7 +58,7 @@ impl BenchRecord {
     /// # Errors
     /// As for [`BenchRecord::check_folder`].
     pub fn save(&self, folder: &Folder, experiments: &[Experiment]) -> Result<()> {
-        Self::check_folder(folder, experiments)?;
+        let _lock = Self::check_folder(folder, experiments)?;
         folder.begin(self, &[])?;
         folder.write(SUMMARY, self.summary_csv())?;
         for (index, experiment) in experiments.iter().enumerate() {
@@ -85,7 +87,7 @@ impl BenchRecord {
         to_csv([header].into_iter().chain(rows))
     }
 
-    /// The candidate's speeds in Bencher Metric Format.
+    /// The candidate's speeds in version 0 of the Bencher Metric Format.
     pub fn bencher_json(&self) -> String {
         let measure = |(name, _, speed): (&str, &str, Interval)| {
             let ends =

@@ -11,12 +11,14 @@ use crate::record::{Provenance, sha256};
 
 impl Machine {
     pub(super) fn here() -> Self {
-        let mut system = System::new();
-        system.refresh_memory();
+        let memory = System::new().map_or(0, |mut system| {
+            system.refresh_memory();
+            system.total_memory()
+        });
         Self {
             cpu: Provenance::here(Default::default()).cpu,
             cores: std::thread::available_parallelism().map_or(1, usize::from),
-            memory_gib: system.total_memory().div_ceil(1 << 30),
+            memory_gib: memory.div_ceil(1 << 30),
             system: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
             host: sha256(System::host_name().unwrap_or_default())[..12].into(),
         }

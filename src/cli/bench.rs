@@ -79,7 +79,7 @@ struct Files {
     destination: Destination,
     #[command(flatten)]
     summaries: Summaries,
-    /// Write the speeds as JSON for Bencher
+    /// Write the speeds as JSON for Bencher's adapter json_v0
     #[arg(long, value_name = "FILE", value_parser = file)]
     bencher: Option<PathBuf>,
     /// Write the speeds as JSON for github-action-benchmark
@@ -107,6 +107,13 @@ fn percent(text: &str) -> Result<f64, &'static str> {
     number.filter(|number| (0.0..f64::INFINITY).contains(number)).ok_or("expected a percentage, 0 or more")
 }
 
+/// Splits a line into words as a shell would, except that on Windows a backslash is part of a path.
+fn split_command(line: &str, is_windows: bool) -> Option<Vec<String>> {
+    // No argument holds a NUL, so it can stand for a backslash meanwhile.
+    let line = if is_windows { line.replace('\\', "\0") } else { line.to_owned() };
+    Some(shlex::split(&line)?.iter().map(|word| word.replace('\0', "\\")).collect())
+}
+
 impl Arguments {
     pub fn execute(self) -> Result<Status> {
         let configs =
@@ -119,9 +126,11 @@ impl Arguments {
         let inputs = self.inputs(&bench, &experiments);
         let Destination { out, force, .. } = &self.files.destination;
         let folder = |path: PathBuf| Folder::new(path, *force, inputs.clone());
-        out.clone().map_or_else(Folder::check_default, |out| {
-            BenchRecord::check_folder(&folder(out), &experiments)
-        })?;
+        let chosen = out.clone().map(folder);
+        let _lock = match &chosen {
+            Some(chosen) => Some(BenchRecord::check_folder(chosen, &experiments)?),
+            None => Folder::check_default().map(|()| None)?,
+        };
         check_files(self.files.exports().map(|(path, _)| path), &inputs, out.as_deref())?;
 
         let measure = |config: &gibbsbench::Config| {
@@ -131,7 +140,7 @@ impl Arguments {
         let record = bench.record(configs.iter().map(measure).collect::<Result<_>>()?);
         let printed = if self.files.json { print::plain(&record::to_json(&record)) } else { show(&record) };
         let saved =
-            self.save(&record, &folder(out.clone().unwrap_or_else(|| record.default_path())), &experiments);
+            self.save(&record, &chosen.unwrap_or_else(|| folder(record.default_path())), &experiments);
         // One failure does not keep the rest from being written.
         let exported: Vec<_> =
             self.files.exports().map(|(path, text)| write_file(path, text(&record))).collect();
@@ -141,9 +150,12 @@ impl Arguments {
     fn bench(&self) -> Result<Bench> {
         let (Outside { same_sampler, timeout, command }, gate) = (&self.outside, &self.gate);
         let baseline = if let Some(line) = &gate.baseline_command {
-            let words = shlex::split(line).filter(|words| !words.is_empty()).ok_or_else(|| {
-                Error::Input(format!("--baseline-command {line}: expected a program, and quotes in pairs"))
-            })?;
+            let words =
+                split_command(line, cfg!(windows)).filter(|words| !words.is_empty()).ok_or_else(|| {
+                    Error::Input(format!(
+                        "--baseline-command {line}: expected a program, and quotes in pairs"
+                    ))
+                })?;
             Some(Baseline::Program(Program::new(words).timeout(*timeout)))
         } else if let Some(path) = &gate.baseline_record {
             Some(Baseline::Record(record::load(path)?))
@@ -177,6 +189,7 @@ impl Arguments {
     }
 
     fn save(&self, record: &BenchRecord, folder: &Folder, experiments: &[Experiment]) -> Result<()> {
+        let _lock = folder.lock()?;
         record.save(folder, experiments)?;
         self.files.destination.report(folder, || Report::of_bench(record))?;
         print::message(&format!("Saved in {}", folder.path().display()));
@@ -209,4 +222,16 @@ fn show(record: &BenchRecord) -> Result<()> {
     }
     parts.push(print::list("", &[record.conditions()]));
     print::paragraphs(parts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::split_command;
+
+    #[test]
+    fn a_backslash_is_part_of_a_path_on_windows_and_an_escape_elsewhere() {
+        let words = split_command(r#""C:\Program Files\R\Rscript.exe" \\host\old.R 'my data\' .\"#, true);
+        assert_eq!(words.unwrap(), [r"C:\Program Files\R\Rscript.exe", r"\\host\old.R", r"my data\", r".\"]);
+        assert_eq!(split_command(r"sh my\ old.sh", false).unwrap(), ["sh", "my old.sh"]);
+    }
 }

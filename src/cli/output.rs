@@ -118,6 +118,7 @@ impl Output {
         strict: bool,
     ) -> Result<()> {
         let saved = folder.map(|folder| {
+            let _lock = folder.lock()?;
             folder.save(&run.record, experiment)?;
             self.destination.report(&folder, || Report::of_run(run))?;
             print::message(&format!("Saved in {}", folder.path().display()));

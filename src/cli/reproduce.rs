@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use gibbsbench::reproduce::{Comparison, Reproduction};
+use gibbsbench::reproduce::{Comparison, Outcome, Reproduction};
 use gibbsbench::{Result, Status, record};
 
 use super::options::Outside;
@@ -41,9 +41,20 @@ impl Arguments {
 }
 
 fn describe(comparison: &Comparison, status: Status) -> [String; 3] {
-    let (word, meaning) = match comparison.reproduced {
-        true => ("REPRODUCED", "every number but the timings is the same."),
-        false => ("NOT REPRODUCED", "the result differs from its record."),
+    let word = if comparison.reproduced { "REPRODUCED" } else { "NOT REPRODUCED" };
+    let meaning = match (comparison.outcome, comparison.reproduced) {
+        (Outcome::Same, _) => "every number but the timings is the same.",
+        (Outcome::OtherReasons, true) => {
+            "the same draws, estimates and verdict. Another version recorded them, and its reasons or details differ."
+        }
+        (Outcome::OtherVerdict, true) => {
+            "the same draws and estimates. Another version recorded them, and this one judges them differently."
+        }
+        (Outcome::OtherReasons | Outcome::OtherVerdict, false) => {
+            "the same draws and estimates, but the same version now judges them differently."
+        }
+        (Outcome::OtherEstimates, _) => "the same draws, but other estimates or exact values.",
+        _ => "other draws than those that were recorded.",
     };
     let changes: Vec<_> = comparison.changes.iter().map(ToString::to_string).collect();
     let changes = match changes.is_empty() {

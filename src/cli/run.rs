@@ -45,10 +45,15 @@ impl Arguments {
         let inputs = [experiment.inputs(), self.outside.command.iter().map(PathBuf::from).collect()].concat();
         let destination = &self.output.destination;
         let folder = |path| Folder::new(path, destination.force, inputs.clone());
-        match &destination.out {
-            Some(out) => folder(out.clone()).check_before(&experiment)?,
-            None => Folder::check_default()?,
-        }
+        // Only a built-in sampler is known, before it runs, to give the same draws in another process.
+        let chosen = destination.out.clone().map(folder).map(|chosen| match self.outside.program() {
+            Some(_) => chosen,
+            None => chosen.shared_by(&experiment),
+        });
+        let _lock = match &chosen {
+            Some(chosen) => Some(chosen.check_before(&experiment)?),
+            None => Folder::check_default().map(|()| None)?,
+        };
         self.output.check(&inputs)?;
 
         let sample = || {
@@ -58,8 +63,9 @@ impl Arguments {
         };
         let run = progress::watch("sweeps", || experiment.progress().sweeps(), sample)?;
         let printed = print::record(&run.record, &self.display);
-        let path = destination.out.clone().unwrap_or_else(|| Folder::default_path(&run.record));
-        self.output.write(&run, Some(&experiment), Some(folder(path)), false)?;
+        let folder =
+            chosen.unwrap_or_else(|| folder(Folder::default_path(&run.record)).shared_by(&experiment));
+        self.output.write(&run, Some(&experiment), Some(folder), false)?;
         printed.map(|()| run.verdict().status)
     }
 }

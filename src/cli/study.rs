@@ -75,6 +75,7 @@ impl Arguments {
     }
 
     fn run(&self, study: &Study, folder: &Folder) -> Result<()> {
+        let _lock = study.lock(folder)?;
         let (record, work) = progress::watch("updates", || study.progress(), || study.run(folder))?;
         let printed = self.show(&record, || {
             vec![print::bold(&record.headline()), print::table(&record.overview(self.rows()))]
@@ -113,9 +114,10 @@ impl Arguments {
             arguments: self.job_arguments(),
         };
         let jobs = study.submit(folder, &slurm)?;
+        let cluster = jobs.cluster.as_ref().map_or(String::new(), |name| format!(" to the cluster {name}"));
         self.show(&jobs, || {
             vec![printable(&format!(
-                "Submitted array {} of {shards} shards, and job {} to finish the tables in {}. The logs go to {}",
+                "Submitted array {} of {shards} shards{cluster}, and job {} to finish the tables in {}. The logs go to {}",
                 jobs.array_job,
                 jobs.final_job,
                 folder.path().display(),

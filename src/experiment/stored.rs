@@ -12,7 +12,10 @@ impl Experiment {
     pub(crate) fn stored_settings(&self) -> Settings {
         let mut settings = Settings { seed: self.seed, ..self.settings().clone() };
         for (file, (name, _)) in self.setup.resolved.files.iter().zip(self.data_copies()) {
-            settings.model.extend(file.keys.iter().map(|key| (key.clone(), name.clone().into())));
+            for (key, _) in &file.mentions {
+                *value_at(&mut settings.model, key).expect("a path was read from this key") =
+                    name.clone().into();
+            }
         }
         settings
     }
@@ -39,7 +42,7 @@ impl Experiment {
                 .chain(copies.iter().map(|(name, _)| name.as_str()))
                 .any(|taken| taken.eq_ignore_ascii_case(&name))
             {
-                name = format!("{}-{name}", file.keys[0]);
+                name = format!("{}-{name}", file.mentions[0].0);
             }
             copies.push((name, &file.bytes));
         }
@@ -48,6 +51,11 @@ impl Experiment {
 
     pub(crate) fn provenance(&self) -> Provenance {
         Provenance::here(self.data_copies().into_iter().map(|(name, bytes)| (name, sha256(bytes))).collect())
+    }
+
+    /// All that the files of its result depend on, but for an outside sampler.
+    pub(crate) fn identity(&self) -> String {
+        serde_json::json!([self.name(), self.stored_config(), self.provenance(), self.detailed]).to_string()
     }
 
     /// The files that were read: the config and its data.
@@ -60,4 +68,14 @@ impl Experiment {
             .cloned()
             .collect()
     }
+}
+
+/// The value under a dotted key, in which a number is an item of a list.
+fn value_at<'a>(table: &'a mut toml::Table, key: &str) -> Option<&'a mut toml::Value> {
+    let mut parts = key.split('.');
+    let first = table.get_mut(parts.next()?)?;
+    parts.try_fold(first, |value, part| match part.parse::<usize>() {
+        Ok(index) => value.get_mut(index),
+        Err(_) => value.get_mut(part),
+    })
 }

@@ -2,6 +2,7 @@
 //!
 //! A name alone proves nothing, since `--force` lets a result into a folder of the user's own files.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::config_folder;
-use crate::record::{self, CELLS, CHECKPOINTS, CONFIG, FIGURES, PAGE, RECORD, REPLICATES, SUMMARY};
+use crate::record::{self, CELLS, CHECKPOINTS, CONFIG, FIGURES, PAGE, RECORD, REPLICATES, SUMMARY, sha256};
 
 /// Whether a file begins by naming us as its generator.
 pub(crate) fn is_generated(path: &Path) -> bool {
@@ -31,7 +32,37 @@ struct Held {
     kind: String,
     complete: bool,
     config: Value,
+    provenance: Hashes,
     benchmarks: Option<Vec<Held>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Hashes {
+    data: BTreeMap<String, String>,
+}
+
+/// Whether the config or data file `name` holds anything but the contents with this `hash`, or those that
+/// the folder's record describes.
+pub(super) fn is_edited(folder: &Path, name: &str, hash: &str) -> bool {
+    let other = || fs::read(folder.join(name)).ok().filter(|bytes| sha256(bytes) != hash);
+    if other().is_none() {
+        return false;
+    }
+    let held = record::load::<Held>(&folder.join(RECORD)).unwrap_or_default();
+    // It is read again, since another process of the same job may have replaced both meanwhile.
+    other().is_some_and(|bytes| match name {
+        CONFIG => !is_config(&bytes, &held.config),
+        _ => held.provenance.data.get(name) != Some(&sha256(bytes)),
+    })
+}
+
+/// Whether a file has these settings, and no comments.
+fn is_config(bytes: &[u8], config: &Value) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    text.parse::<toml::Table>().map(|table| json!(table)).is_ok_and(|found| {
+        found == *config && text.matches('#').count() <= found.to_string().matches('#').count()
+    })
 }
 
 /// The tables that the record describes, and its configs unless they were edited since.
@@ -53,10 +84,7 @@ pub(super) fn tables_and_configs(folder: &Path) -> Vec<PathBuf> {
             return None;
         }
         let path = inner.as_deref().unwrap_or(folder).join(CONFIG);
-        let text = fs::read_to_string(&path).ok()?;
-        let found = json!(text.parse::<toml::Table>().ok()?);
-        let has_comments = text.matches('#').count() > found.to_string().matches('#').count();
-        (found == *config && !has_comments).then_some(path)
+        is_config(&fs::read(&path).ok()?, config).then_some(path)
     });
     tables.iter().map(|name| folder.join(name)).chain(configs).collect()
 }

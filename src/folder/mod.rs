@@ -1,6 +1,7 @@
 //! Result folders: which may be written to, and what a run puts in one.
 
 pub(crate) mod earlier;
+mod lock;
 
 use std::fs;
 use std::io::ErrorKind;
@@ -9,11 +10,13 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
+pub use lock::Lock;
+
 use crate::atomic;
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
 use crate::export;
-use crate::record::{self, CONFIG, RECORD, Record, SUMMARY, sha256};
+use crate::record::{self, RECORD, Record, SUMMARY, sha256};
 
 /// A folder for a result. Only our own files in it are ever touched, and never an input.
 #[derive(Clone, Debug)]
@@ -21,12 +24,43 @@ pub struct Folder {
     path: PathBuf,
     force: bool,
     inputs: Vec<PathBuf>,
+    /// Writers with the same job write the same result, and so may share the folder.
+    job: String,
 }
 
 impl Folder {
     /// With `force`, the folder may hold something else already. `inputs` are never replaced.
     pub fn new(path: impl Into<PathBuf>, force: bool, inputs: Vec<PathBuf>) -> Self {
-        Self { path: path.into(), force, inputs }
+        Self { path: path.into(), force, inputs, job: lock::random().to_string() }
+    }
+
+    /// Lets other processes write here at the same time if they run the same experiment. It is for a sampler
+    /// that is known to give them the same draws.
+    pub fn shared_by(self, experiment: &Experiment) -> Self {
+        self.for_job(experiment.identity())
+    }
+
+    pub(crate) fn for_job(self, job: String) -> Self {
+        Self { job, ..self }
+    }
+
+    /// Makes the folder, and keeps out all writers but this value and its clones. Saving does so too, so this
+    /// is for refusing a rival before the work, or for writing more after it.
+    ///
+    /// # Errors
+    /// If another job is writing to the folder, or it cannot be written to.
+    pub fn lock(&self) -> Result<Lock> {
+        let taken = fs::create_dir_all(&self.path).and_then(|()| Lock::take(&self.path, &self.job));
+        taken.map_err(|error| self.unwritable(&error))?.ok_or_else(|| {
+            Error::file(
+                &self.path,
+                "another gibbsbench is writing to this folder; wait for it, or choose another",
+            )
+        })
+    }
+
+    fn unwritable(&self, error: &std::io::Error) -> Error {
+        Error::file(&self.path, format!("cannot write to this folder: {error}"))
     }
 
     /// `results/<name>-<hash of the config, the data and the digest>`.
@@ -87,37 +121,62 @@ impl Folder {
     #[doc(hidden)]
     pub fn create(&self) -> Result<()> {
         let created = fs::create_dir_all(&self.path).and_then(|()| tempfile::tempfile_in(&self.path));
-        created
-            .map(drop)
-            .map_err(|error| Error::file(&self.path, format!("cannot write to this folder: {error}")))
+        created.map(drop).map_err(|error| self.unwritable(&error))
     }
 
-    /// Checks, before a long run, what can be known then of whether its result may go here.
+    /// Checks, before a long run, what can be known then of whether its result may go here, and locks it.
     ///
     /// # Errors
     /// If the folder holds something else, or cannot be written to.
     #[doc(hidden)]
-    pub fn check_before(&self, experiment: &Experiment) -> Result<()> {
+    pub fn check_before(&self, experiment: &Experiment) -> Result<Lock> {
+        let lock = self.lock()?;
         self.check(|held| held["config"] == serde_json::json!(experiment.stored_settings()))?;
-        self.is_input(CONFIG, experiment.stored_config().as_bytes())?;
-        self.create()
+        experiment.stored_files().iter().try_for_each(|(name, bytes)| self.check_copy(name, bytes))?;
+        Ok(lock)
     }
 
     /// Writes a record, its summary and, if it has an experiment, the config and the data. The tables,
     /// report and config of a result that it replaces are removed.
     ///
     /// # Errors
-    /// If the folder holds something else, or a file cannot be written.
+    /// If the folder holds something else or is in use, its config or data has been edited, or a file cannot
+    /// be written.
     pub fn save(&self, record: &Record, experiment: Option<&Experiment>) -> Result<()> {
+        let _lock = self.lock()?;
         let (kind, config) = (serde_json::json!(record.kind), serde_json::json!(record.config));
         self.check(|held| {
             held["kind"] == kind && held["digest"] == *record.digest && held["config"] == config
         })?;
         let mut files = vec![(SUMMARY.to_owned(), export::summary_csv(record).into_bytes().into())];
         files.extend(experiment.into_iter().flat_map(Experiment::stored_files));
-        files.iter().try_for_each(|(name, bytes)| self.is_input(name, bytes).map(drop))?;
+        self.is_input(SUMMARY, &files[0].1)?;
+        files[1..].iter().try_for_each(|(name, bytes)| self.check_copy(name, bytes))?;
         self.begin(record, &Vec::from_iter(files.iter().map(|(name, _)| name.as_str())))?;
         files.iter().try_for_each(|(name, bytes)| self.write(name, bytes))
+    }
+
+    /// Checks that writing a config or a data file would lose neither an input nor the user's edits.
+    pub(crate) fn check_copy(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        self.is_input(name, bytes)?;
+        self.check_unedited(name, &sha256(bytes))
+    }
+
+    /// Checks that contents with this hash would not replace the user's edits, unless the folder is forced.
+    pub(crate) fn check_unedited(&self, name: &str, hash: &str) -> Result<()> {
+        if self.force || !earlier::is_edited(&self.path, name, hash) {
+            return Ok(());
+        }
+        let advice = "move it, choose another folder with --out, or pass --force";
+        Err(Error::file(
+            &self.path.join(name),
+            format!("has been edited, and would be overwritten; {advice}"),
+        ))
+    }
+
+    /// Whether the folder is forced, and the user's edits to this file are to be replaced by `bytes`.
+    pub(crate) fn overrules(&self, name: &str, bytes: &[u8]) -> bool {
+        self.force && earlier::is_edited(&self.path, name, &sha256(bytes))
     }
 
     /// Makes the folder a result's: writes the record, and removes an earlier result's files but those that

@@ -36,8 +36,8 @@ pub(crate) enum Data {
 /// A file that a model read.
 #[derive(Debug)]
 pub(crate) struct DataFile {
-    /// The keys of `[model]` that name it.
-    pub keys: Vec<String>,
+    /// Each key of `[model]` that names it, such as `covariances.1`, and the path as it is written there.
+    pub mentions: Vec<(String, String)>,
     pub path: PathBuf,
     pub bytes: Vec<u8>,
 }
@@ -56,15 +56,27 @@ pub(crate) struct Inputs {
 #[derive(Default)]
 pub(crate) struct Values {
     pub lists: Vec<(String, Vec<f64>)>,
-    pub matrices: Vec<(String, Vec<Vec<f64>>)>,
+    pub matrices: Vec<(String, Matrices)>,
     /// The columns of `data` that are used.
     pub columns: Vec<(String, Vec<f64>)>,
+}
+
+/// The rows of the matrix under a key, or of each matrix in the list under it.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Matrices {
+    One(Vec<Vec<f64>>),
+    List(Vec<Vec<Vec<f64>>>),
 }
 
 impl Values {
     /// How many numbers there are.
     pub fn count(&self) -> usize {
-        let rows = self.matrices.iter().flat_map(|(_, rows)| rows);
+        let matrices = self.matrices.iter().flat_map(|(_, matrices)| match matrices {
+            Matrices::One(rows) => std::slice::from_ref(rows),
+            Matrices::List(list) => list,
+        });
+        let rows = matrices.flatten();
         self.lists.iter().chain(&self.columns).map(|(_, list)| list).chain(rows).map(Vec::len).sum()
     }
 }
@@ -99,17 +111,25 @@ impl Inputs {
         Ok(list)
     }
 
-    /// The rows of the matrix under `key`.
+    /// The rows of the matrix under `key`. The items of a list, `key.0` and so on, are read in order.
     pub fn matrix(&mut self, key: &str, given: &Matrix) -> Result<Vec<Vec<f64>>> {
-        let table = match given {
-            Matrix::Inline(rows) => return Ok(rows.clone()),
-            Matrix::File(path) => self.table(key, path)?,
+        let list = key.split_once('.').map(|(list, _)| list);
+        let rows = match given {
+            Matrix::Inline(rows) if list.is_none() => return Ok(rows.clone()),
+            Matrix::Inline(rows) => rows.clone(),
+            Matrix::File(path) => {
+                let table = self.table(key, path)?;
+                let columns = table.columns(&Vec::from_iter(numeric_columns(table)))?;
+                let count = columns.first().map_or(0, Vec::len);
+                (0..count).map(|i| columns.iter().map(|column| column[i]).collect()).collect()
+            }
         };
-        let columns = table.columns(&Vec::from_iter(numeric_columns(table)))?;
-        let count = columns.first().map_or(0, Vec::len);
-        let rows: Vec<Vec<f64>> =
-            (0..count).map(|i| columns.iter().map(|column| column[i]).collect()).collect();
-        self.values.matrices.push((key.to_owned(), rows.clone()));
+        let kept = &mut self.values.matrices;
+        match (list, kept.last_mut()) {
+            (Some(list), Some((last, Matrices::List(items)))) if last == list => items.push(rows.clone()),
+            (Some(list), _) => kept.push((list.to_owned(), Matrices::List(vec![rows.clone()]))),
+            (None, _) => kept.push((key.to_owned(), Matrices::One(rows.clone()))),
+        }
         Ok(rows)
     }
 
@@ -159,19 +179,20 @@ impl Inputs {
         self.values.columns = (1..).map(|i| format!("x{i}")).zip(columns).collect();
     }
 
-    fn table(&mut self, key: &str, path: &Path) -> Result<&Table<'static>> {
-        let path = self.base.join(path);
+    /// Every data file is read here, and so is known to whatever copies or hashes the data.
+    fn table(&mut self, key: &str, written: &Path) -> Result<&Table<'static>> {
+        let path = self.base.join(written);
         let index = self.files.iter().take_while(|(file, _)| file.path != path).count();
         if index == self.files.len() {
             let bytes = read(&path).map_err(|cause| {
                 Error::setting(format!("model.{key}"), format!("cannot read {}: {cause}", path.display()))
             })?;
             let table = Table::parse(&path, &bytes)?.into_owned();
-            self.files.push((DataFile { keys: Vec::new(), path, bytes }, table));
+            self.files.push((DataFile { mentions: Vec::new(), path, bytes }, table));
         }
         let (file, table) = &mut self.files[index];
-        if !file.keys.iter().any(|known| known == key) {
-            file.keys.push(key.to_owned());
+        if !file.mentions.iter().any(|(known, _)| known == key) {
+            file.mentions.push((key.to_owned(), written.to_string_lossy().into_owned()));
         }
         Ok(table)
     }

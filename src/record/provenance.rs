@@ -25,9 +25,11 @@ impl Provenance {
     /// Of this build on this machine.
     pub(crate) fn here(data: BTreeMap<String, String>) -> Self {
         static CPU: LazyLock<String> = LazyLock::new(|| {
-            let mut system = System::new();
-            system.refresh_cpu_list(CpuRefreshKind::nothing());
-            system.cpus().first().map_or("unknown", |cpu| cpu.brand().trim()).to_owned()
+            let brand = System::new().ok().and_then(|mut system| {
+                system.refresh_cpu_list(CpuRefreshKind::nothing());
+                Some(system.cpus().first()?.brand().trim().to_owned())
+            });
+            brand.unwrap_or_else(|| "unknown".into())
         });
         Self {
             version: env!("CARGO_PKG_VERSION").into(),

@@ -93,10 +93,9 @@ impl Cell {
             let resolved = experiment.resolved();
             content["model"] = resolved.model_with_data();
             for file in resolved.files.iter() {
-                let paths = file.keys.iter().filter_map(|key| config.table["model"].get(key)?.as_str());
                 let (path, hash) = (&file.path, sha256(&file.bytes));
-                files.extend(paths.map(|written| DataFile {
-                    written: written.into(),
+                files.extend(file.mentions.iter().map(|(_, written)| DataFile {
+                    written: written.clone(),
                     path: path.clone(),
                     hash: hash.clone(),
                 }));

@@ -168,9 +168,13 @@ impl Grid {
 
 /// Changes each path in a config's `[model]` that has a copy to the copy's.
 pub(super) fn redirect<'a>(config: &mut Table, copy: impl Fn(&str) -> Option<&'a String>) {
-    for (_, value) in config.get_mut("model").and_then(Value::as_table_mut).into_iter().flatten() {
-        if let Some(copy) = value.as_str().and_then(&copy) {
-            *value = copy.as_str().into();
+    let mut values = Vec::from_iter(config.get_mut("model"));
+    while let Some(value) = values.pop() {
+        match value {
+            Value::Table(table) => values.extend(table.iter_mut().map(|(_, value)| value)),
+            Value::Array(items) => values.extend(items),
+            Value::String(path) => copy(path).into_iter().for_each(|copy| path.clone_from(copy)),
+            _ => {}
         }
     }
 }

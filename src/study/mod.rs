@@ -55,7 +55,8 @@ use crate::config::Config;
 use crate::driver::Program;
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
-use crate::folder::Folder;
+use crate::folder::{Folder, Lock};
+use crate::record::CONFIG;
 use crate::text::count;
 
 /// The most rows of the record: cells, times variables, times checkpoints.
@@ -150,12 +151,27 @@ impl Study {
         self.progress.updates()
     }
 
+    /// Makes the folder, and keeps out all but this study and its shards. Running does so too, so this is for
+    /// writing more afterwards.
+    ///
+    /// # Errors
+    /// If another job is writing to the folder, or it cannot be written to.
+    pub fn lock(&self, folder: &Folder) -> Result<Lock> {
+        folder
+            .clone()
+            .for_job(serde_json::json!([self.config_text(), self.maker.source()]).to_string())
+            .lock()
+    }
+
     /// Runs whatever the folder lacks, and writes the tables and the record.
     ///
     /// # Errors
     /// If the folder holds something else or cannot be written to, or a run fails. Finished runs are kept.
     pub fn run(&self, folder: &Folder) -> Result<(StudyRecord, Work)> {
+        let _lock = self.claim(folder)?;
         let (journal, work) = self.complete(folder, Shard::WHOLE)?;
+        // The user may have edited it while the study ran.
+        folder.check_copy(CONFIG, self.config_text().as_bytes())?;
         folder.discard_report()?;
         let record = self.record(Some(self.tabulate(&journal, folder)?));
         self.save(&record, folder)?;
@@ -167,6 +183,7 @@ impl Study {
     /// # Errors
     /// As for [`Study::run`].
     pub fn run_shard(&self, folder: &Folder, shard: Shard) -> Result<Work> {
+        let _lock = self.claim(folder)?;
         self.complete(folder, shard).map(|(_, work)| work)
     }
 

@@ -28,9 +28,8 @@ pub struct Work {
 }
 
 impl Study {
-    /// Runs whatever the folder lacks of a shard, and returns a journal that has all of it.
+    /// Runs whatever a claimed folder lacks of a shard, and returns a journal that has all of it.
     pub(super) fn complete(&self, folder: &Folder, shard: Shard) -> Result<(Journal, Work)> {
-        self.claim(folder)?;
         let shares = self.shares(shard);
         let mut journal = Journal::open(folder.inner(WORK)?.path(), &shares)?;
         let missing = |journal: &Journal| -> Vec<Task> {

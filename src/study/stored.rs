@@ -12,7 +12,7 @@ use super::grid::redirect;
 use super::record::{Axis, CellRecord, StudyRecord};
 use super::tables::cells_csv;
 use crate::error::Result;
-use crate::folder::Folder;
+use crate::folder::{Folder, Lock};
 use crate::record::{
     self, CELLS, CHECKPOINTS, CONFIG, FORMAT, Kind, Provenance, RECORD, REPLICATES, Source, sha256,
 };
@@ -118,7 +118,8 @@ impl Study {
             // Another shard may have claimed it meanwhile.
             folder.check(|_| self.owns(folder))?;
         }
-        folder.is_input(CONFIG, self.config_text().as_bytes())?;
+        folder.check_copy(CONFIG, self.config_text().as_bytes())?;
+        self.check_data(folder)?;
         [RECORD, CELLS, CHECKPOINTS, REPLICATES]
             .into_iter()
             .try_for_each(|name| folder.file(name).map(drop))?;
@@ -127,11 +128,22 @@ impl Study {
 
     /// Makes the folder this study's. An earlier record of the study stays, beside its tables, until they
     /// are replaced together.
-    pub(super) fn claim(&self, folder: &Folder) -> Result<()> {
+    pub(super) fn claim(&self, folder: &Folder) -> Result<Lock> {
+        let (lock, config) = (self.lock(folder)?, self.config_text());
         if !self.check(folder)? {
             folder.begin(&self.record(None), &[])?;
         }
-        self.copy_data(folder)
+        // This cannot wait for the tables, since the shards and jobs that follow are not forced.
+        if folder.overrules(CONFIG, config.as_bytes()) {
+            folder.write(CONFIG, config)?;
+        }
+        self.copy_data(folder).map(|()| lock)
+    }
+
+    pub(super) fn check_data(&self, folder: &Folder) -> Result<()> {
+        self.files()
+            .into_values()
+            .try_for_each(|file| folder.check_unedited(&file.copy().join("/"), &file.hash))
     }
 
     pub(super) fn copy_data(&self, folder: &Folder) -> Result<()> {

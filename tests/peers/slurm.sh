@@ -119,8 +119,9 @@ CONFIG
 out="it's 100%j \$HOME"
 "$gibbsbench" study study.toml --set study.replicates=30 --out whole
 # The partition is not the default, so the jobs run only if the options reach both of them.
+# The count of jobs below shows that --array does not.
 "$gibbsbench" study study.toml --set study.replicates=30 --out "$out" --slurm 3 \
-    --sbatch '--partition=test --time=5'
+    --sbatch '--partition=test --time=5 --array=1-3%2'
 rm study.toml few.csv more.csv
 wait_for 120 is_drained || fail "the jobs did not end"
 

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::interrupt::{self, Guard};
+use crate::interrupt::{self, Guard, Leftover};
 
 /// How often a silent process is looked at.
 const POLL: Duration = Duration::from_millis(20);
@@ -42,11 +42,8 @@ impl<'a> Process<'a> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let kill_later = |child: &Child| {
-            let id = child.id();
-            move || kill_tree(id)
-        };
-        let (mut child, _guard) = interrupt::guarded(|| command.spawn(), kill_later)?;
+        let (mut child, _guard) =
+            interrupt::guarded(|| command.spawn(), |child| Leftover::Process(child.id()))?;
         let (Some(mut stdin), Some(mut out), Some(mut err)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -89,6 +86,11 @@ impl<'a> Process<'a> {
         self.idle = Default::default();
     }
 
+    /// Kills the child and its descendants, if any are left.
+    fn kill_tree(&self) {
+        Leftover::Process(self.child.id()).undo();
+    }
+
     fn check_patience(&self) -> io::Result<()> {
         let complaint = match self.idle {
             _ if self.abandoned.load(Ordering::Relaxed) => "was stopped".to_owned(),
@@ -122,7 +124,7 @@ impl<'a> Process<'a> {
         self.note_life();
         self.timeout = grace;
         let failure = self.wait().ok().filter(|status| !status.success());
-        kill_tree(self.child.id());
+        self.kill_tree();
         let stderr = self.stderr.recv_timeout(Duration::from_secs(1)).unwrap_or_default();
         (failure, String::from_utf8_lossy(&stderr).trim_end().to_owned())
     }
@@ -137,9 +139,7 @@ impl Read for Process<'_> {
                 Ok(chunk) => (self.idle.1, self.chunk) = (self.idle.1 + chunk.len(), io::Cursor::new(chunk)),
                 Err(RecvTimeoutError::Disconnected) => return Ok(0),
                 // Whatever a finished child left running may hold the pipe open.
-                Err(RecvTimeoutError::Timeout) if self.child.try_wait()?.is_some() => {
-                    kill_tree(self.child.id())
-                }
+                Err(RecvTimeoutError::Timeout) if self.child.try_wait()?.is_some() => self.kill_tree(),
                 Err(RecvTimeoutError::Timeout) => {}
             }
             self.idle.0 += start.elapsed();
@@ -150,7 +150,7 @@ impl Read for Process<'_> {
 
 impl Drop for Process<'_> {
     fn drop(&mut self) {
-        kill_tree(self.child.id());
+        self.kill_tree();
         // Both fail only if it has gone already.
         let _ = (self.child.kill(), self.child.wait());
     }
@@ -167,14 +167,4 @@ pub(crate) fn output(command: Command, timeout: Duration) -> Result<String, Stri
         Err(error) => error.to_string(),
     };
     Err(format!("{fault}\n{}", process.stop(Duration::ZERO).1).trim_end().to_owned())
-}
-
-/// Kills a child and its descendants, if any are left.
-fn kill_tree(id: u32) {
-    #[cfg(unix)]
-    if let Some(group) = rustix::process::Pid::from_raw(id as i32) {
-        let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
-    }
-    #[cfg(windows)]
-    let _ = Command::new("taskkill").args(["/F", "/T", "/PID", &id.to_string()]).output();
 }

@@ -1,0 +1,115 @@
+//! What must be undone however the process ends: temporary files and child processes.
+//!
+//! On Ctrl-C the process undoes them itself. It cannot after `kill -9` or an abort, so a watcher does.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+#[cfg(unix)]
+mod watcher;
+
+/// Something that must not outlast this process.
+pub(crate) enum Leftover {
+    /// A file, or a folder with all that is in it.
+    Path(PathBuf),
+    /// A child that leads a process group, and its descendants.
+    Process(u32),
+}
+
+impl Leftover {
+    /// Deletes it or kills it, if it is still there.
+    pub fn undo(&self) {
+        match self {
+            Self::Path(path) => drop(std::fs::remove_file(path).or_else(|_| std::fs::remove_dir_all(path))),
+            Self::Process(id) => {
+                #[cfg(unix)]
+                if let Some(group) = rustix::process::Pid::from_raw(*id as i32) {
+                    let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
+                }
+                #[cfg(windows)]
+                let _ = std::process::Command::new("taskkill")
+                    .args(["/F", "/T", "/PID", &id.to_string()])
+                    .output();
+            }
+        }
+    }
+}
+
+struct Pending {
+    slots: Vec<Option<Leftover>>,
+    /// It runs only while there is something to undo.
+    #[cfg(unix)]
+    watcher: Option<watcher::Watcher>,
+}
+
+static PENDING: Mutex<Pending> = Mutex::new(Pending {
+    slots: Vec::new(),
+    #[cfg(unix)]
+    watcher: None,
+});
+
+fn pending() -> MutexGuard<'static, Pending> {
+    PENDING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Pending {
+    /// An empty slot, with a watcher ready to hear of it.
+    fn reserve(&mut self) -> usize {
+        #[cfg(unix)]
+        if self.slots.is_empty() {
+            self.watcher = watcher::Watcher::start().ok();
+        }
+        self.slots.iter().position(Option::is_none).unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() - 1
+        })
+    }
+
+    fn set(&mut self, slot: usize, leftover: Option<Leftover>) {
+        self.slots[slot] = leftover;
+        if self.slots.iter().all(Option::is_none) {
+            self.slots.clear();
+        }
+        #[cfg(unix)]
+        match (&mut self.watcher, self.slots.get(slot)) {
+            (Some(watcher), Some(leftover)) => watcher.set(slot, leftover.as_ref()),
+            (watcher, _) => *watcher = None,
+        }
+    }
+}
+
+/// Keeps a leftover registered until it is dropped.
+#[derive(Debug)]
+pub(crate) struct Guard(usize);
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        pending().set(self.0, None);
+    }
+}
+
+/// Makes something and registers it, with no gap in which Ctrl-C could miss it.
+pub(crate) fn guarded<T>(
+    make: impl FnOnce() -> io::Result<T>,
+    leftover: impl FnOnce(&T) -> Leftover,
+) -> io::Result<(T, Guard)> {
+    let mut pending = pending();
+    let slot = pending.reserve();
+    let made = make();
+    pending.set(slot, made.as_ref().ok().map(leftover));
+    made.map(|made| (made, Guard(slot)))
+}
+
+/// Deletes the files that are being written, stops outside programs, and ends the process.
+///
+/// Call it from a Ctrl-C handler that runs on its own thread. Finished files are kept.
+pub fn clean_up_and_exit(code: i32) -> ! {
+    // The lock is held to the end, so that nothing new can start.
+    let mut pending = pending();
+    pending.slots.iter().flatten().for_each(Leftover::undo);
+    pending.slots.clear();
+    #[cfg(unix)]
+    drop(pending.watcher.take());
+    std::process::exit(code)
+}
