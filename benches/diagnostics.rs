@@ -53,11 +53,14 @@ fn additions(criterion: &mut Criterion) {
     let cases = [
         ("with 50 lags", Options { lags: 50, ..Options::default() }),
         ("with Geweke", Options { geweke: true, ..Options::default() }),
+        ("with tails", Options { tails: true, hdi: Some(0.9), ..Options::default() }),
         ("with nested R-hat", Options { superchains: Some(2), ..Options::default() }),
     ];
     for (name, options) in &cases {
         measure(criterion, name, &draws, |draws| summarize(draws, options));
     }
+    let weighted = draws.clone().with_log_weights(draws.variable(0).to_vec()).unwrap();
+    measure(criterion, "with weights", &weighted, |draws| summarize(draws, &Options::default()));
     measure(criterion, "multivariate 4x4000x32", &ar1([4, 4000, 32], 0.64, |x, _| x), multivariate);
 }
 

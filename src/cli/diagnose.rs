@@ -22,16 +22,19 @@ pub struct Arguments {
     /// CmdStan CSV, CODA, tables, .npy, Parquet or ArviZ's netCDF
     #[arg(required = true)]
     files: Vec<PathBuf>,
-    /// Further quantiles, such as 0.025,0.975
+    /// Further quantiles, such as 0.025,0.975, with their ESS and MCSE
     #[arg(long, value_name = "P", value_delimiter = ',')]
     quantiles: Vec<f64>,
+    /// Report the shortest interval that holds this share of the draws, such as 0.9
+    #[arg(long, value_name = "P")]
+    hdi: Option<f64>,
     /// Report the autocorrelation up to this lag
     #[arg(long, value_name = "K", default_value_t = 0)]
     lags: usize,
-    /// Report nested R-hat, with chain i in group i mod K
+    /// Report nested R-hat, for K groups of chains, if no column gives them: alternating or side by side, whichever is worse
     #[arg(long, value_name = "K")]
     superchains: Option<usize>,
-    /// Exit 1 on poor R-hat or ESS, draws that are not finite, or divergences
+    /// Exit 1 on poor R-hat or ESS, draws that are not finite, divergences, a low E-BFMI or uneven weights
     #[arg(long)]
     strict: bool,
     /// Judge the draws against this config's exact posterior
@@ -70,7 +73,15 @@ impl Arguments {
             (self.lags, self.quantiles, self.superchains, self.display.details);
         let diagnosis = Diagnosis {
             read: self.reading.options(),
-            statistics: Options { lags, quantiles, superchains, geweke: details, ..Options::default() },
+            statistics: Options {
+                lags,
+                quantiles,
+                superchains,
+                geweke: details,
+                tails: details,
+                hdi: self.hdi,
+                ..Options::default()
+            },
             multivariate: details,
             against: experiment.as_ref(),
         };

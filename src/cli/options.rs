@@ -58,7 +58,7 @@ pub struct Display {
     /// Print every variable, however many there are
     #[arg(long)]
     pub all: bool,
-    /// Add quantiles, Geweke's z, correlations and the multivariate statistics
+    /// Add quantiles and their errors, Pareto k, Geweke's z, correlations and the multivariate statistics
     #[arg(long)]
     pub details: bool,
 }

@@ -91,9 +91,11 @@ pub fn record(record: &Record, display: &Display) -> Result<()> {
             vec![bold(&export::headline(record)), table(&export::summary_table(record, display.rows()))];
         parts[1].extend(export::missing_theory(record).map(|sentence| format!("\n{sentence}")));
         parts.extend(export::effort_table(record, display.rows()).map(|effort| table(&effort)));
+        let titled = |(title, details)| format!("{}\n{}", bold(title), table(&details));
         if display.details {
-            let titled = |(title, details)| format!("{}\n{}", bold(title), table(&details));
             parts.extend(export::detail_tables(record, display.rows()).into_iter().map(titled));
+        } else {
+            parts.extend(export::quantile_errors(record, display.rows()).map(titled));
         }
         parts.push(list("Note: ", &record.notes));
         if let Some(verdict) = &record.verdict {

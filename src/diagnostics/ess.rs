@@ -26,8 +26,24 @@ pub(super) fn of_quantile(values: &[f64], length: usize, quantile: f64) -> Stati
     ess(&indicator.chains, |sums, more| indicator.extend(sums, more)).map_err(|_| Undefined::ConstantTail)
 }
 
-fn check_length(half: usize) -> Statistic<()> {
+pub(super) fn check_length(half: usize) -> Statistic<()> {
     if 2 * half < MIN_DRAWS { Err(Undefined::TooFewDraws(MIN_DRAWS)) } else { Ok(()) }
+}
+
+/// The most that `count` draws are taken to be worth.
+pub(super) fn cap(count: f64) -> f64 {
+    count * libm::log10(count).max(1.0)
+}
+
+/// Checks that centred squares with this mean and variance differ. Those of two equally common values
+/// do not, but for the rounding of their centre.
+pub(super) fn check_squares(mean: f64, variance: f64) -> Statistic<()> {
+    if variance.sqrt() <= 16.0 * f64::EPSILON * mean { Err(Undefined::ConstantSquares) } else { Ok(()) }
+}
+
+/// The delta method, from the mean, variance and ESS of the centred squares (Kenney and Keeping 1951).
+pub(super) fn mcse_of_sd(mean: f64, variance: f64, ess: f64) -> f64 {
+    (variance / ess / (4.0 * mean)).sqrt()
 }
 
 /// Vehtari et al. (2021), section 3.2. Lags are asked of `extend` only until Geyer's rule stops.
@@ -90,6 +106,8 @@ pub struct RealisedEss {
 }
 
 /// Measures the ESS from the spread of independent chains' means about the true mean.
+///
+/// Where chains come in ensembles, give the means of the ensembles.
 ///
 /// It uses no autocorrelations, so short chains do not bias it. The interval takes chain means to be
 /// normal. All three numbers are infinite if every mean is exact, and NaN if there are no chains.

@@ -3,8 +3,11 @@
 //! The definitions are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), and the
 //! numbers are those of R's `posterior` package. No result depends on the threads or the SIMD level.
 
+mod batches;
 mod buckets;
+mod copies;
 mod counting;
+mod design;
 mod ess;
 mod fourier;
 mod geweke;
@@ -12,22 +15,33 @@ mod indicator;
 mod lags;
 mod moments;
 mod multivariate;
+mod pareto;
 mod quantiles;
 mod ranks;
 mod rhat;
 mod running;
 mod scores;
+mod sorted;
 mod summarize;
 mod summary;
+mod superchains;
+mod trajectories;
+mod variable;
 mod warnings;
+mod weights;
 
+pub use copies::copies;
 pub use ess::{RealisedEss, realised_ess};
 pub use multivariate::{Multivariate, multivariate};
 pub(crate) use running::{Layout, Overall, Running, Sums, mean_of_batches};
 pub(crate) use summarize::scratch_bytes;
 pub use summarize::{Options, summarize, summarize_slice};
-pub use summary::{Quantile, Summary};
+pub use summary::{Interval, Quantile, Summary};
+pub(crate) use superchains::{alternating, nest};
+pub use trajectories::{Trajectories, e_bfmi};
 pub use warnings::{Affected, Warning, warnings, worst_first};
+pub use weights::Weights;
+pub(crate) use weights::pareto_k;
 
 /// Values in one parallel task. Sums are cut here whatever the thread count, which fixes their order.
 const TASK: usize = 1 << 15;

@@ -126,14 +126,18 @@ pub(super) struct Extent {
 
 impl Extent {
     pub fn of(values: &[f64]) -> Statistic<Self> {
-        let parts = values.par_chunks(TASK).map(|part| vectorized!(Self::of_part(part)));
-        let whole =
-            parts.try_reduce_with(|a, b| Some(Self { low: a.low.min(b.low), high: a.high.max(b.high) }));
+        let parts: Vec<_> = values.par_chunks(TASK).map(|part| vectorized!(Self::of_part(part))).collect();
+        Self::of_parts(parts.into_iter())
+    }
+
+    pub fn of_parts(parts: impl Iterator<Item = Option<Self>>) -> Statistic<Self> {
+        let whole = parts.reduce(|a, b| Some(Self { low: a?.low.min(b?.low), high: a?.high.max(b?.high) }));
         whole.flatten().ok_or(Undefined::Missing)
     }
 
+    /// `None` if a value is NaN.
     #[inline(always)]
-    fn of_part(values: &[f64]) -> Option<Self> {
+    pub fn of_part(values: &[f64]) -> Option<Self> {
         // Integers in the order of `total_cmp`, where NaN lies beyond the infinities. Its own inverse.
         let ordered = |bits: i64| bits ^ ((bits >> 63) as u64 >> 1) as i64;
         let (mut low, mut high) = (i64::MAX, i64::MIN);
@@ -168,6 +172,12 @@ impl Units {
     #[inline(always)]
     pub fn apply(self, draw: f64) -> f64 {
         draw * self.factor - self.origin
+    }
+
+    /// A distance between draws, in these units.
+    #[inline(always)]
+    pub fn scale(self, distance: f64) -> f64 {
+        distance * self.factor
     }
 
     /// A position in these units, back in those of the draws.

@@ -20,13 +20,14 @@ const TILE: usize = 512;
 /// Statistics of all variables together. Those that are constant or not finite are left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Multivariate {
-    /// The R-hat of the worst linear combination (Brooks and Gelman 1998), as coda's `mpsrf`.
+    /// The R-hat of the worst linear combination (Brooks and Gelman 1998), as coda's `mpsrf`. It is
+    /// that of the unweighted chains.
     pub rhat: Option<f64>,
     /// The effective sample size of the vector of means (Vats, Flegal and Jones 2019).
     pub ess: Option<f64>,
     /// The draws in each of the batches behind `ess`.
     pub batch_size: usize,
-    /// The correlation of each pair of variables, over all draws.
+    /// The correlation of each pair of variables, over all draws, with their weights.
     pub correlation: Vec<Vec<Option<f64>>>,
     /// For each statistic that is undefined, the reason.
     #[serde(default)]
@@ -62,6 +63,8 @@ pub fn multivariate(draws: &Draws) -> Multivariate {
     let between = scatter_of(|column| &column.chain_offsets).0 * length as f64;
     let (batches, batch_count) = scatter_of(|column| &column.batch_offsets);
     let total = &within + &between;
+    let weighted = draws.weights().map(|weights| weighted_scatter(&columns, weights));
+    let products = weighted.as_ref().unwrap_or(&total);
 
     let mut result = Multivariate {
         batch_size,
@@ -70,8 +73,8 @@ pub fn multivariate(draws: &Draws) -> Multivariate {
     };
     for (i, &row) in kept.iter().enumerate() {
         for (j, &column) in kept.iter().enumerate() {
-            let correlation = total[(i, j)] / (total[(i, i)] * total[(j, j)]).sqrt();
-            result.correlation[row][column] = Some(correlation.clamp(-1.0, 1.0));
+            let correlation = products[(i, j)] / (products[(i, i)] * products[(j, j)]).sqrt();
+            result.correlation[row][column] = correlation.is_finite().then(|| correlation.clamp(-1.0, 1.0));
         }
     }
     let left_out = all.iter().find_map(|column| column.as_ref().err().copied());
@@ -81,6 +84,12 @@ pub fn multivariate(draws: &Draws) -> Multivariate {
     let usable = left_out.filter(|_| kept.is_empty()).map_or(Ok(()), Err);
     let rhat = usable.and_then(|()| brooks_gelman(within, &between, chains, length));
     let ess = usable.and_then(|()| {
+        if draws.weights().is_some() {
+            return Err(Undefined::Weighted);
+        }
+        if draws.ensemble() > 1 {
+            return Err(Undefined::Ensemble);
+        }
         if batch_count <= kept.len() {
             return Err(Undefined::TooFewBatches);
         }
@@ -142,6 +151,23 @@ impl<'a> Column<'a> {
             (done, chain) = (end, chain + 1);
         }
     }
+}
+
+/// The weighted sums of products of all pairs of columns, about their weighted means.
+fn weighted_scatter(columns: &[&Column], weights: &[f64]) -> DMatrix<f64> {
+    let mean = |column: &&Column| {
+        let terms =
+            column.values.iter().zip(weights).map(|(&value, weight)| weight * column.units.apply(value));
+        terms.sum::<f64>() / weights.len() as f64
+    };
+    let means: Vec<f64> = columns.par_iter().map(mean).collect();
+    scatter(columns.len(), weights.len(), |i, first, tile| {
+        for ((slot, &value), weight) in
+            tile.iter_mut().zip(&columns[i].values[first..]).zip(&weights[first..])
+        {
+            *slot = weight.sqrt() * (columns[i].units.apply(value) - means[i]);
+        }
+    })
 }
 
 /// The sums of products of all pairs of columns. `fill(column, first_row, tile)` supplies the values.

@@ -51,19 +51,19 @@ pub(crate) struct Nested {
 }
 
 impl Nested {
-    /// From the moments of whole chains of equal length. Chain `i` is in superchain `i % superchains`.
-    pub fn of(chains: &[Moments], superchains: usize) -> Statistic<Self> {
-        if superchains < 2 || !chains.len().is_multiple_of(superchains) {
+    /// From the moments of whole chains of equal length, and each one's superchain, numbered from 0.
+    pub fn of(chains: &[Moments], grouping: &[usize]) -> Statistic<Self> {
+        let superchains = grouping.iter().max().map_or(0, |last| last + 1);
+        let mut groups = vec![Moments::default(); superchains];
+        for (chain, &group) in chains.iter().zip(grouping) {
+            groups[group] = groups[group].merge(Moments { count: 1.0, mean: chain.mean, squares: 0.0 });
+        }
+        if superchains < 2 || groups.iter().any(|group| group.count != groups[0].count) {
             return Err(Undefined::Superchains);
         }
         let members = chains.len() / superchains;
         if members == 1 && chains[0].count < 2.0 {
             return Err(Undefined::LoneChains);
-        }
-        let mut groups = vec![Moments::default(); superchains];
-        for (index, chain) in chains.iter().enumerate() {
-            let group = &mut groups[index % superchains];
-            *group = group.merge(Moments { count: 1.0, mean: chain.mean, squares: 0.0 });
         }
         Ok(Self {
             superchains,
@@ -72,6 +72,11 @@ impl Nested {
             between_chains: Moments::of(&groups, Moments::variance).mean,
             within_chains: Moments::of(chains, Moments::variance).mean,
         })
+    }
+
+    /// In proportion to the F statistic of [`Nested::threshold`]: the higher, the further past it.
+    pub fn excess(self) -> f64 {
+        self.between_superchains / self.between_chains
     }
 
     pub fn rhat(self) -> Statistic {
@@ -106,9 +111,11 @@ impl Nested {
 }
 
 impl Summary {
-    /// Fills in nested R-hat and its threshold at the false-alarm rate `alpha`.
-    pub(crate) fn set_nested(&mut self, nested: Statistic<Nested>, alpha: f64) {
-        let threshold = nested.and_then(|nested| nested.threshold(alpha));
+    /// Fills in nested R-hat and its threshold at the false-alarm rate `alpha`, for chains in ensembles
+    /// of the size given.
+    pub(crate) fn set_nested(&mut self, nested: Statistic<Nested>, alpha: f64, ensemble: usize) {
+        let threshold = nested
+            .and_then(|nested| if ensemble > 1 { Err(Undefined::Ensemble) } else { nested.threshold(alpha) });
         self.rhat_nested = explain(&mut self.undefined, "rhat_nested", nested.and_then(Nested::rhat));
         self.rhat_nested_threshold = explain(&mut self.undefined, "rhat_nested_threshold", threshold);
     }

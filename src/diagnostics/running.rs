@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::design::MIXED;
 use super::moments::Moments;
 use super::rhat::{Nested, split_rhat};
 use super::summary::{Undefined, explain};
-use super::{Options, Summary};
+use super::{Options, Summary, alternating, ess};
 
 /// Batches wanted over all chains. Their number sets the precision of the batch-means ESS.
 const BATCHES: usize = 1024;
@@ -58,15 +59,22 @@ pub(crate) struct Layout {
     pub chains: usize,
     pub draws: usize,
     pub lags: usize,
+    /// How many neighbouring chains depend on each other.
+    pub ensemble: usize,
     /// The draw at which each segment ends.
     pub ends: Vec<usize>,
 }
 
 impl Layout {
     pub fn new(chains: usize, draws: usize, lags: usize) -> Self {
+        Self::of_ensembles(chains, draws, lags, 1)
+    }
+
+    /// The fewer the ensembles, the more segments their chains need to give enough independent batches.
+    pub fn of_ensembles(chains: usize, draws: usize, lags: usize, ensemble: usize) -> Self {
         let half = draws / 2;
         // The verdict may want 32 batches of a chain; beyond that, they stay about as long as they are many.
-        let most = half.min((BATCHES / 2).div_ceil(chains)).min(draws.isqrt().max(16));
+        let most = half.min((BATCHES / 2).div_ceil(chains / ensemble)).min(draws.isqrt().max(16));
         let per_half = most.checked_ilog2().map_or(0, |log| 1 << log);
         let ends = |start: usize| (1..=per_half).map(move |k| start + k * half / per_half);
         let middle = (draws % 2 == 1).then_some(half + 1);
@@ -74,6 +82,7 @@ impl Layout {
             chains,
             draws,
             lags: lags.min(draws - 1),
+            ensemble,
             ends: ends(0).chain(middle).chain(ends(draws - half)).collect(),
         }
     }
@@ -111,7 +120,7 @@ pub(crate) struct Overall {
     pub greatest: f64,
     /// The first chain in which it never moves.
     pub frozen: Option<usize>,
-    /// The variance of its mean, from the spread of the chains' means.
+    /// The variance of its mean, from the spread of the ensembles' means.
     error: f64,
 }
 
@@ -129,7 +138,9 @@ impl Running {
                 frozen = frozen.or((low == high).then_some(chain));
                 sums.push(whole.sum);
             }
-            let (_, error) = mean_of_batches(sums.iter().map(|&sum| (running.layout.draws as f64, sum)));
+            let Layout { draws, ensemble, .. } = running.layout;
+            let ensembles = sums.chunks(ensemble).map(|sums| ((ensemble * draws) as f64, sums.iter().sum()));
+            let (_, error) = mean_of_batches(ensembles);
             Overall { total, least, greatest, frozen, error }
         };
         let grain = (1 << 14) / running.layout.chains + 1;
@@ -165,14 +176,24 @@ impl Running {
 
     /// Each chain in turn, cut into `per_chain` batches: a power of two, up to [`Running::finest`].
     pub fn batches(&self, variable: usize, per_chain: usize) -> impl Iterator<Item = Sums> + Clone {
+        self.pooled(variable, per_chain, 1)
+    }
+
+    /// The same for each ensemble in turn, whose chains are taken together. These are independent.
+    pub fn ensembles(&self, variable: usize, per_chain: usize) -> impl Iterator<Item = Sums> + Clone {
+        self.pooled(variable, per_chain, self.layout.ensemble)
+    }
+
+    fn pooled(&self, variable: usize, per_chain: usize, chains: usize) -> impl Iterator<Item = Sums> + Clone {
         let (segments, size) = (self.layout.ends.len(), self.finest() / per_chain);
         // The middle draw joins the batch after it.
         let start =
             move |b: usize| if 2 * b > per_chain { segments - (per_chain - b) * size } else { b * size };
         let shift = per_chain.ilog2();
-        (0..self.layout.chains << shift).map(move |batch| {
-            let b = batch & (per_chain - 1);
-            self.segments(variable, batch >> shift, start(b)..start(b + 1))
+        (0..(self.layout.chains / chains) << shift).map(move |batch| {
+            let (first, b) = ((batch >> shift) * chains, batch & (per_chain - 1));
+            let of_chain = |chain| self.segments(variable, chain, start(b)..start(b + 1));
+            (first + 1..first + chains).map(of_chain).fold(of_chain(first), Sums::merge)
         })
     }
 
@@ -188,24 +209,23 @@ impl Running {
             .map(move |chain| (self.cell(variable, chain)[place], self.cell(variable, chain)[place + 1]))
     }
 
-    /// The ESS from the spread of `per_chain` batch means in each chain; NaN if there is no telling.
+    /// The ESS from the spread of `per_chain` batch means in each ensemble; NaN if there is no telling.
     pub fn batch_ess(&self, variable: usize, per_chain: usize) -> f64 {
         let Overall { total, least, greatest, error, .. } = self.overall[variable];
-        let batches = self.batches(variable, per_chain).map(|batch| (batch.count, batch.sum));
+        let batches = self.ensembles(variable, per_chain).map(|batch| (batch.count, batch.sum));
         let error = if per_chain == 1 { error } else { mean_of_batches(batches).1 };
         if least < greatest { total.variance() / error } else { f64::NAN }
     }
 
     /// The batch-means ESS. Short batches overstate it, so they are merged until each is worth 50
-    /// draws, or a chain is one batch.
+    /// draws of each of its chains, or a chain is one batch.
     fn ess(&self, variable: usize) -> f64 {
-        let Layout { chains, draws, .. } = self.layout;
-        let mut per_chain = if chains >= BATCHES { 1 } else { self.finest() };
+        let Layout { chains, draws, ensemble, .. } = self.layout;
+        let mut per_chain = if chains / ensemble >= BATCHES { 1 } else { self.finest() };
         loop {
-            let (ess, batches) = (self.batch_ess(variable, per_chain), chains * per_chain);
-            if per_chain == 1 || batches < 32 || ess >= 50.0 * batches as f64 {
-                let count = (chains * draws) as f64;
-                return if ess.is_nan() { ess } else { ess.min(count * libm::log10(count).max(1.0)) };
+            let (ess, batches) = (self.batch_ess(variable, per_chain), chains / ensemble * per_chain);
+            if per_chain == 1 || batches < 32 || ess >= 50.0 * (chains * per_chain) as f64 {
+                return if ess.is_nan() { ess } else { ess.min(ess::cap((chains * draws) as f64)) };
             }
             per_chain /= 2;
         }
@@ -253,14 +273,22 @@ impl Running {
             self.ranges(variable).enumerate().flat_map(of_chain).map(moments).collect()
         };
         let sd = finite.and(several).map(|()| moments((total, (least, greatest))).variance().sqrt());
-        let ess = moving.map(|()| self.ess(variable));
+        let rhat = moving.and(at_least(4)).and_then(|()| split_rhat(&halves()));
+        let Layout { chains, ensemble, .. } = self.layout;
+        let ess = moving.and(if chains > ensemble { Ok(()) } else { at_least(2) }).map(|()| {
+            if ensemble == 1 || rhat.is_ok_and(|rhat| rhat <= MIXED) {
+                return self.ess(variable);
+            }
+            // Chains that are stuck apart have a steady mean, yet are worth no more than independent ones.
+            let (_, error) = mean_of_batches(self.batches(variable, 1).map(|chain| (chain.count, chain.sum)));
+            self.ess(variable).min(total.variance() / error)
+        });
 
         let mut summary = Summary { name: name.to_owned(), ..Summary::default() };
         let undefined = &mut summary.undefined;
         summary.mean = explain(undefined, "mean", finite.map(|()| self.centre[variable] + total.mean()));
         summary.sd = explain(undefined, "sd", sd);
-        summary.rhat_basic =
-            explain(undefined, "rhat_basic", moving.and(at_least(4)).and_then(|()| split_rhat(&halves())));
+        summary.rhat_basic = explain(undefined, "rhat_basic", rhat);
         summary.ess_mean = explain(undefined, "ess_mean", ess);
         summary.mcse_mean = explain(undefined, "mcse_mean", ess.and_then(|ess| Ok(sd? / ess.sqrt())));
         for key in ["q5", "median", "q95", "rhat", "ess_bulk", "ess_tail", "ess_sd", "mcse_sd"] {
@@ -270,12 +298,48 @@ impl Running {
             summary.acf = self.acf(variable, total);
         }
         if let Some(superchains) = options.superchains {
+            let grouping = alternating(chains, superchains);
             let chains: Vec<_> = self.batches(variable, 1).zip(self.ranges(variable)).map(moments).collect();
             summary.set_nested(
-                moving.and_then(|()| Nested::of(&chains, superchains)),
-                options.alpha_for_one_of(self.centre.len()),
+                moving.and_then(|()| Nested::of(&chains, &grouping)),
+                options.alpha() / self.centre.len() as f64,
+                ensemble,
             );
         }
         summary
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_distr::StandardNormal;
+    use rand_pcg::Pcg64Mcg;
+
+    use super::*;
+
+    /// The ESS of 32 chains of 4,096 draws in one ensemble, from each chain's number and two normal draws:
+    /// one that all chains share at that step, and one of its own.
+    fn ess_of(draw: impl Fn(usize, f64, f64) -> f64) -> f64 {
+        let (layout, rng) = (Layout::of_ensembles(32, 4096, 0, 32), &mut Pcg64Mcg::seed_from_u64(1));
+        let shared: Vec<f64> = (0..4096).map(|_| rng.sample(StandardNormal)).collect();
+        let mut cells = Vec::new();
+        for chain in 0..32 {
+            let values: Vec<f64> =
+                shared.iter().map(|&z| draw(chain, z, rng.sample(StandardNormal))).collect();
+            for segment in values.chunks(layout.ends[0]) {
+                cells.extend([segment.iter().sum::<f64>(), segment.iter().map(|x| x * x).sum()]);
+            }
+            cells.extend([-100.0, 100.0]);
+        }
+        Running::new(layout, vec![0.0], cells).summary(0, "x", &Options::default()).ess_mean.unwrap()
+    }
+
+    #[test]
+    fn the_ess_allows_for_ensembles() {
+        // A correlation of a half between all chains; there are at least 16 batches.
+        let exact = 32.0 * 4096.0 / (1.0 + 31.0 / 2.0);
+        assert!((ess_of(|_, shared, own| shared + own) / exact).ln().abs() < 3.0 * (2.0_f64 / 15.0).sqrt());
+        assert!(ess_of(|chain, _, own| own + 20.0 * (chain % 2) as f64) < 33.0);
     }
 }

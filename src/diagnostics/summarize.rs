@@ -1,16 +1,19 @@
 //! The summary of a variable, composed of splitting, folding and ranking its chains.
 
-use std::borrow::Cow;
-
 use rayon::prelude::*;
 
+use super::batches::Batches;
+use super::design::Design;
 use super::lags::Centred;
-use super::moments::{self, Extent, Map, Moments, Units};
+use super::moments::{Moments, Units};
 use super::quantiles::quantiles;
 use super::ranks::Workspace;
-use super::rhat::{Nested, split_rhat};
+use super::rhat::split_rhat;
 use super::scores::Scores;
-use super::summary::{Quantile, Statistic, Summary, Undefined, explain};
+use super::sorted::Sorted;
+use super::summary::{Estimates, Interval, Quantile, Statistic, Summary, Undefined, explain};
+use super::superchains::{alternating, nest};
+use super::variable::Variable;
 use super::{ess, geweke, ranks, rhat};
 use crate::draws::Draws;
 use crate::error::Result;
@@ -33,31 +36,51 @@ pub struct Options {
     pub alpha: Option<f64>,
     /// Whether to compute [`Summary::geweke_z`].
     pub geweke: bool,
+    /// Whether to compute [`Summary::pareto_k`], and the ESS and MCSE of the three standard quantiles.
+    pub tails: bool,
+    /// The share of the draws, between 0 and 1, in [`Summary::hdi`].
+    pub hdi: Option<f64>,
 }
 
 impl Options {
-    /// One variable's share of the false-alarm rate of nested R-hat.
-    pub(super) fn alpha_for_one_of(&self, variables: usize) -> f64 {
-        self.alpha.unwrap_or(DEFAULT_ALPHA) / variables as f64
+    /// The false-alarm rate of nested R-hat, over all variables.
+    pub(crate) fn alpha(&self) -> f64 {
+        self.alpha.unwrap_or(DEFAULT_ALPHA)
+    }
+
+    /// Whether these draws must be sorted, which takes up to twice the memory of [`scratch_bytes`] again.
+    pub(crate) fn sorts(&self, draws: &Draws) -> bool {
+        self.tails
+            || self.hdi.is_some()
+            || !self.quantiles.is_empty()
+            || draws.ensemble() > 1
+            || draws.weights().is_some()
     }
 }
 
-/// Summarises every variable, in parallel.
+/// Summarises every variable, in parallel, allowing for the draws' weights and ensembles.
 pub fn summarize(draws: &Draws, options: &Options) -> Vec<Summary> {
     let (names, count) = (draws.names(), draws.chains() * draws.draws());
-    let request = Request::new(options, draws.chains(), draws.draws(), names.len());
+    let request = Request {
+        design: Design::of(draws),
+        sorts: options.sorts(draws),
+        ..Request::new(options, draws.chains(), draws.draws(), names.len())
+    };
     let summary = |workspace: &mut Workspace, index: usize| Summary {
         name: names[index].clone(),
         ..Variable::new(draws.variable(index), draws.draws()).summary(&request, workspace)
     };
+    let mut summaries = Vec::with_capacity(names.len());
     if 2 * count > SIDE_BY_SIDE {
         let workspace = &mut Workspace::default();
-        return (0..names.len()).map(|index| summary(workspace, index)).collect();
+        summaries.extend((0..names.len()).map(|index| summary(workspace, index)));
+    } else {
+        for group in Vec::from_iter(0..names.len()).chunks(SIDE_BY_SIDE / count) {
+            summaries.par_extend(group.par_iter().copied().map_init(Workspace::default, summary));
+        }
     }
-    let indices: Vec<usize> = (0..names.len()).collect();
-    let mut summaries = Vec::with_capacity(names.len());
-    for group in indices.chunks(SIDE_BY_SIDE / count) {
-        summaries.par_extend(group.par_iter().copied().map_init(Workspace::default, summary));
+    if let Some(superchains) = options.superchains {
+        nest(draws, &mut summaries, &[alternating(draws.chains(), superchains)], options.alpha());
     }
     summaries
 }
@@ -96,105 +119,87 @@ pub(crate) fn scratch_bytes(chains: usize, draws: usize, variables: usize) -> f6
 /// What all variables share.
 struct Request<'a> {
     options: &'a Options,
-    /// One variable's share of the false-alarm rate.
-    alpha: f64,
+    /// Those of the standard quantiles and the further ones, with 0.5 for any that is not valid.
+    probabilities: Vec<f64>,
     scores: Scores,
+    design: Option<Design<'a>>,
+    sorts: bool,
 }
 
 impl<'a> Request<'a> {
     fn new(options: &'a Options, chains: usize, draws: usize, variables: usize) -> Self {
-        let alpha = options.alpha_for_one_of(variables);
-        Self { options, alpha, scores: Scores::new(chains * (draws - draws % 2), variables) }
-    }
-}
-
-/// The draws of one variable.
-struct Variable<'a> {
-    values: &'a [f64],
-    /// Draws in each chain.
-    draws: usize,
-    /// The halves of every chain, which leave out the middle draw of an odd length.
-    split: Cow<'a, [f64]>,
-    middles: Vec<f64>,
-}
-
-/// What is known of the mean of a transform of the draws.
-#[derive(Clone, Copy)]
-struct Mixing {
-    all: Moments,
-    rhat: Statistic,
-    ess: Statistic,
-}
-
-impl<'a> Variable<'a> {
-    fn new(values: &'a [f64], draws: usize) -> Self {
-        if draws.is_multiple_of(2) {
-            return Self { values, draws, split: values.into(), middles: Vec::new() };
-        }
-        let (half, mut split) = (draws / 2, Vec::with_capacity(values.len()));
-        for chain in values.chunks_exact(draws) {
-            split.extend_from_slice(&chain[..half]);
-            split.extend_from_slice(&chain[half + 1..]);
-        }
+        let further = options.quantiles.iter().map(|&p| check_probability(p).unwrap_or(0.5));
         Self {
-            values,
-            draws,
-            split: split.into(),
-            middles: values[half..].iter().step_by(draws).copied().collect(),
+            options,
+            probabilities: [0.05, 0.5, 0.95].into_iter().chain(further).collect(),
+            scores: Scores::new(chains * (draws - draws % 2), variables),
+            design: None,
+            sorts: false,
         }
     }
+}
 
-    fn summary(&self, Request { options, alpha, scores }: &Request, workspace: &mut Workspace) -> Summary {
-        let extent = Extent::of(self.values);
-        let valid = |p: &f64| (0.0..=1.0).contains(p);
-        let extra = options.quantiles.iter().map(|p| if valid(p) { *p } else { 0.5 });
-        let probabilities: Vec<f64> = [0.05, 0.5, 0.95].into_iter().chain(extra).collect();
-        let found = extent.map(|_| quantiles(self.values, &probabilities));
-        let quantile = |index: usize| found.as_ref().map(|found| found[index]).map_err(|reason| *reason);
+fn check_probability(p: f64) -> Statistic {
+    if (0.0..=1.0).contains(&p) { Ok(p) } else { Err(Undefined::Probability) }
+}
+
+impl Variable<'_> {
+    fn summary(&self, request: &Request, workspace: &mut Workspace) -> Summary {
+        let mut summary = Summary::default();
+        let (mut estimates, rhat) = self.plain(request, workspace, &mut summary);
+        if request.sorts {
+            let design = request.design.map(|design| design.given(rhat));
+            let sorted = Sorted::new(self.values, design.and_then(|design| design.weights));
+            let sorted = sorted.as_ref().map_err(|reason| *reason);
+            if let Some(design) = design {
+                estimates = design.estimates(self.values, sorted, &request.probabilities, estimates);
+            }
+            self.add_tails(&mut summary, request, design, sorted, &estimates);
+        }
+        let mut note = |name, statistic| explain(&mut summary.undefined, name, statistic);
+        summary.mean = note("mean", estimates.mean);
+        summary.sd = note("sd", estimates.sd);
+        summary.q5 = note("q5", estimates.quantile(0));
+        summary.median = note("median", estimates.quantile(1));
+        summary.q95 = note("q95", estimates.quantile(2));
+        summary.rhat = note("rhat", rhat);
+        summary.ess_bulk = note("ess_bulk", estimates.ess_bulk);
+        summary.ess_tail = note("ess_tail", estimates.ess_tail);
+        summary.ess_mean = note("ess_mean", estimates.ess_mean);
+        summary.ess_sd = note("ess_sd", estimates.ess_sd);
+        summary.mcse_mean =
+            note("mcse_mean", estimates.ess_mean.and_then(|ess| Ok(estimates.sd? / ess.sqrt())));
+        summary.mcse_sd = note("mcse_sd", estimates.mcse_sd);
+        summary
+    }
+
+    /// The estimates for independent, unweighted chains, and their R-hat. What else describes the chains
+    /// as they ran goes straight into `summary`.
+    fn plain(
+        &self,
+        Request { options, probabilities, scores, design, .. }: &Request,
+        workspace: &mut Workspace,
+        summary: &mut Summary,
+    ) -> (Estimates, Statistic) {
+        let (batches, extent) = Batches::with_extent(self.values);
+        let quantiles = extent.map(|_| quantiles(self.values, probabilities));
+        let quantile = |index: usize| quantiles.as_ref().map(|found| found[index]).map_err(|reason| *reason);
         let units = extent.and_then(|extent| extent.units(quantile(1)?));
 
         let by_moments = || {
             let raw = units.map(|units| self.mixing(move |x| units.apply(x)));
-            let squares = units.and_then(|units| Ok(self.squares(units, raw?.all.mean)));
-            (raw, squares, quantile(0).and_then(|q5| self.tail_ess(q5, quantile(2)?)))
+            let squares = raw.and_then(|raw| {
+                let (units, mean) = (raw.ess.and(units)?, raw.all.mean);
+                let squares = self.mixing(move |x| (units.apply(x) - mean) * (units.apply(x) - mean));
+                ess::check_squares(squares.all.mean, squares.all.variance()).map(|()| squares)
+            });
+            (raw, squares, quantile(2).and_then(|q95| Ok(self.ess_at(q95)?.min(self.ess_at(quantile(0)?)?))))
         };
         let by_ranks = || quantile(1).and_then(|median| self.ranked(median, scores, workspace));
         let (ranked, (raw, squares, ess_tail)) = rayon::join(by_ranks, by_moments);
 
-        let ess_mean = raw.and_then(|raw| raw.ess);
-        let ess_sd = ess_mean.and(squares).and_then(|squares| squares.ess);
-        let sd = raw.and_then(|raw| match self.values.len() {
-            1 => Err(Undefined::TooFewDraws(2)),
-            _ => Ok(units?.distance(raw.all.variance().sqrt())),
-        });
-        // The delta method, from the variance of the centred squares (Kenney and Keeping 1951).
-        let mcse_sd = ess_sd.and_then(|ess| {
-            let Moments { count, mean, squares } = squares?.all;
-            Ok(units?.distance((squares / count / ess / (4.0 * mean)).sqrt()))
-        });
-        let finite = |index| {
-            quantile(index).and_then(|q| if q.is_finite() { Ok(q) } else { Err(Undefined::InfiniteDraw) })
-        };
-
-        let mut summary = Summary::default();
         let mut note = |name, statistic| explain(&mut summary.undefined, name, statistic);
-        summary.mean = note("mean", raw.and_then(|raw| Ok(units?.position(raw.all.mean))));
-        summary.sd = note("sd", sd);
-        summary.q5 = note("q5", finite(0));
-        summary.median = note("median", finite(1));
-        summary.q95 = note("q95", finite(2));
-        summary.rhat = note("rhat", ranked.and_then(|(rhat, _)| rhat));
         summary.rhat_basic = note("rhat_basic", raw.and_then(|raw| raw.rhat));
-        summary.ess_bulk = note("ess_bulk", ranked.and_then(|(_, ess)| ess));
-        summary.ess_tail = note("ess_tail", ess_tail);
-        summary.ess_mean = note("ess_mean", ess_mean);
-        summary.ess_sd = note("ess_sd", ess_sd);
-        summary.mcse_mean = note("mcse_mean", ess_mean.and_then(|ess| Ok(sd? / ess.sqrt())));
-        summary.mcse_sd = note("mcse_sd", mcse_sd);
-        for (index, &probability) in options.quantiles.iter().enumerate() {
-            let value = if valid(&probability) { finite(3 + index) } else { Err(Undefined::Probability) };
-            summary.quantiles.push(Quantile { probability, value: note("quantiles", value) });
-        }
         if options.geweke {
             let z =
                 units.and_then(|units| geweke::largest_z(self.values, self.draws, move |x| units.apply(x)));
@@ -206,29 +211,75 @@ impl<'a> Variable<'a> {
                 Err(reason) => _ = note("acf", Err(reason)),
             }
         }
-        if let Some(superchains) = options.superchains {
-            let chains =
-                units.map(|units| moments::of_chains(self.values, self.draws, move |x| units.apply(x)));
-            summary.set_nested(chains.and_then(|chains| Nested::of(&chains, superchains)), *alpha);
+        let ess_mean = raw.and_then(|raw| raw.ess);
+        if let (None, Ok(units), Ok(raw), Ok(usual)) = (design, units, raw, ess_mean) {
+            summary.ess_batch = batches.far_ess(units, raw.all, self.values.len() / self.draws, usual);
         }
-        summary
+        let estimates = Estimates {
+            mean: raw.and_then(|raw| Ok(units?.position(raw.all.mean))),
+            sd: raw.and_then(|raw| match self.values.len() {
+                1 => Err(Undefined::TooFewDraws(2)),
+                _ => Ok(units?.distance(raw.all.variance().sqrt())),
+            }),
+            ess_bulk: ranked.and_then(|(_, ess)| ess),
+            ess_tail,
+            ess_mean,
+            ess_sd: squares.and_then(|squares| squares.ess),
+            mcse_sd: squares.and_then(|mixing| {
+                let Moments { count, mean, squares } = mixing.all;
+                Ok(units?.distance(ess::mcse_of_sd(mean, squares / count, mixing.ess?)))
+            }),
+            quantiles,
+        };
+        (estimates, ranked.and_then(|(rhat, _)| rhat))
     }
 
-    fn halves(&self, split: &[f64], map: impl Map) -> Vec<Moments> {
-        moments::of_chains(split, (self.draws / 2).max(1), map)
-    }
-
-    fn mixing(&self, map: impl Map) -> Mixing {
-        let halves = self.halves(&self.split, map);
-        let all = Moments::pool(&halves).merge(Moments::of(&self.middles, map));
-        Mixing { all, rhat: split_rhat(&halves), ess: ess::of_mean(&self.split, map, &halves) }
-    }
-
-    fn squares(&self, units: Units, mean: f64) -> Mixing {
-        let squares = self.mixing(move |x| (units.apply(x) - mean) * (units.apply(x) - mean));
-        // Two equally common values have equal squares, but for the rounding of their mean.
-        let equal = squares.all.variance().sqrt() <= 16.0 * f64::EPSILON * squares.all.mean;
-        if equal { Mixing { ess: Err(Undefined::ConstantSquares), ..squares } } else { squares }
+    /// Adds whatever was asked for that needs the draws in order.
+    fn add_tails(
+        &self,
+        summary: &mut Summary,
+        Request { options, probabilities, .. }: &Request,
+        design: Option<Design>,
+        sorted: Statistic<&Sorted>,
+        estimates: &Estimates,
+    ) {
+        let mut note = |name, statistic| explain(&mut summary.undefined, name, statistic);
+        let mut accuracy = |index: usize, quantile: Statistic, [ess_name, mcse_name]: [&'static str; 2]| {
+            let ess = quantile
+                .and_then(|at| {
+                    design.map_or_else(|| self.ess_at(at), |design| design.ess_at(self.values, at))
+                })
+                .map_err(
+                    |reason| if reason == Undefined::ConstantTail { Undefined::NoneAbove } else { reason },
+                );
+            let mcse = ess.and_then(|ess| sorted?.quantile_error(probabilities[index], ess));
+            (note(ess_name, ess), note(mcse_name, mcse))
+        };
+        if options.tails {
+            (summary.ess_q5, summary.mcse_q5) = accuracy(0, estimates.quantile(0), ["ess_q5", "mcse_q5"]);
+            (summary.ess_median, summary.mcse_median) =
+                accuracy(1, estimates.quantile(1), ["ess_median", "mcse_median"]);
+            (summary.ess_q95, summary.mcse_q95) = accuracy(2, estimates.quantile(2), ["ess_q95", "mcse_q95"]);
+        }
+        let further =
+            |index: usize| check_probability(options.quantiles[index]).and(estimates.quantile(3 + index));
+        for (index, &probability) in options.quantiles.iter().enumerate() {
+            let (ess, mcse) = accuracy(3 + index, further(index), ["quantiles.ess", "quantiles.mcse"]);
+            summary.quantiles.push(Quantile { probability, value: None, ess, mcse });
+        }
+        for (index, quantile) in summary.quantiles.iter_mut().enumerate() {
+            quantile.value = note("quantiles", further(index));
+        }
+        if options.tails {
+            summary.pareto_k =
+                note("pareto_k", sorted.and_then(|sorted| sorted.pareto_k(estimates.ess_tail)));
+        }
+        if let Some(probability) = options.hdi {
+            match check_probability(probability).and_then(|p| sorted?.shortest_interval(p)) {
+                Ok([low, high]) => summary.hdi = Some(Interval { probability, low, high }),
+                Err(reason) => _ = note("hdi", Err(reason)),
+            }
+        }
     }
 
     /// Rank-normalised R-hat, the worse of bulk and folded, and the bulk ESS.
@@ -256,11 +307,6 @@ impl<'a> Variable<'a> {
             folded => Ok(bulk.max(folded?)),
         });
         Ok((rhat, ess::of_mean(scores, |z| z, &bulk)))
-    }
-
-    fn tail_ess(&self, q5: f64, q95: f64) -> Statistic {
-        let ess = |quantile| ess::of_quantile(&self.split, self.draws / 2, quantile);
-        Ok(ess(q95)?.min(ess(q5)?))
     }
 
     /// Each lag's mean product about the mean of all draws, over that of lag 0.

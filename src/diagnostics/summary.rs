@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 /// The statistics of one variable. `None` is undefined, with the reason in [`Summary::undefined`].
+///
+/// With weights, the R-hats, Geweke's z and the autocorrelation are those of the unweighted chains.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     /// The name of the variable.
@@ -35,6 +37,33 @@ pub struct Summary {
     pub mcse_mean: Option<f64>,
     /// The Monte Carlo standard error of the standard deviation.
     pub mcse_sd: Option<f64>,
+    /// The ESS of the mean by batch means, only if it is far from `ess_mean`. It is then the one to trust.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ess_batch: Option<f64>,
+    /// The ESS of the 5% quantile, if tails were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ess_q5: Option<f64>,
+    /// The same of the median.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ess_median: Option<f64>,
+    /// The same of the 95% quantile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ess_q95: Option<f64>,
+    /// The Monte Carlo standard error of the 5% quantile, if tails were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mcse_q5: Option<f64>,
+    /// The same of the median.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mcse_median: Option<f64>,
+    /// The same of the 95% quantile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mcse_q95: Option<f64>,
+    /// The Pareto shape of the heavier tail, if tails were asked for. Only moments below 1 / k exist.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pareto_k: Option<f64>,
+    /// The highest-density interval, if asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hdi: Option<Interval>,
     /// Geweke's z of the chain where it is furthest from zero, if asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub geweke_z: Option<f64>,
@@ -69,6 +98,43 @@ pub struct Quantile {
     pub probability: f64,
     /// The quantile, if it is finite.
     pub value: Option<f64>,
+    /// Its effective sample size.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ess: Option<f64>,
+    /// Its Monte Carlo standard error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mcse: Option<f64>,
+}
+
+/// The shortest interval that holds a share of the draws.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Interval {
+    /// That share, between 0 and 1.
+    pub probability: f64,
+    /// The lower end.
+    pub low: f64,
+    /// The upper end.
+    pub high: f64,
+}
+
+/// The statistics that weights and ensembles change.
+pub(super) struct Estimates {
+    pub mean: Statistic,
+    pub sd: Statistic,
+    /// At 5%, 50% and 95%, and then any further ones.
+    pub quantiles: Statistic<Vec<f64>>,
+    pub ess_bulk: Statistic,
+    pub ess_tail: Statistic,
+    pub ess_mean: Statistic,
+    pub ess_sd: Statistic,
+    pub mcse_sd: Statistic,
+}
+
+impl Estimates {
+    pub fn quantile(&self, index: usize) -> Statistic {
+        let quantile = self.quantiles.as_ref().map_err(|reason| *reason)?[index];
+        if quantile.is_finite() { Ok(quantile) } else { Err(Undefined::InfiniteDraw) }
+    }
 }
 
 /// A number, or why there is none.
@@ -89,6 +155,18 @@ pub(crate) enum Undefined {
     ConstantSquares,
     #[error("no draw is above the 5% or the 95% quantile")]
     ConstantTail,
+    #[error("no draw is above the quantile")]
+    NoneAbove,
+    #[error("too many draws in the tail are equal")]
+    TiedTail,
+    #[error("nearly all the weight is on one draw")]
+    OneWeight,
+    #[error("needs at least 25 weights")]
+    TooFewWeights,
+    #[error("not defined for weighted draws")]
+    Weighted,
+    #[error("needs independent chains")]
+    Ensemble,
     #[error("infinite: the chains differ, and none of them moves")]
     Stuck,
     #[error("needs at least {0} draws in each chain")]

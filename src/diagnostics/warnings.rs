@@ -4,8 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::ess;
 use super::summary::Summary;
+use super::trajectories::MIN_E_BFMI;
+use super::{ess, pareto};
+use crate::text::count;
 
 /// The limits that Vehtari et al. (2021) recommend: an ESS of 100 for each of up to four chains.
 const MAX_RHAT: f64 = 1.01;
@@ -21,6 +23,7 @@ const NAMES_SHOWN: usize = 3;
 /// A reason to distrust the draws. Its `Display` says what is wrong and what to try.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Warning {
     /// The chains are too short for an ESS.
     TooFewDraws {
@@ -37,10 +40,44 @@ pub enum Warning {
     ShortChains(Affected),
     /// Nested R-hat is above its threshold.
     HighNestedRhat(Affected),
-    /// The bulk ESS is below 100 a chain, or 400 in all.
+    /// The bulk ESS, or one from batch means that is far lower, is below 100 a chain, or 400 in all.
     LowBulkEss(Affected),
     /// The tail ESS is below 100 a chain, or 400 in all.
     LowTailEss(Affected),
+    /// The Pareto shape of a tail is above 0.7.
+    HeavyTails(Affected),
+    /// A few draws have too much of the importance weight.
+    UnevenWeights {
+        /// The ESS of the weights.
+        ess: f64,
+        /// Their Pareto shape, if it is above the threshold.
+        pareto_k: Option<f64>,
+        /// The greatest shape that is reliable.
+        threshold: f64,
+    },
+    /// Many draws are copies of others far from them.
+    Copies {
+        /// How many different draws there are.
+        distinct: usize,
+        /// The most that they are worth.
+        ess: f64,
+    },
+    /// NUTS stopped some trajectories at its limit.
+    MaxTreeDepth {
+        /// How many.
+        count: usize,
+        /// Of how many.
+        total: usize,
+        /// The limit on the depth, if it is known.
+        limit: Option<usize>,
+    },
+    /// The E-BFMI of some chains is below 0.3.
+    LowEBfmi {
+        /// How many chains.
+        chains: usize,
+        /// The lowest.
+        worst: f64,
+    },
 }
 
 /// The variables that a warning is about.
@@ -57,7 +94,22 @@ pub struct Affected {
 impl Warning {
     /// Whether the draws may be at fault. If not, the warning only explains a statistic.
     pub fn is_problem(&self) -> bool {
-        !matches!(self, Self::ShortChains(_))
+        match *self {
+            Self::ShortChains(_) | Self::HeavyTails(_) | Self::MaxTreeDepth { .. } => false,
+            Self::Copies { ess, .. } => ess < (4 * MIN_ESS_PER_CHAIN) as f64,
+            _ => true,
+        }
+    }
+
+    /// Whether it comes from the statistics of single variables, as those of [`warnings`] do.
+    pub(crate) fn is_of_variables(&self) -> bool {
+        !matches!(
+            self,
+            Self::UnevenWeights { .. }
+                | Self::Copies { .. }
+                | Self::MaxTreeDepth { .. }
+                | Self::LowEBfmi { .. }
+        )
     }
 }
 
@@ -92,6 +144,7 @@ pub fn warnings<'a>(
         affected(1.0, &nested).map(Warning::HighNestedRhat),
         affected(-1.0, &|s| bulk_ess(s).filter(low)).map(Warning::LowBulkEss),
         affected(-1.0, &|s| s.ess_tail.filter(low)).map(Warning::LowTailEss),
+        affected(1.0, &|s| s.pareto_k.filter(|k| *k > pareto::MAX_K)).map(Warning::HeavyTails),
     ];
     found.into_iter().flatten().collect()
 }
@@ -113,8 +166,9 @@ fn rhat(summary: &Summary) -> Option<f64> {
     summary.rhat.or(summary.rhat_basic)
 }
 
+/// The safer of the usual ESS and that from batch means.
 fn bulk_ess(summary: &Summary) -> Option<f64> {
-    summary.ess_bulk.or(summary.ess_mean)
+    summary.ess_bulk.or(summary.ess_mean).map(|ess| ess.min(summary.ess_batch.unwrap_or(ess)))
 }
 
 impl fmt::Display for Affected {
@@ -136,7 +190,7 @@ impl fmt::Display for Warning {
         match self {
             Self::TooFewDraws { draws } => write!(
                 f,
-                "ESS and MCSE need 12 draws a chain and R-hat needs 4, but there are only {draws}. Run longer chains."
+                "ESS and MCSE need 12 draws a chain and R-hat needs 4, but there are only {draws}. Run longer chains to get them."
             ),
             Self::NonFinite(variables) => write!(
                 f,
@@ -170,6 +224,43 @@ impl fmt::Display for Warning {
             Self::LowTailEss(variables) => write!(
                 f,
                 "The tail ESS is low for {variables}, so intervals are unreliable. Run longer chains."
+            ),
+            Self::HeavyTails(variables) => write!(
+                f,
+                "Pareto k is above {} for {variables}: a tail is so heavy that the mean, the sd and their MCSE \
+                 are unreliable. Report quantiles.",
+                pareto::MAX_K
+            ),
+            Self::UnevenWeights { ess, pareto_k, threshold } => {
+                match pareto_k {
+                    Some(k) => write!(f, "Pareto k of the weights is {k:.2}, above {threshold:.2}")?,
+                    None => write!(f, "The ESS of the weights is only {ess:.1}")?,
+                }
+                f.write_str(
+                    ": a few draws outweigh the rest, so the estimates and their ESS and MCSE are unreliable. \
+                     Use a proposal that is closer to the posterior, or has heavier tails.",
+                )
+            }
+            Self::Copies { distinct, ess } => write!(
+                f,
+                "Only {} draws are different, and their copies lie far apart, where the usual ESS cannot see \
+                 them. If they were resampled, the ESS is at most {}. Give the draws from before the \
+                 resampling, with their weights.",
+                count(*distinct as f64),
+                count(*ess)
+            ),
+            Self::MaxTreeDepth { count: reached, total, limit } => write!(
+                f,
+                "{} of {} draws reached the maximum tree depth{}, which makes the sampler slow but not wrong. \
+                 Raise the limit, or reparameterise the model.",
+                count(*reached as f64),
+                count(*total as f64),
+                limit.map_or(String::new(), |limit| format!(" of {limit}"))
+            ),
+            Self::LowEBfmi { chains, worst } => write!(
+                f,
+                "E-BFMI is below {MIN_E_BFMI} in {chains} of the chains (at worst {worst:.3}): the sampler moves \
+                 slowly between energy levels, and may have missed the tails. Reparameterise the model."
             ),
         }
     }

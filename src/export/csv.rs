@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::diagnostics::Quantile;
 use crate::record::{ExactVariable, Record, Variable};
 
 type Column<T> = (&'static str, fn(&T) -> Option<f64>);
@@ -23,12 +24,26 @@ const ESTIMATES: [Column<Variable>; 13] = [
 ];
 
 /// Written only if some variable has them.
-const EXTRAS: [Column<Variable>; 4] = [
+const EXTRAS: [Column<Variable>; 14] = [
     ("acf1", |v| v.summary.acf.get(1).copied()),
     ("rhat_nested", |v| v.summary.rhat_nested),
     ("geweke_z", |v| v.summary.geweke_z),
     ("realised_ess", |v| v.realised_ess.map(|ess| ess.estimate)),
+    ("ess_batch", |v| v.summary.ess_batch),
+    ("ess_q5", |v| v.summary.ess_q5),
+    ("ess_median", |v| v.summary.ess_median),
+    ("ess_q95", |v| v.summary.ess_q95),
+    ("mcse_q5", |v| v.summary.mcse_q5),
+    ("mcse_median", |v| v.summary.mcse_median),
+    ("mcse_q95", |v| v.summary.mcse_q95),
+    ("pareto_k", |v| v.summary.pareto_k),
+    ("hdi_low", |v| v.summary.hdi.map(|hdi| hdi.low)),
+    ("hdi_high", |v| v.summary.hdi.map(|hdi| hdi.high)),
 ];
+
+/// Written for each further quantile, with its probability after the title.
+const QUANTILES: [Column<Quantile>; 3] =
+    [("quantile", |q| q.value), ("ess_quantile", |q| q.ess), ("mcse_quantile", |q| q.mcse)];
 
 const EXACT: [Column<ExactVariable>; 11] = [
     ("exact_mean", |e| e.mean),
@@ -55,13 +70,14 @@ pub fn summary_csv(record: &Record) -> String {
     let titles = std::iter::once("variable")
         .chain(estimates.iter().map(|column| column.0))
         .chain(exact.iter().map(|column| column.0));
-    let header = titles
-        .map(str::to_owned)
-        .chain(quantiles.iter().map(|quantile| format!("quantile_{}", quantile.probability)));
+    let further = QUANTILES
+        .iter()
+        .flat_map(|(stem, _)| quantiles.iter().map(move |q| format!("{stem}_{}", q.probability)));
+    let header = titles.map(str::to_owned).chain(further);
     let row = |variable: &Variable| {
         let values = (estimates.iter().map(|(_, value)| value(variable)))
             .chain(exact.iter().map(|(_, value)| value(variable.exact.as_ref()?)))
-            .chain(variable.summary.quantiles.iter().map(|quantile| quantile.value));
+            .chain(QUANTILES.iter().flat_map(|(_, value)| variable.summary.quantiles.iter().map(value)));
         std::iter::once(text_cell(&variable.summary.name).into_owned())
             .chain(values.map(number_cell))
             .collect()

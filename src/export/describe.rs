@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::diagnostics::Warning;
 use crate::record::{Basis, Kind, Record, Source};
 use crate::text::{count, significant};
 use crate::verdict::{Status, Verdict};
@@ -24,8 +25,11 @@ pub fn headline(record: &Record) -> String {
         "{}: {source}, {} of {}",
         record.name,
         plural(record.chains, "chain"),
-        plural(record.draws, "draw")
+        plural(record.draws, if record.weights.is_some() { "weighted draw" } else { "draw" })
     );
+    if let Some(size) = record.ensemble {
+        line += &format!(" in ensembles of {}", plural(size, "chain"));
+    }
     if let Some(thin) = config["run"]["thin"].as_u64().filter(|thin| *thin > 1 && record.kind == Kind::Run) {
         line += &format!(" thinned by {thin}");
     }
@@ -71,7 +75,7 @@ pub fn meaning(verdict: &Verdict) -> String {
     }
 }
 
-/// What is wrong with draws that have no verdict, and what to try.
+/// What the diagnostics say against the draws, and what to try.
 pub fn warnings(record: &Record) -> Vec<String> {
     let divergences = match record.source {
         Source::Files { divergences: Some(diverged @ 1..), .. } => Some(format!(
@@ -81,7 +85,23 @@ pub fn warnings(record: &Record) -> Vec<String> {
         )),
         _ => None,
     };
-    divergences.into_iter().chain(record.warnings.iter().map(ToString::to_string)).collect()
+    if record.verdict.as_ref().is_none_or(|verdict| verdict.status != Status::Pass) {
+        return divergences.into_iter().chain(record.warnings.iter().map(ToString::to_string)).collect();
+    }
+    // A pass shows that the usual advice does not hold for the judged variables. The notes explain their R-hat.
+    let standing = record.warnings_beyond_verdict();
+    let judged = record.warnings.iter().filter(|warning| !standing.contains(warning));
+    let cleared = judged.filter_map(|warning| match warning {
+        Warning::LowBulkEss(variables) => {
+            Some(format!("The bulk ESS is low for {variables}. The verdict does not rest on it."))
+        }
+        Warning::LowTailEss(variables) => {
+            Some(format!("The tail ESS is low for {variables}. The verdict does not rest on it."))
+        }
+        Warning::HeavyTails(_) => Some(warning.to_string()),
+        _ => None,
+    });
+    divergences.into_iter().chain(standing.iter().map(ToString::to_string)).chain(cleared).collect()
 }
 
 /// How fast it ran, in one line.

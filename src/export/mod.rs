@@ -17,5 +17,5 @@ pub use markdown::markdown;
 pub use {
     crate::text::{count, printable, significant},
     describe::{headline, meaning, missing_theory, throughput, warnings},
-    table::{Table, answers_table, detail_tables, effort_table, summary_table},
+    table::{Table, answers_table, detail_tables, effort_table, quantile_errors, summary_table},
 };

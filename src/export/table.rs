@@ -12,7 +12,7 @@ pub struct Table {
     pub header: Vec<String>,
     /// The cells.
     pub rows: Vec<Vec<String>>,
-    /// What was left out, if anything.
+    /// What was left out, and whatever else helps to read it.
     pub caption: Option<String>,
 }
 
@@ -95,6 +95,47 @@ fn ranking_changes_rhat(variable: &Variable) -> bool {
     has_exact && variable.summary.ranking_changes_rhat()
 }
 
+fn percent(probability: f64) -> String {
+    format!("{}%", (probability * 1e10).round() / 1e8)
+}
+
+/// An ESS, and after it that from batch means if the two are far apart.
+fn ess_and_batch(variable: &Variable, ess: f64) -> String {
+    let batch = variable.summary.ess_batch.map(|batch| format!(" ({})", count(batch)));
+    count(ess) + &batch.unwrap_or_default()
+}
+
+/// What the ESS in brackets means, for each side on which some row has one.
+fn batch_captions(rows: &[&Variable]) -> impl Iterator<Item = String> {
+    let any = |lower: bool| {
+        rows.iter()
+            .filter_map(|row| row.summary.ess_batch.zip(row.summary.ess_mean))
+            .any(|(batch, usual)| (batch < usual) == lower)
+    };
+    let (lower, higher) = (any(true), any(false));
+    let sentences = [
+        (lower || higher).then_some("In brackets: the ESS of the mean by batch means, where it is far from the usual one."),
+        lower.then_some(
+            "Where it is lower, trust it, and not the MCSE: the usual ESS misses correlation at long lags, such as \
+             that of interleaved walkers.",
+        ),
+        higher.then_some(
+            "Where it is higher, the usual ESS misses negative correlation, such as that of overrelaxation, and \
+             errs on the safe side.",
+        ),
+    ];
+    sentences.into_iter().flatten().map(str::to_owned)
+}
+
+fn weights_caption(record: &Record) -> Option<String> {
+    let weights = record.weights.as_ref()?;
+    Some(format!(
+        "The weights have an ESS of {}{}. R-hat and the autocorrelation are those of the unweighted chains.",
+        count(weights.ess),
+        weights.pareto_k.map_or(String::new(), |k| format!(" and a Pareto k of {}", on_scale(k, 1.0)))
+    ))
+}
+
 /// The main table, with at most `most` variables. With a verdict, each estimate is beside its exact value.
 pub fn summary_table(record: &Record, most: usize) -> Table {
     let (rows, caption) = chosen(record, most);
@@ -110,12 +151,15 @@ pub fn summary_table(record: &Record, most: usize) -> Table {
         } else {
             pairs.push(rhat);
         }
-        pairs.push(beside("ESS", whole, |s| s.ess_mean, |e| e.mixing.ess_mean));
+        pairs.push([
+            column("ESS", |variable: &Variable| Some(ess_and_batch(variable, variable.summary.ess_mean?))),
+            column("exact", |variable: &Variable| variable.exact.as_ref()?.mixing.ess_mean.map(count)),
+        ]);
     } else {
         pairs.extend(quantiles());
         pairs.extend([beside("MCSE", |_, x| significant(x, 2), |s| s.mcse_mean, |_| None), rhat]);
         pairs.extend([
-            beside("bulk ESS", whole, |s| s.ess_bulk, |_| None),
+            beside("bulk ESS", ess_and_batch, |s| s.ess_bulk, |_| None),
             beside("tail ESS", whole, |s| s.ess_tail, |_| None),
         ]);
         pairs.push(beside("nested R-hat", ratio, |s| s.rhat_nested, |_| None));
@@ -128,12 +172,41 @@ pub fn summary_table(record: &Record, most: usize) -> Table {
     ));
     let mut columns: Vec<_> = std::iter::once(name()).chain(pairs.into_iter().flatten()).collect();
     for (k, quantile) in rows.first().iter().flat_map(|row| &row.summary.quantiles).enumerate() {
-        let title = format!("{}%", (quantile.probability * 1e10).round() / 1e8);
-        columns.push(column(title, move |variable: &Variable| {
+        columns.push(column(percent(quantile.probability), move |variable: &Variable| {
             Some(located(variable, variable.summary.quantiles.get(k)?.value?))
         }));
     }
-    tabulate(&rows, columns, caption)
+    if let Some(hdi) = rows.iter().find_map(|row| row.summary.hdi) {
+        columns.push(column(format!("{} HDI", percent(hdi.probability)), |variable: &Variable| {
+            let hdi = variable.summary.hdi?;
+            Some(format!("{} to {}", located(variable, hdi.low), located(variable, hdi.high)))
+        }));
+    }
+    let captions: Vec<_> =
+        caption.into_iter().chain(batch_captions(&rows)).chain(weights_caption(record)).collect();
+    tabulate(&rows, columns, (!captions.is_empty()).then(|| captions.join(" ")))
+}
+
+/// The MCSE and ESS of the quantiles that have them, under a title.
+pub fn quantile_errors(record: &Record, most: usize) -> Option<(&'static str, Table)> {
+    type Errors = fn(&Summary) -> Option<(f64, f64)>;
+    let standard: [(&str, Errors); 3] = [
+        ("5%", |s| s.mcse_q5.zip(s.ess_q5)),
+        ("median", |s| s.mcse_median.zip(s.ess_median)),
+        ("95%", |s| s.mcse_q95.zip(s.ess_q95)),
+    ];
+    let (rows, mut columns) = (chosen(record, most).0, vec![name()]);
+    let cell = |(mcse, ess)| format!("{} ({})", significant(mcse, 2), count(ess));
+    columns.extend(
+        standard.map(|(title, errors)| column(title, move |v: &Variable| errors(&v.summary).map(cell))),
+    );
+    for (k, quantile) in rows.first()?.summary.quantiles.iter().enumerate() {
+        columns.push(column(percent(quantile.probability), move |variable: &Variable| {
+            variable.summary.quantiles.get(k).and_then(|quantile| quantile.mcse.zip(quantile.ess)).map(cell)
+        }));
+    }
+    let table = tabulate(&rows, columns, None);
+    (table.header.len() > 1).then_some(("MCSE (ESS) of quantiles", table))
 }
 
 /// The tables that the main one leaves out, each with its title.
@@ -147,22 +220,31 @@ pub fn detail_tables(record: &Record, most: usize) -> Vec<(&'static str, Table)>
             .realised_ess
             .map(|ess| format!("{} ({} to {})", count(ess.estimate), count(ess.low), count(ess.high)))
     };
-    let mut tables = vec![
-        ("Quantiles", table(if record.verdict.is_some() { quantiles().into() } else { Vec::new() })),
-        (
-            "Mixing",
-            table(vec![
-                beside("ESS of the sd", |_, x| count(x), |s| s.ess_sd, |e| e.mixing.ess_sd),
-                beside("tail ESS", |_, x| count(x), |s| s.ess_tail, |e| e.mixing.ess_tail),
-                [
-                    column("realised ESS (95% interval)", realised),
-                    column("worst Geweke z", |variable: &Variable| {
-                        Some(on_scale(variable.summary.geweke_z?, 1.0))
-                    }),
-                ],
-            ]),
-        ),
-    ];
+    let mut tables =
+        vec![("Quantiles", table(if record.verdict.is_some() { quantiles().into() } else { Vec::new() }))];
+    tables.extend(quantile_errors(record, most));
+    tables.push((
+        "Mixing",
+        table(vec![
+            beside("ESS of the sd", |_, x| count(x), |s| s.ess_sd, |e| e.mixing.ess_sd),
+            beside("tail ESS", |_, x| count(x), |s| s.ess_tail, |e| e.mixing.ess_tail),
+            [
+                column("realised ESS (95% interval)", realised),
+                column("worst Geweke z", |variable: &Variable| {
+                    Some(on_scale(variable.summary.geweke_z?, 1.0))
+                }),
+            ],
+            beside("Pareto k", |_, k| on_scale(k, 1.0), |s| s.pareto_k, |_| None),
+        ]),
+    ));
+    if let Some(trajectories) = &record.trajectories {
+        let columns = vec![
+            column("chain", |&chain: &usize| Some(count(chain as f64 + 1.0))),
+            column("E-BFMI", |&chain: &usize| trajectories.e_bfmi[chain].map(three_places)),
+        ];
+        let chains = Vec::from_iter(0..trajectories.e_bfmi.len().min(most));
+        tables.push(("Energy", tabulate(&Vec::from_iter(&chains), columns, None)));
+    }
     if let Some(multivariate) = record.multivariate.as_ref().filter(|_| record.variables.len() > 1) {
         let size = record.variables.len().min(most.min(8));
         let exact = |a: usize, b: usize| *record.exact.as_ref()?.correlation.get(a)?.get(b)?;

@@ -12,8 +12,9 @@ pub use answers::{Answer, Answers, ExactRun, ExactVariable};
 pub use provenance::Provenance;
 pub(crate) use provenance::sha256;
 
-use crate::diagnostics::{Multivariate, RealisedEss, Summary, Warning};
+use crate::diagnostics::{self, Multivariate, RealisedEss, Summary, Trajectories, Warning, Weights};
 use crate::error::{Error, Result};
+use crate::formats::Columns;
 pub use crate::sampler::Effort;
 pub use crate::theory::{Distance, Mixing};
 use crate::verdict::{Status, Verdict};
@@ -48,10 +49,19 @@ pub struct Record {
     pub name: String,
     /// Where the draws came from.
     pub source: Source,
+    /// What was made of a file's columns that are not variables.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub columns: Option<Columns>,
     /// The number of chains.
     pub chains: usize,
     /// The draws kept from each.
     pub draws: usize,
+    /// How many neighbouring chains depend on each other, if more than one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ensemble: Option<usize>,
+    /// The statistics of the importance weights, if the draws have any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weights: Option<Weights>,
     /// The sweeps, or rows of a file, that were dropped from the start of each chain.
     pub burn_in: usize,
     /// What chose that number.
@@ -69,10 +79,13 @@ pub struct Record {
     /// The acceptances and density evaluations of updates that are not direct.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub effort: Vec<Effort>,
+    /// What a Hamiltonian sampler's statistics say, if files hold them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trajectories: Option<Trajectories>,
     /// Whether the draws are right, if there is an exact posterior to judge by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
-    /// What R-hat and ESS say against the variables that no verdict covers.
+    /// What R-hat, ESS and the like say against the draws, whether or not they were judged.
     pub warnings: Vec<Warning>,
     /// Sentences that help to read the numbers.
     pub notes: Vec<String>,
@@ -87,13 +100,27 @@ pub struct Record {
 
 impl Record {
     /// The verdict's status, or a pass if there is none. With `strict`, a warning that the draws may be
-    /// at fault, or a divergence, is a fail.
+    /// at fault, or a divergence, is a fail. For judged variables, the verdict speaks in place of R-hat and ESS.
     pub fn status(&self, strict: bool) -> Status {
         let has_diverged = matches!(self.source, Source::Files { divergences: Some(1..), .. });
-        if strict && (has_diverged || self.warnings.iter().any(Warning::is_problem)) {
+        if strict && (has_diverged || self.warnings_beyond_verdict().iter().any(Warning::is_problem)) {
             return Status::Fail;
         }
         self.verdict.as_ref().map_or(Status::Pass, |verdict| verdict.status)
+    }
+
+    /// The warnings as they would be without the judged variables.
+    pub(crate) fn warnings_beyond_verdict(&self) -> Vec<Warning> {
+        let (of_variables, mut others): (Vec<_>, _) = self
+            .warnings
+            .iter()
+            .cloned()
+            .partition(|warning| self.verdict.is_some() && warning.is_of_variables());
+        let unjudged = self.variables.iter().filter(|variable| variable.exact.is_none());
+        if !of_variables.is_empty() && self.kind == Kind::Diagnose {
+            others.extend(diagnostics::warnings(unjudged.map(|v| &v.summary), self.chains, self.draws));
+        }
+        others
     }
 }
 

@@ -1,6 +1,14 @@
 //! The diagnostics against R's answers, a plain reference implementation, and known theory.
 
+mod batches;
+#[cfg(feature = "cli")]
+mod command;
+#[cfg(feature = "cli")]
+#[path = "../common/mod.rs"]
+mod common;
+mod dependent;
 mod reference;
+mod tails;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -152,7 +160,10 @@ fn runs_of_several_tasks_match_the_reference() {
 fn bits_do_not_depend_on_threads_or_simd() {
     let rng = &mut Pcg64Mcg::seed_from_u64(3);
     let options = Options { lags: 40, superchains: Some(2), geweke: true, ..Options::default() };
-    for draws in [awkward(2, 66_001, 0.99, rng), awkward(200, 200, 0.6, rng), awkward(4, 500, 0.9, rng)] {
+    let plain = [awkward(2, 66_001, 0.99, rng), awkward(200, 200, 0.6, rng), awkward(4, 500, 0.9, rng)];
+    let weighted = awkward(4, 500, 0.9, rng).with_log_weights(ar1(4, 500, 0.5, rng)).unwrap();
+    let interleaved = draws_of(1, &[batches::interleaved(32, 5000, 0.9, rng)]);
+    for draws in plain.into_iter().chain([weighted.in_ensembles(2).unwrap(), interleaved]) {
         let run = |threads, simd| {
             let workers = Workers::new(Some(threads), Some(simd)).unwrap();
             workers.install(|| format!("{:?} {:?}", summarize(&draws, &options), multivariate(&draws)))
@@ -184,14 +195,30 @@ fn every_null_has_a_reason_whatever_the_values() {
     let pool =
         [0.0, -0.0, 1.0, 5e-324, -1e-310, f64::MAX, f64::MIN, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
     let quantiles = vec![0.25, -1.0, f64::NAN];
-    let options = Options { lags: 100, quantiles, superchains: Some(2), geweke: true, alpha: None };
+    let options = Options {
+        lags: 100,
+        quantiles,
+        superchains: Some(2),
+        geweke: true,
+        tails: true,
+        hdi: Some(0.9),
+        alpha: None,
+    };
     for round in 0..1500 {
         let (chains, length) =
             (rng.random_range(1..5), if round % 100 == 0 { 20_000 } else { rng.random_range(1..30) });
         let used: Vec<f64> =
             (0..rng.random_range(1..4)).map(|_| pool[rng.random_range(0..pool.len())]).collect();
         let mut variable = || (0..chains * length).map(|_| used[rng.random_range(0..used.len())]).collect();
-        let draws = draws_of(chains, &[variable(), variable()]);
+        let mut draws = draws_of(chains, &[variable(), variable()]);
+        if round % 3 == 1 {
+            let logs = (0..chains * length)
+                .map(|i| [0.0, -2.0, -60.0, f64::NEG_INFINITY][i.min(rng.random_range(0..4))]);
+            draws = draws.with_log_weights(logs.collect()).unwrap();
+        }
+        if round % 4 == 1 {
+            draws = draws.in_ensembles(chains).unwrap();
+        }
         let records = [
             serde_json::to_value(&summarize(&draws, &options)[0]),
             serde_json::to_value(multivariate(&draws)),

@@ -44,6 +44,45 @@ variable_answers <- function(name) {
   )
 }
 
+tail_answers <- function(name) {
+  x <- matrix(values[, name], draws)
+  c(
+    as.list(posterior::ess_quantile(x, c(0.05, 0.95))),
+    as.list(posterior::mcse_quantile(x, c(0.05, 0.95))),
+    list(
+      ess_median = posterior::ess_median(x),
+      mcse_median = posterior::mcse_median(x),
+      pareto_k = posterior::pareto_khat(x),
+      further = list(
+        ess = unname(posterior::ess_quantile(x, 0.2)),
+        mcse = unname(posterior::mcse_quantile(x, 0.2))
+      ),
+      hdi = c(coda::HPDinterval(coda::mcmc(c(x)), 0.9))
+    )
+  )
+}
+
+# The variable `a` serves as the log weights.
+weighted_answers <- function() {
+  weights <- exp(values[, "a"]) / sum(exp(values[, "a"]))
+  moments <- stats::cov.wt(values, weights, cor = TRUE)
+  of_variable <- function(name) {
+    rising <- order(values[, name])
+    at <- function(p) values[rising, name][cumsum(weights[rising]) >= p][[1]]
+    list(
+      mean = moments$center[[name]], sd = sqrt(moments$cov[name, name]),
+      q5 = at(0.05), median = at(0.5), q95 = at(0.95)
+    )
+  }
+  list(
+    ess = 1 / sum(weights^2),
+    pareto_k = posterior::pareto_khat(weights, tail = "right", r_eff = 1),
+    pareto_k_threshold = posterior::pareto_khat_threshold(weights),
+    correlation = moments$cor[1, 2],
+    variables = sapply(colnames(values), of_variable, simplify = FALSE)
+  )
+}
+
 # The interval when every chain's mean is a quarter of an sd from the truth.
 realised_answers <- function(count) {
   bounds <- 16 * stats::qchisq(c(0.025, 0.975), count)
@@ -64,7 +103,9 @@ answers <- jsonlite::toJSON(
     ess = nrow(values) * ratio^(1 / ncol(values)),
     batch_size = batch_size,
     correlation = unname(stats::cor(values)),
-    realised = lapply(c(1, 4, 1024, 1e6), realised_answers)
+    realised = lapply(c(1, 4, 1024, 1e6), realised_answers),
+    tails = sapply(colnames(values), tail_answers, simplify = FALSE),
+    weighted = weighted_answers()
   ),
   auto_unbox = TRUE, digits = NA, pretty = TRUE
 )

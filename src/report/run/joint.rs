@@ -58,6 +58,15 @@ pub(super) fn figures(run: &Run, shown: &[Shown], bins: &[Bins]) -> [Figure; 2] 
 /// Draws at the same places for every variable. The golden ratio keeps them out of step with the chains.
 fn scattered(shown: &Shown) -> Vec<f64> {
     let (total, number) = (shown.values.len(), shown.values.len().min(SCATTERED));
+    if let Some(weights) = shown.weights {
+        // Systematic resampling.
+        let (mut points, mut reached) = (Vec::new(), 0.0);
+        for (&value, weight) in shown.values.iter().zip(weights) {
+            reached += weight * number as f64 / total as f64;
+            points.resize(reached.round() as usize, value);
+        }
+        return points;
+    }
     let place = |k: usize| {
         k * total / number + ((k as f64 * 0.618_033_988_75).fract() * (total / number) as f64) as usize
     };

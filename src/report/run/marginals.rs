@@ -23,7 +23,10 @@ pub(super) struct Bins {
 impl Bins {
     pub fn new(shown: &Shown) -> Self {
         let posterior = shown.model.map(|(experiment, i)| (experiment.posterior(), i));
-        let drawn = [1, 19].map(|k| shown.sample.get(shown.sample.len() * k / 20).map(|(x, _)| *x));
+        let drawn = match shown.weights {
+            Some(_) => [shown.variable.summary.q5, shown.variable.summary.q95],
+            None => [1, 19].map(|k| shown.sample.get(shown.sample.len() * k / 20).map(|(x, _)| *x)),
+        };
         let exact = shown.variable.exact.iter().flat_map(|exact| [exact.q5, exact.q95]);
         let [inner_low, inner_high] = extent(exact.chain(drawn).flatten());
         let reach = if inner_high > inner_low { inner_high - inner_low } else { f64::INFINITY };
@@ -75,20 +78,23 @@ fn histogram((shown, bins): (&Shown, &Bins)) -> Panel {
     if shown.range[0] == shown.range[1] && bins.cdf.is_empty() {
         return Panel { note: format!("every finite draw is {}", shortest(shown.range[0])), ..panel };
     }
-    let (step, scale) = (shown.values.len().div_ceil(MAX_COUNTED) | 1, number as f64 / (high - low));
-    let (mut counts, mut outside, mut faults) = (vec![0u32; number], 0u32, 0u32);
-    for &x in shown.values.iter().step_by(step) {
+    // A heavy draw must not be skipped.
+    let step = if shown.weights.is_some() { 1 } else { shown.values.len().div_ceil(MAX_COUNTED) | 1 };
+    let (mut counts, mut outside, mut faults) = (vec![0.0; number], 0.0, 0.0);
+    let scale = number as f64 / (high - low);
+    for (index, &x) in shown.values.iter().enumerate().step_by(step) {
+        let weight = shown.weights.map_or(1.0, |weights| weights[index]);
         if (low..=high).contains(&x) {
-            counts[(((x - low) * scale) as u32 as usize).min(number - 1)] += 1;
+            counts[(((x - low) * scale) as u32 as usize).min(number - 1)] += weight;
         } else if x.is_finite() {
-            outside += 1;
+            outside += weight;
         } else {
-            faults += 1;
+            faults += weight;
         }
     }
-    let total = f64::from(counts.iter().sum::<u32>() + outside);
+    let total = counts.iter().sum::<f64>() + outside;
     let exact: Vec<_> = bins.cdf.windows(2).map(|cdf| (cdf[1] - cdf[0]) * scale).collect();
-    let heights: Vec<_> = counts.iter().map(|&count| f64::from(count) / total * scale).collect();
+    let heights: Vec<_> = counts.iter().map(|count| count / total * scale).collect();
     panel.y.range = Some([0.0, 1.06 * extent(heights.iter().chain(&exact).copied())[1]]);
 
     let centres = bins.edges.windows(2).map(|edges| edges[0].midpoint(edges[1]));
@@ -104,12 +110,13 @@ fn histogram((shown, bins): (&Shown, &Bins)) -> Panel {
     let outline = [vec![[low, 0.0]], steps(&bins.edges, &heights), vec![[high, 0.0]]].concat();
     panel.add("draws", Ink::Estimate, Shape::Lines(vec![outline]));
 
-    let share = |part: u32| significant(100.0 * f64::from(part) / (total + f64::from(faults)), 2);
+    let share = |part: f64| significant(100.0 * part / (total + faults), 2);
     let [least, greatest] = shown.range.map(|x| on_scale(x, high - low));
-    panel.note = match (faults, outside) {
-        (1.., _) => format!("without the {}% that are NaN or infinite", share(faults)),
-        (_, 1..) => {
-            format!("{} of {} out of view; range {least} to {greatest}", count(outside.into()), count(total))
+    panel.note = match (faults > 0.0, outside > 0.0) {
+        (true, _) => format!("without the {}% that are NaN or infinite", share(faults)),
+        (_, true) if shown.weights.is_some() => format!("{}% of the weight out of view", share(outside)),
+        (_, true) => {
+            format!("{} of {} out of view; range {least} to {greatest}", count(outside), count(total))
         }
         _ if step > 1 || !shown.is_whole => {
             format!("{} of the draws; range of all {least} to {greatest}", count(total))

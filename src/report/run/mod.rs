@@ -28,6 +28,13 @@ pub(super) fn page(record: &Record) -> Page {
     let reasons = record.verdict.iter().flat_map(|verdict| verdict.reasons.clone());
     let mut notes = record.notes.clone();
     notes.extend(export::missing_theory(record));
+    if record.weights.is_some() {
+        notes.push(
+            "The histograms are weighted, and the scatter is resampled by weight. The other figures show the \
+             chains as they ran, without their weights, so they need not match the posterior."
+                .to_owned(),
+        );
+    }
     if record.variables.len() > MAX_SHOWN {
         notes.push(format!(
             "The figures show the {MAX_SHOWN} worst of {}, worst first, so they look worse than is typical; \
@@ -74,6 +81,7 @@ fn recipe(record: &Record) -> (String, Vec<String>) {
             if record.burn_in > 0 {
                 command.extend(words(&format!("--burn-in {}", record.burn_in)));
             }
+            command.extend(record.ensemble.iter().flat_map(|size| words(&format!("--ensemble {size}"))));
             if record.config.is_some() {
                 command.extend(words("--against DIR/config.toml"));
             }
@@ -89,6 +97,10 @@ pub(super) fn figures(run: &Run) -> Vec<Figure> {
     let bins: Vec<_> = shown.iter().map(Bins::new).collect();
     let [scatter, path] = joint::figures(run, &shown, &bins);
     let [error, rhat, ess] = growth::figures(run, &shown);
+    // These curves are of plain means and independent chains.
+    let (is_unweighted, is_independent) = (run.record.weights.is_none(), run.record.ensemble.is_none());
+    let only_if =
+        |holds: bool, figure: Figure| if holds { figure } else { Figure { panels: Vec::new(), ..figure } };
     let figures = [
         path,
         opening::burn_in(run, &shown),
@@ -97,9 +109,9 @@ pub(super) fn figures(run: &Run) -> Vec<Figure> {
         marginals::ranks(&shown),
         scatter,
         traces::autocorrelation(shown.iter().map(|shown| (shown.variable, shown.autocorrelation()))),
-        error,
+        only_if(is_unweighted, error),
         rhat,
-        ess,
+        only_if(is_unweighted && is_independent, ess),
         opening::distance(&run.record, opening::measured_distance(run, &shown, &bins)),
     ];
     figures.into_iter().filter(|figure| !figure.panels.is_empty()).collect()

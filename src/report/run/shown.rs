@@ -36,6 +36,8 @@ pub(super) struct Shown<'a> {
     pub model: Option<(&'a Experiment, usize)>,
     /// Evenly spaced draws of the first chains, chain after chain: all of them, if they are not too many.
     pub values: &'a [f64],
+    /// Their importance weights, if they have any.
+    pub weights: Option<&'a [f64]>,
     /// How many of those each chain has, and how many draws apart they are.
     pub length: usize,
     pub stride: usize,
@@ -86,7 +88,7 @@ impl<'a> Shown<'a> {
         });
         let total = record.chains * record.draws;
         let is_large = total * record.variables.len().min(MAX_SHOWN) > MAX_VALUES;
-        let reduced = judged.filter(|_| is_large || run.draws.is_none());
+        let reduced = judged.filter(|_| (is_large && record.weights.is_none()) || run.draws.is_none());
         let (draws, column, stride) = match reduced {
             Some((retained, column)) => (&retained.subset, column, retained.stride),
             None => (run.draws.as_ref()?, place, 1),
@@ -126,6 +128,7 @@ impl<'a> Shown<'a> {
             place,
             model,
             values,
+            weights: draws.weights(),
             length,
             stride,
             is_whole,

@@ -1,0 +1,60 @@
+//! The chains of one variable, cut in halves, and how a transform of them mixes.
+
+use std::borrow::Cow;
+
+use super::ess;
+use super::moments::{self, Map, Moments};
+use super::rhat::split_rhat;
+use super::summary::Statistic;
+
+/// The draws of one variable.
+pub(super) struct Variable<'a> {
+    pub values: &'a [f64],
+    /// Draws in each chain.
+    pub draws: usize,
+    /// The halves of every chain, which leave out the middle draw of an odd length.
+    pub split: Cow<'a, [f64]>,
+    middles: Vec<f64>,
+}
+
+/// What is known of the mean of a transform of the draws.
+#[derive(Clone, Copy)]
+pub(super) struct Mixing {
+    pub all: Moments,
+    pub rhat: Statistic,
+    pub ess: Statistic,
+}
+
+impl<'a> Variable<'a> {
+    pub fn new(values: &'a [f64], draws: usize) -> Self {
+        if draws.is_multiple_of(2) {
+            return Self { values, draws, split: values.into(), middles: Vec::new() };
+        }
+        let (half, mut split) = (draws / 2, Vec::with_capacity(values.len()));
+        for chain in values.chunks_exact(draws) {
+            split.extend_from_slice(&chain[..half]);
+            split.extend_from_slice(&chain[half + 1..]);
+        }
+        Self {
+            values,
+            draws,
+            split: split.into(),
+            middles: values[half..].iter().step_by(draws).copied().collect(),
+        }
+    }
+
+    pub fn halves(&self, split: &[f64], map: impl Map) -> Vec<Moments> {
+        moments::of_chains(split, (self.draws / 2).max(1), map)
+    }
+
+    pub fn mixing(&self, map: impl Map) -> Mixing {
+        let halves = self.halves(&self.split, map);
+        let all = Moments::pool(&halves).merge(Moments::of(&self.middles, map));
+        Mixing { all, rhat: split_rhat(&halves), ess: ess::of_mean(&self.split, map, &halves) }
+    }
+
+    /// The ESS of `x <= quantile`.
+    pub fn ess_at(&self, quantile: f64) -> Statistic {
+        ess::of_quantile(&self.split, self.draws / 2, quantile)
+    }
+}
