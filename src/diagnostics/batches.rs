@@ -57,13 +57,16 @@ impl Batches {
         if batches < BATCHES || !self.sums.iter().all(|sum| sum.is_finite()) {
             return None;
         }
-        let ess = (all.count * length * all.variance() / spread).min(ess::cap(all.count));
+        // Only batch means that are all equal, as those of a cycle are, come near this bound.
+        let ess = (all.count * length * all.variance() / spread).min(all.count * all.count);
         if ess < FAR_BELOW * usual {
             // The correlation may outlast a batch, too.
             let worth = Variable::new(&self.sums, batches).mixing(move |sum| units.scale(sum)).ess;
             return Some(ess * worth.map_or(1.0, |worth| (worth / batches as f64).min(1.0)));
         }
-        (ess > FAR_ABOVE * usual && usual >= MIN_WORTH * batches.max(chains) as f64).then_some(ess)
+        // A usual ESS at its cap is not in error.
+        (ess.min(ess::cap(all.count)) > FAR_ABOVE * usual && usual >= MIN_WORTH * batches.max(chains) as f64)
+            .then_some(ess)
     }
 }
 

@@ -33,9 +33,7 @@ fn an_overrelaxed_chain_gets_its_exact_ess() {
     let config = "model = { kind = 'gaussian', correlation = 0.8 }\nsampler.overrelaxation = 0.95\n\
                   run = { chains = 40, draws = 4000 }";
     for variable in Experiment::parse(config).unwrap().run().unwrap().record.variables {
-        // No estimate may exceed this cap.
-        let exact = variable.exact.unwrap().mixing.ess_mean.unwrap().min(160_000.0 * 160_000_f64.log10());
-        assert_near(variable.summary.ess_batch, exact);
+        assert_near(variable.summary.ess_batch, variable.exact.unwrap().mixing.ess_mean.unwrap());
     }
 }
 

@@ -35,6 +35,16 @@ fn superchains_are_found_in_either_order() {
 }
 
 #[test]
+fn a_column_gives_superchains_in_any_order() {
+    let group = |draw: usize| [0.0, 1.0, 1.0, 0.0, 1.0, 0.0, 0.0, 1.0][draw / 20];
+    let noise = ar1(8, 20, 0.0, &mut Pcg64Mcg::seed_from_u64(55));
+    let values: Vec<f64> = noise.iter().enumerate().map(|(i, z)| z + 3.0 * group(i)).collect();
+    let scratch = table(8, &[("x", &values), ("superchain", &Vec::from_iter((0..160).map(group)))]);
+    assert!(kinds(&scratch.run("diagnose draws.csv --json").exits(0).json()).contains(&"high_nested_rhat"));
+    scratch.run("diagnose draws.csv --superchains 4").refuses(&["2 superchains, not 4"]);
+}
+
+#[test]
 fn warnings_stand_beside_a_verdict_and_do_not_overrule_it() {
     let rng = &mut Pcg64Mcg::seed_from_u64(51);
     let judge = |chains, values: &[f64], flags: &str| {
