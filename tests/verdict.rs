@@ -139,7 +139,7 @@ fn variables_are_matched_by_name() {
         partial.verdict().cause == Some(Cause::Untested)
             && partial.record.notes.concat().contains("lack x[1]")
     );
-    assert!(judge(&["x[0]", "x[1]"], &[0, 1]).unwrap_err().to_string().contains("counts from 1"));
+    judge(&["x[0]", "x[1]"], &[0, 1]).unwrap().assert_pass();
     assert!(judge(&["x[1,1]", "b"], &[0, 1]).unwrap_err().to_string().contains("none of its variables"));
 }
 

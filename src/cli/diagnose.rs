@@ -19,7 +19,7 @@ use super::reading::Reading;
   gibbsbench diagnose CODAindex.txt CODAchain*.txt --burn-in 500 --variables 'mu,theta'
   gibbsbench diagnose trace.nc --against model.toml")]
 pub struct Arguments {
-    /// CmdStan CSV, CODA, tables, .npy, Parquet or ArviZ's netCDF
+    /// CmdStan CSV, CODA, tables, .npy, .npz, Parquet, ArviZ's netCDF or emcee's HDF5
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// Further quantiles, such as 0.025,0.975, with their ESS and MCSE

@@ -52,3 +52,14 @@ fn split_names(list: &str) -> Vec<String> {
     };
     list.split(is_separator).map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn commas_within_any_brackets_split_nothing() {
+        assert_eq!(
+            super::split_names("Sigma(1,2), a[1,2],TL{1,2},mu"),
+            ["Sigma(1,2)", "a[1,2]", "TL{1,2}", "mu"]
+        );
+    }
+}

@@ -33,6 +33,8 @@ pub struct Diagnosis<'a> {
 /// What is known of some draws beside their values.
 struct Origin {
     source: Source,
+    /// The names of all the variables, if the draws may have only some.
+    available: Option<Vec<String>>,
     /// Each chain's superchain.
     superchains: Option<Vec<usize>>,
     trajectories: Option<Trajectories>,
@@ -66,6 +68,7 @@ impl Diagnosis<'_> {
                 divergences: loaded.divergences,
                 same_sampler: self.against.is_some_and(|experiment| experiment.same_sampler),
             },
+            available: loaded.named.then_some(loaded.available),
             superchains: loaded.superchains,
             trajectories: trajectories(loaded.hamiltonian, draws.draws()),
         };
@@ -83,7 +86,9 @@ impl Diagnosis<'_> {
         let scratch = diagnostics::scratch_bytes(draws.chains(), draws.draws(), variables);
         crate::memory::check(if self.statistics.sorts(&draws) { 3.0 * scratch } else { scratch })
             .map_err(|cause| Error::Input(format!("summarising these draws {cause}")))?;
-        let found = self.against.map(|experiment| find(experiment.names(), draws.names())).transpose()?;
+        let all = origin.available.as_deref().unwrap_or(draws.names());
+        let found =
+            self.against.map(|experiment| find(experiment.names(), draws.names(), all)).transpose()?;
         let source = origin.source.clone();
         let mut record = self.unjudged(&draws, origin)?;
 
@@ -111,7 +116,7 @@ impl Diagnosis<'_> {
     fn unjudged(
         &self,
         draws: &Draws,
-        Origin { source, superchains, trajectories }: Origin,
+        Origin { source, superchains, trajectories, .. }: Origin,
     ) -> Result<Record> {
         let (chains, variables) = (draws.chains(), draws.names().len());
         let groupings = groupings(chains, self.statistics.superchains, superchains)?;
@@ -197,6 +202,6 @@ impl Experiment {
     pub fn judge(&self, draws: Draws) -> Result<Run> {
         let source = Source::Library { same_sampler: self.same_sampler };
         Diagnosis { against: Some(self), multivariate: self.detailed, ..Diagnosis::default() }
-            .of_draws(draws, Origin { source, superchains: None, trajectories: None })
+            .of_draws(draws, Origin { source, available: None, superchains: None, trajectories: None })
     }
 }

@@ -4,20 +4,21 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
-use wildmatch::WildMatch;
-
+use super::dialects::Role;
+use super::elements::choose;
 use super::frame::Labels;
 use super::loaded::{Columns, Hamiltonian, Loaded};
-use super::options::ReadOptions;
-use super::part::{Part, Statistic, Statistics};
+use super::options::{Choice, ReadOptions};
+use super::part::{Check, Part, Statistics};
 use crate::draws::Draws;
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Error, Result};
 use crate::memory;
 
 /// One chain's place in each column.
 struct Placed<'a> {
     path: &'a Path,
     label: Option<String>,
+    group: Option<String>,
     rows: Range<usize>,
 }
 
@@ -33,6 +34,8 @@ pub(super) struct Assembly<'a> {
     statistics: Statistics,
     max_tree_depth: Option<usize>,
     columns: Columns,
+    /// The number of chains in each file if they are an ensemble, and else 1.
+    ensemble: usize,
     notes: Vec<String>,
     values: Vec<f64>,
     stride: usize,
@@ -48,8 +51,23 @@ impl<'a> Assembly<'a> {
         if part.names.is_empty() {
             return Err(Error::file(path, "has no column of numbers that could be a variable"));
         }
-        if self.chains.is_empty() {
-            self.kept = choose(path, &part.names, &options.variables)?;
+        let ensemble = options.ensemble.unwrap_or(if part.is_ensemble { part.chains.len() } else { 1 });
+        if let Some(first) = self.chains.first().map(|chain| chain.path.display()) {
+            let is_weighted = part.columns.weight.is_some();
+            if is_weighted != self.columns.weight.is_some() {
+                let how = if is_weighted { ["has", "has none"] } else { ["has no", "has"] };
+                return Err(Error::file(
+                    path,
+                    format!("{} importance weights, but {first} {}", how[0], how[1]),
+                ));
+            }
+            if ensemble != self.ensemble {
+                let sizes = format!("is an ensemble of {ensemble}, but {first} is one of {}", self.ensemble);
+                return Err(Error::file(path, sizes));
+            }
+        } else {
+            self.ensemble = ensemble;
+            self.kept = choose(&part.names, &options.variables).map_err(|cause| Error::file(path, cause))?;
             (self.format, self.named, self.names) = (part.format, part.named, part.names.clone());
             (self.columns, self.max_tree_depth) = (part.columns, part.max_tree_depth);
         }
@@ -60,11 +78,11 @@ impl<'a> Assembly<'a> {
             self.widen(stride).map_err(|cause| Error::file(path, format!("reading the draws {cause}")))?;
         }
         let columns = self.values.chunks_exact_mut(self.stride);
-        (part.fill)(&chosen, columns.map(|column| &mut column[start..end]).collect())?;
+        (part.fill)(&chosen, columns.map(|column| &mut column[start..end]).collect(), Check::Rows)?;
         self.rows = end;
-        if let Some((limit, depths)) = part.max_tree_depth.zip(part.statistics.get(&Statistic::TreeDepth)) {
+        if let Some((limit, depths)) = part.max_tree_depth.zip(part.statistics.get(&Role::TreeDepth)) {
             let flags = depths.iter().map(|&depth| f64::from(depth >= limit as f64)).collect();
-            part.statistics.entry(Statistic::AtMaxTreeDepth).or_insert(flags);
+            part.statistics.entry(Role::AtMaxTreeDepth).or_insert(flags);
         }
         self.max_tree_depth = self.max_tree_depth.filter(|&limit| part.max_tree_depth == Some(limit));
         for (statistic, values) in part.statistics {
@@ -74,20 +92,20 @@ impl<'a> Assembly<'a> {
         self.chains.extend(part.chains.into_iter().enumerate().map(|(index, chain)| Placed {
             path,
             label: chain.label.or_else(|| several.then(|| (index + 1).to_string())),
+            group: chain.group,
             rows: start + chain.rows.start..start + chain.rows.end,
         }));
+        if part.is_ensemble && options.ensemble.is_none() {
+            part.notes.push(format!("Took the {ensemble} walkers for one ensemble of dependent chains."));
+        }
+        part.notes.retain(|note| !self.notes.contains(note));
         self.notes.extend(part.notes);
-        self.notes.dedup();
         Ok(())
     }
 
     /// Where the kept variables are among a file's, which must be the first file's in some order.
     fn match_names(&self, path: &Path, names: &[String]) -> Result<Vec<usize>> {
-        let mut places = HashMap::with_capacity(names.len());
-        if let Some((_, name)) = names.iter().enumerate().find(|(i, name)| places.insert(*name, *i).is_some())
-        {
-            return Err(Error::file(path, format!("has two variables called `{name}`")));
-        }
+        let mut places: HashMap<&String, usize> = names.iter().zip(0..).collect();
         let first = self.chains.first().map_or(path, |chain| chain.path).display();
         let differs =
             |how| Error::file(path, format!("its variables differ from those of {first}: it {how}"));
@@ -125,10 +143,12 @@ impl<'a> Assembly<'a> {
                 None => chain.path.display().to_string(),
             };
             let lengths = format!("{} has {least} draws, but {} has {most}", name(short), name(long));
-            return Err(Error::file(
-                short.path,
-                format!("{lengths}; --trim cuts every chain to the shortest"),
-            ));
+            let mut cause = format!("{lengths}; --trim cuts every chain to the shortest");
+            if let Some(name) = self.columns.chain.as_ref().filter(|_| options.chain_column == Choice::Detect)
+            {
+                cause += &format!(", and --chain-column none makes `{name}` a variable");
+            }
+            return Err(Error::file(short.path, cause));
         }
         if options.burn_in >= least {
             let cause =
@@ -148,19 +168,17 @@ impl<'a> Assembly<'a> {
                 .map(|values| Vec::from_iter(kept().flatten().map(|row| values[row])))
         };
         let count = |flags: Vec<f64>| flags.iter().filter(|flag| **flag > 0.0).count();
-        let divergences = take(Statistic::Divergent).map(count);
+        let divergences = take(Role::Divergent).map(count);
         let hamiltonian = Hamiltonian {
-            energy: take(Statistic::Energy),
-            tree_depth: take(Statistic::TreeDepth),
+            energy: take(Role::Energy),
+            tree_depth: take(Role::TreeDepth),
             max_tree_depth: self.max_tree_depth,
-            at_max_tree_depth: take(Statistic::AtMaxTreeDepth).map(count),
+            at_max_tree_depth: take(Role::AtMaxTreeDepth).map(count),
         };
-        let superchains = take(Statistic::Superchain).map(|groups| {
-            let mut labels = Labels::default();
-            groups.iter().step_by(least - options.burn_in).for_each(|group| labels.push(&group.to_string()));
-            labels.codes
-        });
-        let log_weights = take(Statistic::LogWeight);
+        let mut groups = Labels::default();
+        self.chains.iter().filter_map(|chain| chain.group.as_ref()).for_each(|group| groups.push(group));
+        let superchains = Some(groups.codes).filter(|codes| codes.len() == self.chains.len());
+        let log_weights = take(Role::LogWeight);
         let mut end = 0;
         for column in (0..self.values.len()).step_by(self.stride) {
             for rows in kept() {
@@ -172,38 +190,26 @@ impl<'a> Assembly<'a> {
         }
         self.values.truncate(end);
         self.values.shrink_to_fit();
-        let names = self.kept.iter().map(|&index| std::mem::take(&mut self.names[index])).collect();
+        let names = self.kept.iter().map(|&index| self.names[index].clone()).collect();
         let mut draws = Draws::new(names, self.chains.len(), self.values)?;
         if let Some(logs) = log_weights {
             draws = draws.with_log_weights(logs).map_err(|error| Error::file(short.path, error))?;
         }
-        let draws = draws
-            .in_ensembles(options.ensemble.unwrap_or(1))
-            .map_err(|error| Error::file(short.path, error))?;
-        let Self { named, format, columns, notes, .. } = self;
-        Ok(Loaded { draws, named, format, columns, superchains, divergences, hamiltonian, notes })
+        let draws = draws.in_ensembles(self.ensemble).map_err(|error| Error::file(short.path, error))?;
+        if draws.weights().is_none() && options.weights == Choice::Detect {
+            self.notes.extend(unused_weights(&draws));
+        }
+        let Self { named, format, columns, notes, names: available, .. } = self;
+        Ok(Loaded { draws, named, available, format, columns, superchains, divergences, hamiltonian, notes })
     }
 }
 
-/// The variables that any of the patterns asks for, in the order of the file.
-fn choose(path: &Path, names: &[String], patterns: &[String]) -> Result<Vec<usize>> {
-    fn stem(name: &str) -> &str {
-        name.split(['[', ':']).next().unwrap_or(name)
-    }
-    let mut kept = vec![patterns.is_empty(); names.len()];
-    for pattern in patterns {
-        let (wild, mut found) = (WildMatch::new(pattern), false);
-        for (kept, name) in kept.iter_mut().zip(names) {
-            let matches = wild.matches(name) || wild.matches(stem(name));
-            (*kept, found) = (*kept || matches, found || matches);
-        }
-        if !found {
-            let mut advice = suggestion(pattern, names.iter().flat_map(|name| [name, stem(name)]));
-            if advice.is_empty() {
-                advice = format!("; the first are {}", names[..names.len().min(5)].join(", "));
-            }
-            return Err(Error::file(path, format!("no variable matches `{pattern}`{advice}")));
-        }
-    }
-    Ok((0..names.len()).filter(|&index| kept[index]).collect())
+/// A sentence on a variable that might be meant as weights.
+fn unused_weights(draws: &Draws) -> Option<String> {
+    let is_likely = |&(name, variable): &(&String, usize)| match name.to_lowercase().as_str() {
+        "weight" | "weights" => draws.variable(variable).iter().all(|value| *value >= 0.0),
+        name => ["log_weights", "logweight", "logwt", "log_w"].contains(&name),
+    };
+    let (name, _) = draws.names().iter().zip(0..).find(is_likely)?;
+    Some(format!("Read `{name}` as a variable; if it weights the draws, pass --weights {name}."))
 }

@@ -47,8 +47,10 @@ impl Lines {
     }
 }
 
+/// Whether a line starts with `#`, or is the one with which MrBayes stamps its files.
 fn is_comment(line: &[u8]) -> bool {
-    line.starts_with(b"#") && !SPREADSHEET_ERRORS.iter().any(|error| line.starts_with(error.as_bytes()))
+    let is_error = || SPREADSHEET_ERRORS.iter().any(|error| line.starts_with(error.as_bytes()));
+    (line.starts_with(b"#") && !is_error()) || line.starts_with(b"[ID: ")
 }
 
 /// Finds the first line end that is not inside a quoted cell.
@@ -185,12 +187,17 @@ impl<'a> Cell<'a> {
         self.number(b'.').or_else(|| self.number(b','))
     }
 
+    /// Whether the cell is as Python prints a tuple.
+    pub fn is_tuple(self) -> bool {
+        self.bytes.starts_with(b"(") && memchr::memmem::find(self.bytes, b", ").is_some()
+    }
+
     /// Whether the cell is a number or is meant as one, as `1,234.5`, `(3)` and `12%` are.
     pub fn looks_numeric(self) -> bool {
         if self.number(b'.').is_some() {
             return true;
         }
-        if self.bytes.first().is_some_and(u8::is_ascii_alphabetic) {
+        if self.is_tuple() || self.bytes.first().is_some_and(u8::is_ascii_alphabetic) {
             return false;
         }
         let digits = self.text().replace(|c: char| c.is_whitespace() || ",'’%$€£()".contains(c), "");

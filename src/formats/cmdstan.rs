@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::frame::{self, Frame};
+use super::dialects::{Role, Roles};
+use super::frame::Frame;
+use super::layout;
 use super::part::Part;
 use super::table::Table;
 use crate::error::{Error, Result};
@@ -24,7 +26,8 @@ fn settings(table: &Table) -> HashMap<String, String> {
 pub(super) fn is_stan(table: &Table) -> bool {
     let names = table.names();
     table.comments().any(|comment| comment.trim_start().starts_with("stan_version_major"))
-        || (names.starts_with(&["lp__".into(), "accept_stat__".into()]) && !frame::has_chains(&names))
+        || (names.starts_with(&["lp__".into(), "accept_stat__".into()])
+            && Roles::of(&names).columns(Role::Chain).next().is_none())
 }
 
 /// Reads a table as one chain. With `trim`, a run that stopped early is accepted.
@@ -44,6 +47,10 @@ pub(super) fn part<'a>(table: &'a mut Table, trim: bool) -> Result<Part<'a>> {
         let cause = format!("its method is {method} rather than sample, so it holds no MCMC draws");
         return Err(Error::file(&table.path, cause));
     }
+    if is_diagnostic(&names) {
+        let cause = "is Stan's diagnostic_file, whose values are unconstrained; name the output file instead";
+        return Err(Error::file(&table.path, cause));
+    }
     let thin = count(&["thin"]).unwrap_or(1).max(1);
     // RStan has `warmup` and `iter`, which counts the warm-up too.
     let warmup = count(&["num_warmup", "warmup"]).unwrap_or(0);
@@ -54,13 +61,22 @@ pub(super) fn part<'a>(table: &'a mut Table, trim: bool) -> Result<Part<'a>> {
     let (rows, draws) = (table.rows(), samples.map(|samples| samples.div_ceil(thin)));
     // A model without parameters is run with `fixed_param`, though its header may say `hmc`.
     let has_no_sampler = !names.iter().any(|name| name == "stepsize__") && draws == Some(rows);
-    let skipped = if is_saved && !has_no_sampler { warmup.div_ceil(thin) } else { 0 };
+    let saved = warmup.div_ceil(thin);
+    // RStan writes the warm-up to its sample_file whatever `save_warmup` says.
+    let skipped = match table.rows_before("Adaptation terminated") {
+        Some(before) if before == saved || (count(&["num_warmup", "warmup"]).is_none() && before < rows) => {
+            before
+        }
+        _ if is_saved && !has_no_sampler => saved,
+        _ => 0,
+    };
 
-    let is_variable = |&i: &usize| names[i].eq_ignore_ascii_case("lp__") || !names[i].ends_with("__");
-    let mut part = frame::one_chain(table, "CmdStan CSV", (0..names.len()).filter(is_variable));
+    let mut part = layout::one_chain(table, "CmdStan CSV", (0..names.len()).collect());
     part.names.iter_mut().for_each(|name| *name = bracketed(name));
     part.chains[0].rows.start = skipped.min(rows);
-    part.statistics = frame::statistics(table, &names)?;
+    if skipped > 0 {
+        part.notes.push(format!("Dropped the {skipped} rows of saved warm-up."));
+    }
     part.max_tree_depth = count(&["max_depth", "max_treedepth"]);
     if let Some(expected) = draws.map(|draws| draws.saturating_add(skipped)).filter(|_| rows > 0) {
         if rows > expected {
@@ -77,11 +93,22 @@ pub(super) fn part<'a>(table: &'a mut Table, trim: bool) -> Result<Part<'a>> {
     Ok(part)
 }
 
+/// Whether the parameters are followed by their momenta and gradients: `a, b, p_a, p_b, g_a, g_b`.
+fn is_diagnostic(names: &[String]) -> bool {
+    let names = &names[names.iter().take_while(|name| name.ends_with("__")).count()..];
+    let count = names.len() / 3;
+    let follows = |i: usize| {
+        names[count + i].strip_prefix("p_") == Some(&names[i])
+            && names[2 * count + i].strip_prefix("g_") == Some(&names[i])
+    };
+    count > 0 && names.len() == 3 * count && (0..count).all(follows)
+}
+
 /// `theta.1.2` as `theta[1,2]`, in each member of a tuple.
 fn bracketed(name: &str) -> String {
     let member = |member: &str| match member.split_once('.') {
-        Some((stem, indices)) => format!("{stem}[{}]", indices.replace('.', ",")),
-        None => member.to_owned(),
+        Some((stem, indices)) if !stem.is_empty() => format!("{stem}[{}]", indices.replace('.', ",")),
+        _ => member.to_owned(),
     };
     name.split(':').map(member).collect::<Vec<_>>().join(":")
 }

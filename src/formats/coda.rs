@@ -1,14 +1,16 @@
 //! CODA, as JAGS and BUGS write it: an index of variables, and a file of values for each chain.
 
 use std::ops::Range;
+use std::path::Path;
 
 use super::frame::Frame;
 use super::input::Input;
-use super::part::{Fill, Part};
+use super::part::{Check, Fill, Part};
 use super::table::Table;
 use crate::error::{Error, Result};
 
 /// Which rows of a chain file hold each variable.
+#[derive(PartialEq)]
 pub(super) struct Index {
     names: Vec<String>,
     rows: Vec<Range<usize>>,
@@ -25,6 +27,19 @@ pub(super) fn is_index(input: &Input) -> bool {
         shaped && table.numbers(&[1, 2]).is_ok_and(is_rows)
     };
     Table::parse(input.path, &input.head[..end.unwrap_or(0)]).is_ok_and(is_index)
+}
+
+/// Whether JAGS gives a file's name to something other than a chain: `CODAtable1.txt` holds means, and
+/// `CODAindex0.txt` and `CODAchain0.txt` hold what is pooled over the chains.
+pub(super) fn is_aside(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let Some(name) = name.strip_suffix(".txt") else { return false };
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    // Another program may count its chains from 0, but then it has no index for that one alone.
+    let has_index = |stem| path.with_file_name(format!("{stem}index0.txt")).exists();
+    (stem.ends_with("table") && stem != name)
+        || name.ends_with("index0")
+        || name.strip_suffix("chain0").is_some_and(has_index)
 }
 
 impl Index {
@@ -69,7 +84,7 @@ impl Index {
             ));
         }
         let (mut iterations, mut values) = (vec![0.0; table.rows()], vec![0.0; table.rows()]);
-        table.fill(&[0, 1], vec![&mut iterations, &mut values])?;
+        table.fill(&[0, 1], vec![&mut iterations, &mut values], Check::Rows)?;
         let (found, needed) = (table.rows(), self.rows.iter().map(|rows| rows.end).max().unwrap_or(0));
         if found != needed {
             let cause = format!("has {found} rows, but the CODA index describes {needed}");
@@ -82,7 +97,7 @@ impl Index {
                 return Err(table.error(row, cause));
             }
         }
-        let fill: Fill = Box::new(move |chosen, out| {
+        let fill: Fill = Box::new(move |chosen, out, _| {
             out.into_iter()
                 .zip(chosen)
                 .for_each(|(out, &i)| out.copy_from_slice(&values[self.rows[i].clone()]));

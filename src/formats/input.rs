@@ -32,6 +32,7 @@ pub(crate) fn decode(bytes: &[u8]) -> String {
 #[derive(Clone, Copy)]
 pub(super) enum Binary {
     Npy,
+    Npz,
     Parquet,
     NetCdf,
 }
@@ -39,7 +40,7 @@ pub(super) enum Binary {
 impl Binary {
     /// Checks that this build can read and write the format.
     pub fn available(self, path: &Path) -> Result<Self> {
-        let cause = ".npy, Parquet and netCDF need gibbsbench to be built with the `formats` feature";
+        let cause = "NumPy, Parquet and HDF5 files need gibbsbench to be built with the `formats` feature";
         if cfg!(feature = "formats") { Ok(self) } else { Err(Error::file(path, cause)) }
     }
 }
@@ -55,7 +56,12 @@ pub(super) struct Input<'a> {
 impl<'a> Input<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
         if path.is_dir() {
-            return Err(Error::file(path, "is a folder; name the files of draws in it"));
+            let is_zarr = [".zgroup", "zarr.json"].iter().any(|name| path.join(name).exists());
+            let cause = match is_zarr {
+                true => "is a zarr store; save it with to_netcdf instead",
+                false => "is a folder; name the files of draws in it",
+            };
+            return Err(Error::file(path, cause));
         }
         let open = || -> io::Result<Self> {
             let (file, mut head) = (File::open(path)?, Vec::new());
@@ -81,9 +87,7 @@ impl<'a> Input<'a> {
                 return refuse("is netCDF 3; save it as netCDF 4, as ArviZ does");
             }
             [0x1f, 0x8b, ..] => return refuse("is compressed; unpack it, or save an R object as CSV"),
-            [b'P', b'K', 3, 4, ..] => {
-                return refuse("is a zip archive; unpack an .npz, or save a workbook as CSV");
-            }
+            [b'P', b'K', 3, 4, ..] => Binary::Npz,
             _ => return Ok(None),
         };
         format.available(self.path).map(Some)

@@ -12,6 +12,8 @@ pub struct Loaded {
     pub draws: Draws,
     /// False if the files have no names, so that the variables are `x[1]`, `x[2]` and so on.
     pub named: bool,
+    /// The names of all the first file's variables, whether or not they were chosen.
+    pub available: Vec<String>,
     /// The name of the first file's format, for people.
     pub format: &'static str,
     /// What was made of the first file's columns.
@@ -43,6 +45,8 @@ pub struct Columns {
     pub warmup: Option<String>,
     /// The column that put the chains in groups.
     pub superchain: Option<String>,
+    /// The columns that held indices of the variables.
+    pub indices: Vec<String>,
     /// The others: sampler statistics, words and copies.
     pub left_out: Vec<String>,
 }

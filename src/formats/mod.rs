@@ -1,6 +1,6 @@
 //! Draws and data, to and from files.
 //!
-//! Text (tables, CmdStan CSV and CODA) is always there. `.npy`, Parquet and netCDF need the `formats`
+//! Text (tables, CmdStan CSV and CODA) is always there. NumPy, Parquet and HDF5 files need the `formats`
 //! feature.
 
 mod assemble;
@@ -10,19 +10,24 @@ mod cells;
 mod cmdstan;
 mod coda;
 mod decimal;
-mod dialect;
+mod dialects;
+mod elements;
 mod frame;
 mod input;
+mod layout;
 mod loaded;
+mod notation;
 mod options;
 mod part;
 mod read;
+mod statistics;
 mod table;
 #[cfg(test)]
 mod tests;
 mod tiles;
 mod write;
 
+pub(crate) use elements::split_element;
 pub(crate) use input::decode;
 pub use loaded::{Columns, Hamiltonian, Loaded};
 pub use options::{Choice, ReadOptions};

@@ -1,7 +1,10 @@
 //! What to read, and how.
 
 use std::convert::Infallible;
+use std::path::Path;
 use std::str::FromStr;
+
+use crate::error::Error;
 
 /// Which draws to keep, and what the files may not say about them.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +23,18 @@ pub struct ReadOptions {
     pub weights: Choice,
     /// How many neighbouring chains depend on each other. `None` leaves that to the file.
     pub ensemble: Option<usize>,
+}
+
+impl ReadOptions {
+    /// Refuses a name for the chain or draw column, which a file in this format cannot have.
+    pub(super) fn name_no_keys(&self, path: &Path) -> Result<(), Error> {
+        match (&self.chain_column, &self.draw_column) {
+            (Choice::Named(name), _) | (_, Choice::Named(name)) => {
+                Err(Error::file(path, format!("its format fixes its chains and draws, so `{name}` cannot")))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Which column has a special job.

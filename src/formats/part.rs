@@ -2,26 +2,29 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
 
+use rayon::prelude::*;
+
+use super::dialects::Role;
 use super::loaded::Columns;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::memory;
 
-/// Writes every row of the given variables, each to its own slice.
-pub(super) type Fill<'a> = Box<dyn FnOnce(&[usize], Vec<&mut [f64]>) -> Result<()> + 'a>;
-
-/// What a file may record of each draw, beside the variables.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Statistic {
-    Divergent,
-    Energy,
-    TreeDepth,
-    AtMaxTreeDepth,
-    LogWeight,
-    Superchain,
+/// How much of a table is checked while some of its columns are read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Check {
+    /// That each row has all its cells.
+    Rows,
+    /// Only the cells that are wanted, which is quicker.
+    Cells,
 }
 
-/// A value of each for every row.
-pub(super) type Statistics = BTreeMap<Statistic, Vec<f64>>;
+/// Writes every row of the given variables, each to its own slice.
+pub(super) type Fill<'a> = Box<dyn Fn(&[usize], Vec<&mut [f64]>, Check) -> Result<()> + 'a>;
+
+/// What the sampler recorded beside the variables, with a value for every row.
+pub(super) type Statistics = BTreeMap<Role, Vec<f64>>;
 
 /// The draws in one file. Their values are read last, straight into the place where they stay.
 pub(super) struct Part<'a> {
@@ -30,6 +33,8 @@ pub(super) struct Part<'a> {
     pub named: bool,
     pub rows: usize,
     pub chains: Vec<Chain>,
+    /// Whether the chains are the walkers of one ensemble.
+    pub is_ensemble: bool,
     pub statistics: Statistics,
     pub max_tree_depth: Option<usize>,
     pub columns: Columns,
@@ -38,9 +43,12 @@ pub(super) struct Part<'a> {
 }
 
 /// The rows that hold one chain.
+#[derive(Default)]
 pub(super) struct Chain {
     /// What the file calls it, if anything.
     pub label: Option<String>,
+    /// What the file calls its superchain, if anything.
+    pub group: Option<String>,
     pub rows: Range<usize>,
 }
 
@@ -53,19 +61,90 @@ impl<'a> Part<'a> {
         draws: usize,
         fill: Fill<'a>,
     ) -> Self {
-        let rows = chains * draws;
-        let chains = (0..chains).map(|c| Chain { label: None, rows: c * draws..(c + 1) * draws }).collect();
         Self {
             format,
             names,
             named: true,
-            rows,
-            chains,
+            rows: chains * draws,
+            chains: (0..chains)
+                .map(|c| Chain { rows: c * draws..(c + 1) * draws, ..Chain::default() })
+                .collect(),
+            is_ensemble: false,
             statistics: Statistics::new(),
             max_tree_depth: None,
             columns: Columns::default(),
             notes: Vec::new(),
             fill,
         }
+    }
+
+    /// Records that some columns are no variables. `what` says what they are.
+    pub fn leave_out(&mut self, what: &str, names: Vec<String>) {
+        if !names.is_empty() {
+            self.notes.push(format!("Left out {what}: {}.", listed(&names)));
+            self.columns.left_out.extend(names);
+        }
+    }
+
+    /// The same draws of only the given variables.
+    pub fn select(mut self, variables: Vec<usize>) -> Self {
+        let names = variables.iter().map(|&variable| std::mem::take(&mut self.names[variable])).collect();
+        let all = self.fill;
+        let fill: Fill = Box::new(move |chosen, out, check| {
+            all(&Vec::from_iter(chosen.iter().map(|&i| variables[i])), out, check)
+        });
+        Self { names, fill, ..self }
+    }
+
+    /// The given rows, which may come in any order and any number of times, as these chains.
+    pub fn rearrange(mut self, path: &'a Path, order: Vec<usize>, chains: Vec<Chain>) -> Self {
+        let (held, rows) = (self.rows, order.len());
+        if order.iter().copied().eq(0..held) {
+            return Self { chains, ..self };
+        }
+        for values in self.statistics.values_mut() {
+            *values = order.iter().map(|&row| values[row]).collect();
+        }
+        let stored = self.fill;
+        let fill: Fill = Box::new(move |chosen, mut out, check| {
+            if rows < held {
+                let values = columns(path, held, chosen.len(), |out| stored(chosen, out, check))?;
+                out.into_par_iter().zip(values).for_each(|(out, values)| gather(&values, &order, out));
+            } else {
+                stored(chosen, out.iter_mut().map(|column| &mut column[..held]).collect(), check)?;
+                out.into_par_iter().for_each(|column| {
+                    let copy = column[..held].to_vec();
+                    gather(&copy, &order, column);
+                });
+            }
+            Ok(())
+        });
+        Self { rows, chains, fill, ..self }
+    }
+}
+
+/// Makes room for some columns of a file, for `fill` to write.
+pub(super) fn columns(
+    path: &Path,
+    rows: usize,
+    count: usize,
+    fill: impl FnOnce(Vec<&mut [f64]>) -> Result<()>,
+) -> Result<Vec<Vec<f64>>> {
+    memory::check(8.0 * rows as f64 * count as f64)
+        .map_err(|cause| Error::file(path, format!("reading the draws {cause}")))?;
+    let mut values = Vec::from_iter((0..count).map(|_| vec![0.0; rows]));
+    fill(values.iter_mut().map(Vec::as_mut_slice).collect()).map(|()| values)
+}
+
+pub(super) fn gather(values: &[f64], rows: &[usize], out: &mut [f64]) {
+    out.iter_mut().zip(rows).for_each(|(out, &row)| *out = values[row]);
+}
+
+/// Some names for a sentence, cut short if there are many.
+pub(super) fn listed(names: &[String]) -> String {
+    const MOST: usize = 12;
+    match names.split_at_checked(MOST) {
+        Some((first, rest @ [_, _, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
     }
 }

@@ -1,16 +1,16 @@
 //! A table in a text file, as R, pandas, NumPy, spreadsheets and people write it.
 
 use std::borrow::Cow;
-use std::fmt::Display;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
 use super::cells::{BLANKS, Cell, Cells, Lines, line_number};
-use super::dialect;
 use super::frame::{Frame, Labels, restart};
 use super::input::decode;
+use super::notation;
+use super::part::Check;
 use super::tiles::fill_by_rows;
 use crate::error::{Error, Result};
 
@@ -55,7 +55,7 @@ impl<'a> Table<'a> {
         if lines.rows.is_empty() {
             return Err(Error::file(path, "is empty"));
         }
-        let separator = dialect::separator(lines.rows.iter().map(|row| &text[row.clone()]));
+        let separator = notation::separator(lines.rows.iter().map(|row| &text[row.clone()]));
         let (path, columns) = (path.to_owned(), Vec::new());
         let mut table = Self {
             path,
@@ -106,11 +106,13 @@ impl<'a> Table<'a> {
     /// Columns that must hold a finite number in every row.
     pub(crate) fn columns(&self, columns: &[usize]) -> Result<Vec<Vec<f64>>> {
         let last = self.rows().saturating_sub(1);
-        if last > 1 && dialect::is_total(&self.row(last)) && !dialect::is_total(&self.row(last - 1)) {
-            return Err(self.error(last, "this row sums up the others; remove it, or change its label"));
+        if last > 1 && notation::is_total(&self.row(last)) && !notation::is_total(&self.row(last - 1)) {
+            return Err(
+                self.error(last, "this row sums up the others; remove it, or change its label".into())
+            );
         }
         let mut values = vec![vec![0.0; self.rows()]; columns.len()];
-        self.fill(columns, values.iter_mut().map(Vec::as_mut_slice).collect())?;
+        self.fill(columns, values.iter_mut().map(Vec::as_mut_slice).collect(), Check::Rows)?;
         for (values, &column) in values.iter().zip(columns) {
             if values.is_empty() {
                 return Err(Error::file(&self.path, "has a header and no rows"));
@@ -130,6 +132,12 @@ impl<'a> Table<'a> {
     /// The comment lines, after their `#`.
     pub(super) fn comments(&self) -> impl Iterator<Item = Cow<'_, str>> {
         self.lines.comments.iter().map(|line| String::from_utf8_lossy(&self.text[line.clone()]))
+    }
+
+    /// How many rows come before the first comment that starts so, if there is one.
+    pub(super) fn rows_before(&self, start: &str) -> Option<usize> {
+        let place = self.comments().position(|comment| comment.trim_start().starts_with(start))?;
+        Some(self.lines.rows.partition_point(|row| row.start < self.lines.comments[place].start))
     }
 
     /// Whether the text stops in the last row, with no line end after it.
@@ -156,11 +164,11 @@ impl<'a> Table<'a> {
 
     /// Reads the header and takes it, with any title, out of the rows.
     fn find_columns(&mut self) -> Result<()> {
-        let is_title = |&row: &usize| dialect::is_title(&self.row(row), &self.row(row + 1));
+        let is_title = |&row: &usize| notation::is_title(&self.row(row), &self.row(row + 1));
         let top = (0..self.rows() - 1).take_while(is_title).count();
         let (first, next) = (self.row(top), self.row(top + 1));
-        let is_header = dialect::is_header(&first, &next).ok_or_else(|| {
-            self.error(top, "this could be data, or pandas' column numbers; give the columns names")
+        let is_header = notation::is_header(&first, &next).ok_or_else(|| {
+            self.error(top, "this could be data, or pandas' column numbers; give the columns names".into())
         })?;
         let start = top + usize::from(is_header);
         let mut names: Vec<String> = match is_header {
@@ -182,7 +190,7 @@ impl<'a> Table<'a> {
         let unnamed = names.iter().position(String::is_empty);
         let label = unnamed.filter(|&cell| has_header && (cell == 0 || self.counts_rows(cell)));
         for (cell, (name, content)) in names.into_iter().zip(contents).enumerate() {
-            if label == Some(cell) || dialect::is_row_label(&name) {
+            if label == Some(cell) || notation::is_row_label(&name) {
                 self.label = self.label.or((content != 0).then_some(cell));
             } else if !name.is_empty() || content != 0 {
                 let is_named = !name.is_empty();
@@ -202,8 +210,9 @@ impl<'a> Table<'a> {
     /// The names in a comment just above the first row, where `np.savetxt` puts them.
     fn commented_header(&self, row: usize) -> Option<Vec<String>> {
         let comment = self.lines.comments.iter().rfind(|line| line.end <= self.lines.rows[row].start)?;
+        let comment = String::from_utf8_lossy(&self.text[comment.clone()]).replace('\u{a0}', " ");
         [self.separator, b',', BLANKS].into_iter().find_map(|separator| {
-            let cells: Vec<Cell> = Cells::new(&self.text[comment.clone()], separator).collect();
+            let cells: Vec<Cell> = Cells::new(comment.as_bytes(), separator).collect();
             let fits =
                 cells.len() == self.cells(row).count() && cells.iter().any(|cell| !cell.bytes.is_empty());
             (fits && !cells.iter().any(|cell| cell.looks_numeric()))
@@ -223,11 +232,13 @@ impl<'a> Table<'a> {
         })
     }
 
-    /// Whether a cell goes up by one from row to row, or else starts again.
+    /// Whether a cell holds pairs such as `(0, 1)`, or goes up by one from row to row or else starts again.
     fn counts_rows(&self, cell: usize) -> bool {
         let number = |row| self.cells(row).nth(cell)?.number(b'.');
         let follows = |row| number(row).zip(number(row - 1)).is_some_and(|(now, before)| now == before + 1.0);
-        (1..self.rows()).all(|row| follows(row) || (row > 1 && follows(row - 1) && number(row) == number(0)))
+        self.row(0).get(cell).is_some_and(|cell| cell.is_tuple())
+            || (1..self.rows())
+                .all(|row| follows(row) || (row > 1 && follows(row - 1) && number(row) == number(0)))
     }
 
     fn find_decimal_mark(&mut self) {
@@ -237,7 +248,7 @@ impl<'a> Table<'a> {
             row == 0 || memchr::memchr(sign, &self.text[self.lines.rows[row].clone()]).is_some()
         };
         let cells = (0..self.rows()).filter(may_show).flat_map(|row| self.cells(row));
-        self.mark = dialect::decimal_mark(cells).unwrap_or(b'.');
+        self.mark = notation::decimal_mark(cells).unwrap_or(b'.');
     }
 
     /// What the cells in each place hold. A place is followed only until it has shown a number.
@@ -279,18 +290,6 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Parses columns. Unless `whole`, a row is read only as far as the last of them.
-    fn parse_columns(&self, columns: &[usize], out: Vec<&mut [f64]>, whole: bool) -> Result<()> {
-        let cells: Vec<usize> = columns.iter().map(|&column| self.columns[column].cell).collect();
-        let width = if whole { self.width } else { cells.iter().max().map_or(0, |last| last + 1) };
-        let mut wanted = vec![false; width];
-        cells.iter().for_each(|&cell| wanted[cell] = true);
-        fill_by_rows(out, &cells, width, |first, tile| {
-            let mut rows = (first..).zip(tile.chunks_exact_mut(width));
-            rows.try_for_each(|(row, out)| self.parse_row(row, &wanted, whole, out))
-        })
-    }
-
     #[cold]
     fn wrong_width(&self, row: usize) -> Error {
         let (count, width) = (self.cells(row).count(), self.width);
@@ -321,6 +320,10 @@ impl<'a> Table<'a> {
 }
 
 impl Frame for Table<'_> {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
     fn names(&self) -> Vec<String> {
         self.names()
     }
@@ -333,12 +336,21 @@ impl Frame for Table<'_> {
         self.is_text(column)
     }
 
-    fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>) -> Result<()> {
-        self.parse_columns(columns, out, true)
+    /// Unless whole rows are checked, each is read only as far as the last of the columns.
+    fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, check: Check) -> Result<()> {
+        let (whole, cells) =
+            (check == Check::Rows, Vec::from_iter(columns.iter().map(|&i| self.columns[i].cell)));
+        let width = if whole { self.width } else { cells.iter().max().map_or(0, |last| last + 1) };
+        let mut wanted = vec![false; width];
+        cells.iter().for_each(|&cell| wanted[cell] = true);
+        fill_by_rows(out, &cells, width, |first, tile| {
+            let mut rows = (first..).zip(tile.chunks_exact_mut(width));
+            rows.try_for_each(|(row, out)| self.parse_row(row, &wanted, whole, out))
+        })
     }
 
-    fn peek(&self, columns: &[usize], out: Vec<&mut [f64]>) -> Result<()> {
-        self.parse_columns(columns, out, false)
+    fn row_label(&self, row: usize) -> Option<String> {
+        Some(self.cells(row).nth(self.label?)?.text().into())
     }
 
     fn labels(&self, column: usize) -> Result<Labels> {
@@ -358,7 +370,7 @@ impl Frame for Table<'_> {
         (first..self.width).take_while(is_level).find_map(labels)
     }
 
-    fn error(&self, row: usize, cause: impl Display) -> Error {
+    fn error(&self, row: usize, cause: String) -> Error {
         Error::line(&self.path, line_number(&self.text, self.lines.rows[row].start), cause)
     }
 }

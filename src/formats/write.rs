@@ -6,9 +6,9 @@ use std::path::Path;
 use super::decimal;
 use super::input::Binary;
 use super::tiles::write_rows;
-use crate::atomic;
 use crate::draws::Draws;
 use crate::error::{Error, Result};
+use crate::{atomic, memory};
 
 /// The binary format that a path's extension names, or `None` for CSV.
 fn format(path: &Path) -> Result<Option<Binary>> {
@@ -29,14 +29,32 @@ pub fn check_extension(path: &Path) -> Result<()> {
 
 /// Saves draws as `.csv`, `.npy`, `.parquet` or `.nc`, keeping every bit. The file is whole or as it was.
 ///
+/// Weights are saved as their logs, so they come back to within rounding.
+///
 /// # Errors
-/// If the extension is not one of those, the format cannot hold the names, or the file cannot be written.
+/// If the extension is not one of those, the format cannot hold the names or weights, or the file cannot be written.
 pub fn write_draws(path: &Path, draws: &Draws) -> Result<()> {
     match format(path)? {
         #[cfg(feature = "formats")]
         Some(format) => super::binary::write(format, path, draws),
-        _ => write_csv(path, draws),
+        _ => write_csv(path, &with_weights(draws)?),
     }
+}
+
+/// The log of each draw's weight, if the draws have weights.
+pub(super) fn log_weights(draws: &Draws) -> Option<Vec<f64>> {
+    draws.weights().map(|weights| weights.iter().map(|&weight| libm::log(weight)).collect())
+}
+
+/// The draws with any weights as a last variable, under the name that R's posterior gives it.
+pub(super) fn with_weights(draws: &Draws) -> Result<Draws> {
+    const NAME: &str = ".log_weight";
+    let Some(logs) = log_weights(draws) else { return Ok(draws.clone()) };
+    let names = [draws.names(), &[NAME.into()]].concat();
+    memory::check(8.0 * names.len() as f64 * logs.len() as f64)
+        .map_err(|cause| Error::Input(format!("saving weighted draws {cause}")))?;
+    let columns = Vec::from_iter((0..draws.names().len()).map(|i| draws.variable(i)).chain([&logs[..]]));
+    Draws::new(names, draws.chains(), columns.concat())
 }
 
 fn write_csv(path: &Path, draws: &Draws) -> Result<()> {

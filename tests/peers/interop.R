@@ -15,3 +15,10 @@ rounded[kept] <- round(rounded[kept] * 64) / 64
 write.csv(rounded, "r-write.csv")
 write.csv2(rounded, "r-write2.csv", row.names = FALSE)
 write.table(rounded, "r-table.txt")
+
+# Chains side by side, as an array and as lists.
+write.csv(posterior::as_draws_array(rounded), "r-array.csv")
+write.csv(posterior::as_draws_list(rounded), "r-list.csv")
+chains <- lapply(split(rounded[kept], rounded$.chain), as.matrix)
+names(chains) <- paste0("chain", names(chains))
+write.csv(chains, "r-nimble.csv")

@@ -42,6 +42,10 @@ def as_frame(draws, names):
     return pd.DataFrame({"chain": chain, "draw": draw, **dict(zip(names, draws.reshape(len(chain), -1).T))})
 
 
+def as_arrays(draws):
+    return {"mu": draws[..., 0], "s": draws[..., 1:5].reshape(*draws.shape[:2], 2, 2), "t": draws[..., 5:]}
+
+
 def check_they_read(folder, save, names, arrays):
     """Saves in each format with `save`, and returns the draws that every package agrees on."""
     for extension in ["npy", "csv", "parquet", "nc"]:
@@ -70,8 +74,8 @@ def check_they_read(folder, save, names, arrays):
     return draws
 
 
-def check_we_read(folder, file, draws, names=None):
-    record = gibbsbench("diagnose", folder / file, "--save-draws", folder / "back.npy")
+def check_we_read(folder, file, draws, names=None, flags=()):
+    record = gibbsbench("diagnose", folder / file, *flags, "--save-draws", folder / "back.npy")
     assert names in (None, [variable["name"] for variable in record["variables"]]), file
     assert_same(np.load(folder / "back.npy"), draws, file)
     return record
@@ -91,6 +95,13 @@ def check_numpy_files(folder, draws):
         check_we_read(folder, "a.npy", array)
     np.save(folder / "a.npy", np.asfortranarray(draws.reshape(*draws.shape[:2], 2, 3)))
     check_we_read(folder, "a.npy", draws)
+    for save in [np.savez, np.savez_compressed]:
+        save(folder / "a.npz", **as_arrays(draws), seed=1, names=NAMES, data=np.arange(7))
+        check_we_read(folder, "a.npz", draws, NAMES)
+        save(folder / "a.npz", **{name: array[0] for name, array in as_arrays(draws).items()})
+        check_we_read(folder, "a.npz", draws[:1], NAMES)
+    np.save(folder / "a.npy", draws[0])
+    check_we_read(folder, "a.npy", draws[:1], flags=["--chain-column", "none"])
     np.savetxt(folder / "a.txt", draws[0], header=" ".join(NAMES))
     check_we_read(folder, "a.txt", draws[:1], NAMES)
 
@@ -126,7 +137,7 @@ def check_pandas_files(folder, draws):
 
 
 def check_arviz_files(folder, draws):
-    arrays = {"mu": draws[..., 0], "s": draws[..., 1:5].reshape(*draws.shape[:2], 2, 2), "t": draws[..., 5:]}
+    arrays = as_arrays(draws)
     diverging = draws[..., 0] > 1
     groups = {"posterior": arrays, "sample_stats": {"diverging": diverging}}
     tree = az.from_dict(**groups) if az.__version__.startswith("0.") else az.from_dict(groups)
@@ -155,6 +166,48 @@ def check_arviz_files(folder, draws):
         check_we_read(folder, "a.nc", np.stack(list(kinds.values()), axis=2), list(kinds))
 
 
+def check_labelled_files(folder, draws):
+    """Coordinates, slices and data frames, as ArviZ and xarray save them."""
+    arrays, diverging = as_arrays(draws), draws[..., 0] > 1
+    coords = {"school": ["Choate", "St. Paul's"], "year": [2020, 2024]}
+    posterior = az.dict_to_dataset(arrays, coords=coords, dims={"s": ["school", "year"]})
+    statistics = az.dict_to_dataset({"diverging": diverging})
+    names = ["mu", *(f"s[{school},{year}]" for school in coords["school"] for year in coords["year"]), "t[1]"]
+    zstd = {name: {"compression": "zstd"} for name in arrays}
+    for engine, encoding in [("h5netcdf", {}), ("netcdf4", {}), ("netcdf4", zstd)]:
+        sliced = posterior.isel(chain=[2, 0], draw=slice(10, None, 3))
+        sliced.to_netcdf(folder / "a.nc", engine=engine, group="posterior", encoding=encoding)
+        statistics.to_netcdf(folder / "a.nc", engine=engine, group="sample_stats", mode="a")
+        record = check_we_read(folder, "a.nc", draws[[2, 0], 10::3], names)
+        assert record["source"]["divergences"] == diverging[[2, 0], 10::3].sum()
+        check_we_read(folder, "a.nc", draws[[2, 0], 10::3, 1:3], names[1:3], ["--variables", "s[Choate,*]"])
+
+    # A frame keeps the index that it has, so `t` counts from 0.
+    posterior.to_dataframe().to_csv(folder / "a.csv")
+    posterior.to_dataframe().to_parquet(folder / "a.parquet")
+    for file in ["a.csv", "a.parquet"]:
+        check_we_read(folder, file, draws, [*names[:-1], "t[0]"])
+    if az.__version__.startswith("0."):
+        data = az.InferenceData(posterior=posterior, sample_stats=statistics, log_likelihood=posterior)
+        data.to_dataframe(include_index=False).to_csv(folder / "a.csv")
+        record = check_we_read(folder, "a.csv", draws, [*names[:-1], "t[0]"])
+        assert record["source"]["divergences"] == diverging.sum()
+
+
+def check_weights(folder, draws):
+    """Saved weights reach pandas and ArviZ."""
+    weights = np.random.default_rng(2).exponential(size=draws.shape[:2])
+    as_frame(draws[..., :1], ["mu"]).assign(w=weights.ravel()).to_parquet(folder / "a.parquet")
+    for extension in ["csv", "parquet", "nc"]:
+        gibbsbench("diagnose", folder / "a.parquet", "--weights", "w", "--save-draws", folder / f"w.{extension}")
+    for logs in [
+        pd.read_csv(folder / "w.csv")[".log_weight"],
+        pd.read_parquet(folder / "w.parquet")[".log_weight"],
+        az.from_netcdf(folder / "w.nc")["sample_stats"]["log_weight"],
+    ]:
+        assert np.allclose(np.exp(logs.to_numpy().ravel()), weights.ravel() / weights.mean(), rtol=1e-12, atol=0)
+
+
 def main(folder):
     (folder / "config.toml").write_text(CONFIG)
     run = ["run", folder / "config.toml", "--no-report", "--out", folder / "result", "--save-draws"]
@@ -171,9 +224,9 @@ def main(folder):
 
     # R writes 15 digits, so its files hold the draws rounded to 1/64.
     rounded = np.round(draws[..., [0, 2]] * 64) / 64 + 0.0
-    for file in ["r-write.csv", "r-write2.csv", "r-table.txt"]:
+    for file in ["r-write.csv", "r-write2.csv", "r-table.txt", "r-array.csv", "r-list.csv", "r-nimble.csv"]:
         check_we_read(folder, file, rounded, [NAMES[0], NAMES[2]])
-    for check in [check_numpy_files, check_pandas_files, check_arviz_files]:
+    for check in [check_numpy_files, check_pandas_files, check_arviz_files, check_labelled_files, check_weights]:
         check(folder, draws)
     print("pandas, posterior and ArviZ agree with gibbsbench in every bit")
 

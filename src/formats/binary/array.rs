@@ -1,6 +1,8 @@
 //! An array with a chain axis, a draw axis and any others, whose elements are the variables.
 
 use crate::error::Result;
+use crate::formats::elements::element;
+use crate::formats::part::{Fill, Part};
 use crate::formats::tiles::fill_by_rows;
 
 #[derive(Clone, Copy)]
@@ -21,15 +23,48 @@ pub(super) fn row_major(shape: &[usize]) -> Vec<Axis> {
     (0..shape.len()).map(axis).collect()
 }
 
-/// The names of an array's elements, with the last index changing fastest.
-pub(super) fn element_names(stem: &str, shape: &[usize]) -> Vec<String> {
-    let axes = row_major(shape);
-    let name = |element: usize| {
-        let indices: Vec<_> =
-            axes.iter().map(|axis| (element / axis.stride % axis.length + 1).to_string()).collect();
-        if shape.is_empty() { stem.into() } else { format!("{stem}[{}]", indices.join(",")) }
+/// The labels of an axis that has none of its own: 1, 2 and so on.
+pub(super) fn counted(length: usize) -> Vec<String> {
+    (1..=length).map(|index| index.to_string()).collect()
+}
+
+/// The names of an array's elements, with the last index changing fastest, given the labels of each axis.
+pub(super) fn labelled_names(stem: &str, labels: &[Vec<String>]) -> Vec<String> {
+    let shape = Vec::from_iter(labels.iter().map(Vec::len));
+    let axes = row_major(&shape);
+    let name = |i: usize| {
+        element(stem, axes.iter().zip(labels).map(|(axis, own)| &own[i / axis.stride % axis.length]))
     };
     (0..shape.iter().product()).map(name).collect()
+}
+
+/// The same, with every axis counted from 1.
+pub(super) fn element_names(stem: &str, shape: &[usize]) -> Vec<String> {
+    labelled_names(stem, &Vec::from_iter(shape.iter().map(|&length| counted(length))))
+}
+
+/// Joins arrays of the same chains and draws. Each comes with the names of its elements.
+pub(super) fn joined<'a>(
+    format: &'static str,
+    size: (usize, usize),
+    arrays: Vec<(Vec<String>, Fill<'a>)>,
+) -> Part<'a> {
+    let (mut names, mut sources, mut fills) = (Vec::new(), Vec::new(), Vec::new());
+    for (own, fill) in arrays {
+        sources.extend((0..own.len()).map(|element| (fills.len(), element)));
+        names.extend(own);
+        fills.push(fill);
+    }
+    let fill: Fill = Box::new(move |chosen, out, check| {
+        let mut wanted: Vec<(Vec<_>, Vec<_>)> = fills.iter().map(|_| Default::default()).collect();
+        for (&variable, out) in chosen.iter().zip(out) {
+            let (array, element) = sources[variable];
+            wanted[array].extend([(element, out)]);
+        }
+        let mut work = fills.iter().zip(wanted).filter(|(_, (elements, _))| !elements.is_empty());
+        work.try_for_each(|(fill, (elements, out))| fill(&elements, out, check))
+    });
+    Part::new(format, names, size.0, size.1, fill)
 }
 
 /// The memory that reading an array takes: its values twice, its names and its chains.
@@ -44,6 +79,11 @@ pub(super) struct Layout {
 }
 
 impl Layout {
+    /// The numbers of chains and draws.
+    pub fn size(&self) -> (usize, usize) {
+        (self.chain.length, self.draw.length)
+    }
+
     pub fn shape(&self) -> Vec<usize> {
         self.others.iter().map(|axis| axis.length).collect()
     }

@@ -1,70 +1,95 @@
 //! ArviZ's netCDF: an HDF5 file whose `posterior` group has an array for each variable.
 
-use std::collections::HashMap;
-use std::io;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use rayon::prelude::*;
-use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group, Hdf5Error};
+use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group};
 
 use super::array::{self, Axis, Layout};
-use crate::draws::Draws;
+use super::hdf5::{attribute, numbers};
 use crate::error::{Error, Result};
-use crate::formats::part::{Fill, Part, Statistic, Statistics};
-use crate::formats::tiles::{copy_rows, tile_rows};
-use crate::{atomic, memory};
+use crate::formats::elements::owner_of_axis;
+use crate::formats::options::{Choice, ReadOptions};
+use crate::formats::part::{Fill, Part, columns, gather};
+use crate::memory;
+
+/// What ArviZ calls the dimensions of the chains and the draws.
+const USUAL: [&str; 2] = ["chain", "draw"];
 
 /// A dataset with a chain and a draw dimension.
 struct Array {
     name: String,
     dataset: H5Dataset,
     layout: Layout,
+    /// The labels of each of its other dimensions.
+    labels: Vec<Vec<String>>,
 }
 
 impl Array {
-    fn size(&self) -> (usize, usize) {
-        (self.layout.chain.length, self.layout.draw.length)
-    }
-
-    /// Writes the given elements, undoing the CF conventions for missing and packed values.
-    fn fill(&self, path: &Path, elements: &[usize], out: Vec<&mut [f64]>) -> Result<()> {
-        let read = || match self.dataset.datatype()? {
-            DatatypeMessage::FloatingPoint { .. } => self.dataset.read_numeric_as::<f64>(),
-            _ => Ok(self.dataset.read_numeric_as::<i64>()?.into_iter().map(|value| value as f64).collect()),
-        };
-        let mut values =
-            read().map_err(|error| Error::file(path, format!("cannot read `{}`: {error}", self.name)))?;
-        let number = |name| attribute(&self.dataset, name).first().copied().filter(|value| !value.is_nan());
-        for missing in ["_FillValue", "missing_value"].into_iter().filter_map(number) {
-            values.iter_mut().filter(|value| **value == missing).for_each(|value| *value = f64::NAN);
-        }
-        let (scale, offset) = (number("scale_factor"), number("add_offset"));
-        if scale.or(offset).is_some() {
-            values
-                .iter_mut()
-                .for_each(|value| *value = *value * scale.unwrap_or(1.0) + offset.unwrap_or(0.0));
-        }
-        self.layout.gather(&values, elements, out)
+    /// What reads the elements, undoing the CF conventions for missing and packed values.
+    fn fill(self, path: &Path) -> Fill<'_> {
+        Box::new(move |elements, out, _| {
+            let mut values = numbers(&self.dataset)
+                .map_err(|error| Error::file(path, format!("cannot read `{}`: {error}", self.name)))?;
+            let number =
+                |name| attribute(self.dataset.attr(name)).first().copied().filter(|value| !value.is_nan());
+            for missing in ["_FillValue", "missing_value"].into_iter().filter_map(number) {
+                values.iter_mut().filter(|value| **value == missing).for_each(|value| *value = f64::NAN);
+            }
+            let (scale, offset) = (number("scale_factor"), number("add_offset"));
+            if scale.or(offset).is_some() {
+                values
+                    .iter_mut()
+                    .for_each(|value| *value = *value * scale.unwrap_or(1.0) + offset.unwrap_or(0.0));
+            }
+            self.layout.gather(&values, elements, out)
+        })
     }
 }
 
-/// The numbers in an attribute, or none.
-fn attribute(dataset: &H5Dataset, name: &str) -> Vec<f64> {
-    let Ok(attribute) = dataset.attr(name) else { return Vec::new() };
-    let whole = |_| attribute.read_numeric_as::<i64>().map(|all| all.into_iter().map(|n| n as f64).collect());
-    attribute.read_numeric_as().or_else(whole).unwrap_or_default()
+/// The contents of a group.
+struct Group {
+    arrays: Vec<Array>,
+    /// The names of the variables that are not numbers by chain and draw.
+    others: Vec<String>,
+    /// The coordinates of the chains and of the draws, where they are numbers.
+    coordinates: [Option<Vec<f64>>; 2],
+}
+
+/// The values of a dimension's coordinate variable, unless netCDF only made it to stand for the dimension.
+fn coordinates(scale: &H5Dataset) -> Option<Vec<f64>> {
+    let name = scale.attr("NAME").and_then(|name| name.read_string()).unwrap_or_default();
+    numbers(scale).ok().filter(|_| !name.starts_with("This is a netCDF dimension but not"))
+}
+
+/// A dimension's coordinates as labels, unless they only count, are times, or do not tell elements apart.
+fn labels(name: &str, scale: &H5Dataset) -> Option<Vec<String>> {
+    let labels = scale.read_strings_lossy().ok().or_else(|| {
+        let values = coordinates(scale).filter(|_| scale.attr("calendar").is_err())?;
+        let counts = |from: u32| values.iter().zip(from..).all(|(value, index)| *value == f64::from(index));
+        // These are what is left of ArviZ's own count from 0.
+        let shift = f64::from(owner_of_axis(name).is_some());
+        (!counts(0) && !counts(1)).then(|| values.iter().map(|value| (value + shift).to_string()).collect())
+    })?;
+    (HashSet::<&String>::from_iter(&labels).len() == labels.len()).then_some(labels)
 }
 
 fn is_dimension(dataset: &H5Dataset) -> bool {
     dataset.attr("CLASS").is_ok()
 }
 
-/// The arrays of draws in a group, and the names of its other variables.
-fn arrays(file: &H5File, group: &H5Group) -> Result<(Vec<Array>, Vec<String>), Box<dyn std::error::Error>> {
+/// Reads a group whose dimensions for the chains and draws would be called `names`.
+fn group(file: &H5File, group: &H5Group, names: [&str; 2]) -> Result<Group, Box<dyn std::error::Error>> {
     let open = |name: &str| file.dataset(&format!("{}/{name}", group.name().trim_end_matches('/')));
     let scale = |name: &str| open(name).or_else(|_| file.dataset(name)).ok().filter(is_dimension);
-    let scales = [scale("chain"), scale("draw")];
-    let ids = scales.each_ref().map(|scale| attribute(scale.as_ref()?, "_Netcdf4Dimid").first().copied());
+    let id = |scale: &H5Dataset| attribute(scale.attr("_Netcdf4Dimid")).first().copied();
+    let scales = names.map(scale);
+    let ids = scales.each_ref().map(|scale| id(scale.as_ref()?));
+    if let Some((name, _)) =
+        names.iter().zip(&scales).find(|(name, it)| it.is_none() && !USUAL.contains(name))
+    {
+        return Err(format!("it has no dimension `{name}`").into());
+    }
     let datasets: Vec<_> = group
         .dataset_names()?
         .into_iter()
@@ -76,8 +101,12 @@ fn arrays(file: &H5File, group: &H5Group) -> Result<(Vec<Array>, Vec<String>), B
         return Err("its chains and draws are one dimension; save the posterior before it is stacked".into());
     }
     let (mut arrays, mut others, mut cost) = (Vec::new(), Vec::new(), 0.0);
-    for (name, dataset) in datasets.into_iter().filter(|(_, dataset)| !is_dimension(dataset)) {
-        let (shape, own) = (dataset.shape()?, attribute(&dataset, "_Netcdf4Coordinates"));
+    let (dimensions, datasets): (Vec<_>, Vec<_>) = datasets.into_iter().partition(|(_, it)| is_dimension(it));
+    let labelled = dimensions.iter().filter(|(name, _)| !names.contains(&name.as_str()));
+    let labelled: HashMap<u64, Vec<String>> =
+        labelled.filter_map(|(name, scale)| Some((id(scale)?.to_bits(), labels(name, scale)?))).collect();
+    for (name, dataset) in datasets {
+        let (shape, own) = (dataset.shape()?, attribute(dataset.attr("_Netcdf4Coordinates")));
         // Where the file does not number its dimensions, they are in ArviZ's order.
         let place = |id: Option<f64>, usual: usize| match id {
             Some(id) if own.len() == shape.len() => own.iter().position(|own| *own == id),
@@ -107,149 +136,79 @@ fn arrays(file: &H5File, group: &H5Group) -> Result<(Vec<Array>, Vec<String>), B
         let axes = array::row_major(&shape.iter().map(|&length| length as usize).collect::<Vec<_>>());
         let (chain, others) = (chain.map_or(Axis::ABSENT, |i| axes[i]), rest().map(|i| axes[i]).collect());
         let layout = Layout { chain, draw: axes[draw], others };
-        arrays.push(Array { name, dataset, layout });
+        let labels = rest().map(|axis| {
+            let labels = own.get(axis).and_then(|id| labelled.get(&id.to_bits()));
+            let length = axes[axis].length;
+            labels.filter(|labels| labels.len() == length).cloned().unwrap_or_else(|| array::counted(length))
+        });
+        arrays.push(Array { name, dataset, layout, labels: labels.collect() });
     }
-    Ok((arrays, others))
+    // One chain that was chosen keeps its number as a scalar.
+    let chains = scales[0].as_ref().map_or_else(|| numbers(&open(names[0]).ok()?).ok(), coordinates);
+    others.retain(|name| name != names[0]);
+    Ok(Group { arrays, others, coordinates: [chains, scales[1].as_ref().and_then(coordinates)] })
 }
 
-pub(super) fn part(path: &Path) -> Result<Part<'_>> {
-    let file = H5File::options().no_locking().open(path);
-    let file = file.map_err(|error| Error::file(path, format!("is damaged or cut short ({error})")))?;
-    let read = |group: &H5Group| {
-        arrays(&file, group).map_err(|error| Error::file(path, format!("cannot read: {error}")))
+pub(super) fn part<'a>(path: &'a Path, file: &H5File, options: &ReadOptions) -> Result<Part<'a>> {
+    let names = [(&options.chain_column, USUAL[0]), (&options.draw_column, USUAL[1])]
+        .map(|(choice, usual)| if let Choice::Named(name) = choice { name.as_str() } else { usual });
+    let read = |it: &H5Group, names| {
+        group(file, it, names).map_err(|error| Error::file(path, format!("cannot read: {error}")))
     };
     // A posterior that was saved on its own has no groups.
     let posterior =
-        file.root_group().group("posterior").or_else(|_| file.dataset("draw").map(|_| file.root_group()));
-    let (posterior, others) = read(&posterior.map_err(|_| Error::file(path, "has no `posterior` group"))?)?;
+        file.root_group().group("posterior").or_else(|_| file.dataset(names[1]).map(|_| file.root_group()));
+    let none = |_| Error::file(path, "has no `posterior` group, as ArviZ writes, and is no backend of emcee");
+    let posterior = read(&posterior.map_err(none)?, names)?;
     let none = || Error::file(path, "has no numeric variable with a dimension for the draws");
-    let size = posterior.first().ok_or_else(none)?.size();
-    if let Some(odd) = posterior.iter().find(|array| array.size() != size) {
-        let (name, first) = (&odd.name, &posterior[0].name);
+    let size = posterior.arrays.first().ok_or_else(none)?.layout.size();
+    if let Some(odd) = posterior.arrays.iter().find(|array| array.layout.size() != size) {
+        let (name, first) = (&odd.name, &posterior.arrays[0].name);
         return Err(Error::file(path, format!("`{name}` and `{first}` differ in their chains or draws")));
     }
-    let statistics = file.root_group().group("sample_stats").ok().map(|group| read(&group)).transpose()?;
-    let mut recorded = Statistics::new();
-    for array in statistics.iter().flat_map(|(arrays, _)| arrays) {
-        let statistic = match array.name.as_str() {
-            _ if array.size() != size || !array.layout.others.is_empty() => continue,
-            "diverging" => Statistic::Divergent,
-            "energy" => Statistic::Energy,
-            "tree_depth" => Statistic::TreeDepth,
-            "reached_max_treedepth" => Statistic::AtMaxTreeDepth,
-            _ => continue,
+    let named = |array: Array| (array::labelled_names(&array.name, &array.labels), array.fill(path));
+    let mut arrays = Vec::from_iter(posterior.arrays.into_iter().map(named));
+    let mut strays = Vec::new();
+    if let Ok(statistics) = file.root_group().group("sample_stats") {
+        let statistics = read(&statistics, names).or_else(|_| read(&statistics, USUAL))?;
+        let places = |axis: usize, length, own| {
+            places(&posterior.coordinates[axis], length, &statistics.coordinates[axis], own)
         };
-        array.fill(path, &[0], vec![recorded.entry(statistic).or_insert(vec![0.0; size.0 * size.1])])?;
-    }
-    let (mut names, mut sources) = (Vec::new(), Vec::new());
-    for (index, array) in posterior.iter().enumerate() {
-        let own = array::element_names(&array.name, &array.layout.shape());
-        sources.extend((0..own.len()).map(|element| (index, element)));
-        names.extend(own);
-    }
-    let fill: Fill = Box::new(move |chosen, out| {
-        let mut wanted: Vec<(Vec<_>, Vec<_>)> = posterior.iter().map(|_| Default::default()).collect();
-        for (&variable, out) in chosen.iter().zip(out) {
-            let (index, element) = sources[variable];
-            wanted[index].extend([(element, out)]);
+        for array in statistics.arrays.into_iter().filter(|array| array.layout.others.is_empty()) {
+            let (name, own) = (format!("sample_stats/{}", array.name), array.layout.size());
+            let Some((chains, draws)) = places(0, size.0, own.0).zip(places(1, size.1, own.1)) else {
+                strays.push(name);
+                continue;
+            };
+            let all = array.fill(path);
+            let fill: Fill = Box::new(move |chosen, out, check| {
+                let values = columns(path, own.0 * own.1, chosen.len(), |out| all(chosen, out, check))?;
+                let rows =
+                    Vec::from_iter(chains.iter().flat_map(|c| draws.iter().map(move |d| c * own.1 + d)));
+                out.into_iter().zip(values).for_each(|(out, values)| gather(&values, &rows, out));
+                Ok(())
+            });
+            arrays.push((vec![name], fill));
         }
-        let mut work = posterior.iter().zip(wanted).filter(|(_, (elements, _))| !elements.is_empty());
-        work.try_for_each(|(array, (elements, out))| array.fill(path, &elements, out))
-    });
-    let mut part = Part::new("ArviZ netCDF", names, size.0, size.1, fill);
-    part.statistics = recorded;
-    if !others.is_empty() {
-        part.notes.push(format!("Left out what is not numbers by chain and draw: {}.", others.join(", ")));
     }
+    let mut part = array::joined("ArviZ netCDF", size, arrays);
+    part.leave_out("what is not numbers by chain and draw", posterior.others);
+    part.leave_out("statistics that lack some of the posterior's draws", strays);
     Ok(part)
 }
 
-/// The most datasets that are written. Each rewrites the list of those that share its dimensions.
-const MAX_ARRAYS: usize = 20_000;
-
-/// One dataset to write.
-struct Bundle<'a> {
-    name: &'a str,
-    shape: Vec<usize>,
-    /// The variable in each element, with the last index changing fastest.
-    variables: Vec<usize>,
-}
-
-/// Makes an array of the variables that share a stem if they are all of its elements, and scalars otherwise.
-fn bundles(names: &[String]) -> Vec<Bundle<'_>> {
-    let stem = |variable: usize| names[variable].split('[').next().unwrap_or_default();
-    let mut families: HashMap<&str, Vec<usize>> = HashMap::new();
-    (0..names.len()).for_each(|variable| families.entry(stem(variable)).or_default().push(variable));
-    let mut families: Vec<Vec<usize>> = families.into_values().collect();
-    families.sort_unstable();
-    let as_array = |family: &[usize]| {
-        let indices = |&variable: &usize| {
-            let text = names[variable].split_once('[')?.1.strip_suffix(']')?;
-            Some((text.split(',').map(|index| index.parse().ok()).collect::<Option<Vec<usize>>>()?, variable))
-        };
-        let mut elements: Vec<_> = family.iter().map(indices).collect::<Option<_>>()?;
-        elements.sort_unstable();
-        let (name, shape) = (stem(family[0]), elements.last()?.0.clone());
-        let variables: Vec<usize> = elements.into_iter().map(|(_, variable)| variable).collect();
-        let count = shape.iter().try_fold(1_usize, |count, &length| count.checked_mul(length))?;
-        let is_whole = count == family.len()
-            && array::element_names(name, &shape)
-                .iter()
-                .eq(variables.iter().map(|&variable| &names[variable]));
-        (is_whole && !["", "chain", "draw"].contains(&name)).then_some(Bundle { name, shape, variables })
+/// Where the posterior's chains or draws are among those of another group, which was not sliced with it.
+fn places(
+    wanted: &Option<Vec<f64>>,
+    length: usize,
+    own: &Option<Vec<f64>>,
+    held: usize,
+) -> Option<Vec<usize>> {
+    let by_coordinates = || -> Option<Vec<usize>> {
+        let (wanted, own) = (wanted.as_ref()?, own.as_ref()?);
+        let places: HashMap<u64, usize> = own.iter().map(|value| value.to_bits()).zip(0..).collect();
+        (wanted.len() == length && own.len() == held && places.len() == held).then_some(())?;
+        wanted.iter().map(|value| places.get(&value.to_bits()).copied()).collect()
     };
-    let scalar =
-        |&variable: &usize| Bundle { name: &names[variable], shape: Vec::new(), variables: vec![variable] };
-    let bundle = |family: &Vec<usize>| {
-        as_array(family).map_or_else(|| family.iter().map(scalar).collect(), |array| vec![array])
-    };
-    families.iter().flat_map(bundle).collect()
-}
-
-pub(super) fn write(path: &Path, draws: &Draws) -> Result<()> {
-    if let Some(name) =
-        draws.names().iter().find(|name| name.contains(['/', '\0']) || ["", "."].contains(&name.as_str()))
-    {
-        return Err(Error::file(path, format!("cannot hold a variable called `{name}`; use .csv")));
-    }
-    let bundles = bundles(draws.names());
-    if bundles.len() > MAX_ARRAYS {
-        let cause =
-            format!("holds at most {MAX_ARRAYS} arrays and scalars, not {}; use .parquet", bundles.len());
-        return Err(Error::file(path, cause));
-    }
-    let write = |temporary: &Path| -> Result<(), Hdf5Error> {
-        let file = H5File::options().no_locking().track_order(true).track_times(false).create(temporary)?;
-        let group = file.create_group("posterior")?;
-        group.set_attr_string("inference_library", "gibbsbench")?;
-        // Coordinates count from 0, as ArviZ's do.
-        let dimension = |name: &str, length: usize| {
-            let scale = group.new_dataset::<i64>().shape([length as u64]).create(name)?;
-            scale.write_raw(&Vec::from_iter(0..length as i64))?;
-            scale.set_scale(Some(name)).map(|()| scale)
-        };
-        let (chain, draw) = (dimension("chain", draws.chains())?, dimension("draw", draws.draws())?);
-        for Bundle { name, shape, variables } in bundles {
-            let lengths = [draws.chains(), draws.draws()].into_iter().chain(shape.iter().copied());
-            let dataset =
-                group.new_dataset::<f64>().shape(Vec::from_iter(lengths.map(|n| n as u64))).create(name)?;
-            dataset.attach_scale(0, &chain)?;
-            dataset.attach_scale(1, &draw)?;
-            for (axis, &length) in shape.iter().enumerate() {
-                dataset.attach_scale(axis + 2, &dimension(&format!("{name}_dim_{axis}"), length)?)?;
-            }
-            dataset.write_raw(&interleaved(draws, &variables))?;
-        }
-        file.close_no_sync()
-    };
-    atomic::replace(path, |_, temporary| write(temporary).map_err(io::Error::other))
-}
-
-/// The draws of some variables, by chain, then draw, then variable.
-fn interleaved(draws: &Draws, variables: &[usize]) -> Vec<f64> {
-    let mut values = vec![0.0; draws.chains() * draws.draws() * variables.len()];
-    let rows = tile_rows(variables.len());
-    let tiles = values.par_chunks_mut(rows * variables.len()).enumerate();
-    tiles.for_each(|(index, tile)| copy_rows(draws, variables.iter().copied(), index * rows, tile));
-    values
+    by_coordinates().or_else(|| (length == held).then(|| (0..length).collect()))
 }

@@ -1,4 +1,4 @@
-//! NumPy's `.npy`: one array of chains x draws x variables.
+//! NumPy's `.npy`: the bytes of one array.
 
 use std::io::Write;
 use std::path::Path;
@@ -9,7 +9,7 @@ use super::array::{self, Axis, Layout};
 use crate::draws::Draws;
 use crate::error::{Error, Result};
 use crate::formats::input::Input;
-use crate::formats::part::{Fill, Part};
+use crate::formats::part::Fill;
 use crate::formats::tiles::{fill_by_rows, write_rows};
 use crate::{atomic, memory};
 
@@ -49,7 +49,7 @@ fn converter(kind: TypeChar, size: u64) -> Option<Convert> {
 const NOT_NUMBERS: &str = "save a plain array of floats, integers or booleans, as chains x draws x variables";
 
 /// The header, and the offset at which the values start.
-fn header(input: &Input) -> Result<(NpyHeader, usize), String> {
+fn header(input: &Input) -> Result<(NpyHeader, usize), Unfit> {
     let (start, length) = match input.head[..] {
         [_, _, _, _, _, _, 1, _, a, b, ..] => (10, u32::from_le_bytes([a, b, 0, 0])),
         [_, _, _, _, _, _, _, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d])),
@@ -57,81 +57,104 @@ fn header(input: &Input) -> Result<(NpyHeader, usize), String> {
     };
     let end = (length as usize).saturating_add(start);
     if end as u64 > input.length {
-        return Err("is shorter than its header says".into());
+        return Err(Unfit::Damaged("is shorter than its header says".into()));
     }
     // The parser's time doubles with each level of brackets. A plain array's header has two.
     let brackets = |text: &&[u8]| text[start..].iter().filter(|byte| b"([{".contains(byte)).count() <= 4;
-    let text = input.head.get(..end).filter(brackets).ok_or(format!("holds records; {NOT_NUMBERS}"))?;
+    let text = input
+        .head
+        .get(..end)
+        .filter(brackets)
+        .ok_or(Unfit::Other(format!("holds records; {NOT_NUMBERS}")))?;
     let numbers =
         text[start..].split(|byte| !byte.is_ascii_digit()).filter_map(|n| fast_float2::parse(n).ok());
     if numbers.map(|number: f64| number.max(1.0)).product::<f64>() > 1e18 {
-        return Err("is shorter than its header says: the shape is too large for any file".into());
-    }
-    NpyHeader::from_reader(text).map(|header| (header, end)).map_err(|_| "has a damaged header".into())
-}
-
-pub(super) fn part<'a>(input: &'a Input) -> Result<Part<'a>> {
-    let fail = |cause: String| Error::file(input.path, cause);
-    let (header, start) = header(input).map_err(fail)?;
-    let not_numbers = || fail(format!("has dtype {}; {NOT_NUMBERS}", header.dtype().descr()));
-    let DType::Plain(dtype) = header.dtype() else { return Err(not_numbers()) };
-    let convert = converter(dtype.type_char(), dtype.size_field()).ok_or_else(not_numbers)?;
-    let (size, big) = (dtype.size_field() as usize, dtype.endianness() == Endianness::Big);
-    let (held, needed) = (input.length - start as u64, header.len() * size as u64);
-    if held != needed {
-        let how = if held < needed { "shorter" } else { "longer" };
-        let shape = header.shape();
-        return Err(fail(format!(
-            "is {how} than its header says: shape {shape:?} needs {needed} bytes, not {held}"
-        )));
-    }
-    let axes = header.shape().iter().zip(header.strides());
-    let axes: Vec<_> =
-        axes.map(|(&n, &stride)| Axis { length: n as usize, stride: stride as usize }).collect();
-    let single = Axis::ABSENT;
-    let layout = match axes[..] {
-        _ if needed == 0 => return Err(fail("holds no draws".into())),
-        [] => return Err(fail(format!("holds one number; {NOT_NUMBERS}"))),
-        [draw] => Layout { chain: single, draw, others: vec![single] },
-        [Axis { length: a, .. }, Axis { length: b, .. }] if a > b => {
-            return Err(fail(format!(
-                "could be {a} chains of {b} draws, or {a} draws of {b} variables; save it as chains x draws x \
-                 variables, with a[:, :, None] or a[None]"
-            )));
-        }
-        [chain, draw] => Layout { chain, draw, others: vec![single] },
-        [chain, draw, ..] => Layout { chain, draw, others: axes[2..].to_vec() },
-    };
-    let (chains, draws, shape) = (layout.chain.length, layout.draw.length, layout.shape());
-    let width: usize = shape.iter().product();
-    let by_rows = header.order() == Order::C;
-    let copied = if by_rows { 0 } else { draws };
-    memory::check(array::cost(chains as f64, copied as f64, width as f64)).map_err(fail)?;
-    let is_native = dtype.type_char() == TypeChar::Float && size == 8 && big == cfg!(target_endian = "big");
-    let read = move |first: usize, out: &mut [f64]| {
-        let offset = (start + first * size) as u64;
-        if is_native {
-            return input.read_at(offset, bytemuck::cast_slice_mut(out));
-        }
-        let mut bytes = vec![0; out.len() * size];
-        input.read_at(offset, &mut bytes).map(|()| convert(&bytes, big, out))
-    };
-    let fill: Fill = Box::new(move |chosen, out| {
-        if by_rows {
-            return fill_by_rows(out, chosen, width, |row, tile| read(row * width, tile));
-        }
-        let mut values = vec![0.0; chains * draws * width];
-        fill_by_rows(vec![&mut values], &[0], 1, read)?;
-        layout.gather(&values, chosen, out)
-    });
-    let mut part = Part::new("NumPy", array::element_names("x", &shape), chains, draws, fill);
-    part.named = false;
-    if chains > draws {
-        part.notes.push(format!(
-            "Read {chains} chains of {draws} draws: the first axis of a .npy file is the chain."
+        return Err(Unfit::Damaged(
+            "is shorter than its header says: the shape is too large for any file".into(),
         ));
     }
-    Ok(part)
+    NpyHeader::from_reader(text)
+        .map(|header| (header, end))
+        .map_err(|_| Unfit::Damaged("has a damaged header".into()))
+}
+
+/// An array of numbers whose header has been checked.
+pub(super) struct Array<'a> {
+    input: &'a Input<'a>,
+    pub axes: Vec<Axis>,
+    start: usize,
+    /// The bytes of one value.
+    size: usize,
+    convert: Convert,
+    is_big_endian: bool,
+    is_native: bool,
+    is_by_rows: bool,
+}
+
+/// Why a file is not an array of draws.
+pub(super) enum Unfit {
+    Damaged(String),
+    /// It is whole, but holds something else.
+    Other(String),
+}
+
+impl<'a> Array<'a> {
+    pub fn open(input: &'a Input<'a>) -> Result<Self, Unfit> {
+        let (header, start) = header(input)?;
+        let not_numbers = || Unfit::Other(format!("has dtype {}; {NOT_NUMBERS}", header.dtype().descr()));
+        let DType::Plain(dtype) = header.dtype() else { return Err(not_numbers()) };
+        let convert = converter(dtype.type_char(), dtype.size_field()).ok_or_else(not_numbers)?;
+        let (size, is_big_endian) = (dtype.size_field() as usize, dtype.endianness() == Endianness::Big);
+        let (held, needed) = (input.length - start as u64, header.len() * size as u64);
+        if held != needed {
+            let (how, shape) = (if held < needed { "shorter" } else { "longer" }, header.shape());
+            return Err(Unfit::Damaged(format!(
+                "is {how} than its header says: shape {shape:?} needs {needed} bytes, not {held}"
+            )));
+        }
+        let axes = header.shape().iter().zip(header.strides());
+        let axes =
+            Vec::from_iter(axes.map(|(&n, &stride)| Axis { length: n as usize, stride: stride as usize }));
+        if needed == 0 {
+            return Err(Unfit::Other("holds no draws".into()));
+        }
+        if axes.is_empty() {
+            return Err(Unfit::Other(format!("holds one number; {NOT_NUMBERS}")));
+        }
+        let is_native =
+            dtype.type_char() == TypeChar::Float && size == 8 && is_big_endian == cfg!(target_endian = "big");
+        let is_by_rows = header.order() == Order::C;
+        Ok(Self { input, axes, start, size, convert, is_big_endian, is_native, is_by_rows })
+    }
+
+    pub fn shape(&self) -> Vec<usize> {
+        self.axes.iter().map(|axis| axis.length).collect()
+    }
+
+    fn read(&self, first: usize, out: &mut [f64]) -> Result<()> {
+        let offset = (self.start + first * self.size) as u64;
+        if self.is_native {
+            return self.input.read_at(offset, bytemuck::cast_slice_mut(out));
+        }
+        let mut bytes = vec![0; out.len() * self.size];
+        self.input.read_at(offset, &mut bytes).map(|()| (self.convert)(&bytes, self.is_big_endian, out))
+    }
+
+    /// What reads the elements, given a layout that keeps the axes in their order.
+    pub fn fill(self, layout: Layout) -> Result<Fill<'a>> {
+        let ((chains, draws), width) = (layout.size(), layout.shape().iter().product::<usize>());
+        let copied = if self.is_by_rows { 0 } else { draws };
+        memory::check(array::cost(chains as f64, copied as f64, width as f64))
+            .map_err(|cause| Error::file(self.input.path, cause))?;
+        Ok(Box::new(move |chosen, out, _| {
+            if self.is_by_rows {
+                return fill_by_rows(out, chosen, width, |row, tile| self.read(row * width, tile));
+            }
+            let mut values = vec![0.0; chains * draws * width];
+            fill_by_rows(vec![&mut values], &[0], 1, |first, tile| self.read(first, tile))?;
+            layout.gather(&values, chosen, out)
+        }))
+    }
 }
 
 pub(super) fn write(path: &Path, draws: &Draws) -> Result<()> {

@@ -22,9 +22,10 @@ use rayon::prelude::*;
 use super::panics::contained;
 use crate::draws::Draws;
 use crate::error::{Error, Result};
-use crate::formats::dialect::is_row_label;
 use crate::formats::frame::{Frame, Labels, restart};
 use crate::formats::input::Input;
+use crate::formats::notation::is_row_label;
+use crate::formats::part::Check;
 use crate::{atomic, memory};
 
 /// The columns of a file.
@@ -168,6 +169,10 @@ fn each<T: DataType>(
 }
 
 impl Frame for Columns<'_> {
+    fn path(&self) -> &Path {
+        self.path
+    }
+
     fn names(&self) -> Vec<String> {
         self.columns[..self.width].iter().map(|(_, column)| column.path().string()).collect()
     }
@@ -189,7 +194,7 @@ impl Frame for Columns<'_> {
         }
     }
 
-    fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>) -> Result<()> {
+    fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, _: Check) -> Result<()> {
         if let Some(&text) = columns.iter().find(|&&column| self.is_text(column)) {
             return Err(Error::file(
                 self.path,
@@ -221,7 +226,7 @@ impl Frame for Columns<'_> {
         })
     }
 
-    fn error(&self, row: usize, cause: impl Display) -> Error {
+    fn error(&self, row: usize, cause: String) -> Error {
         Error::file(self.path, format!("row {}: {cause}", row + 1))
     }
 }

@@ -1,31 +1,36 @@
 //! The readers against files that other tools wrote, and against typed, damaged and mutated ones.
 
+mod damage;
+mod dialects;
+mod layouts;
+mod saving;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use gibbsbench::Draws;
 use gibbsbench::diagnostics::{Options, summarize};
 use gibbsbench::formats::{Loaded, ReadOptions, read_draws, write_draws};
-use gibbsbench::{Draws, Workers};
-use proptest::prelude::*;
-use rand::{RngExt, SeedableRng};
-use rand_pcg::Pcg64;
 use serde_json::Value;
 
 const EXTENSIONS: &[&str] =
     if cfg!(feature = "formats") { &["csv", "npy", "parquet", "nc"] } else { &["csv"] };
 
-/// The folder and files of each reference case that this build can read.
-fn cases() -> Vec<(PathBuf, Vec<PathBuf>)> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
-    let mut folders: Vec<_> = fs::read_dir(root).unwrap().map(|entry| entry.unwrap().path()).collect();
+/// The folder, files and chosen variables of each reference case that this build can read.
+fn cases() -> Vec<(PathBuf, Vec<PathBuf>, Vec<String>)> {
+    let roots =
+        ["tests/cases", "tests/formats/exports"].map(|root| Path::new(env!("CARGO_MANIFEST_DIR")).join(root));
+    let entries = roots.iter().flat_map(|root| fs::read_dir(root).unwrap());
+    let mut folders: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     folders.sort();
     let case = |folder: PathBuf| {
         let args = fs::read_to_string(folder.join("args")).ok()?;
-        let is_binary = [".npy", ".parquet", ".nc"].iter().any(|extension| args.contains(extension));
+        let is_binary = [".np", ".parquet", ".nc", ".h5"].iter().any(|extension| args.contains(extension));
         let is_ours =
             !folder.file_name()?.to_str()?.starts_with("stat-") && (cfg!(feature = "formats") || !is_binary);
-        let files = args.lines().map(|name| folder.join(name)).collect();
-        is_ours.then_some((folder, files))
+        let (files, variables) = args.split_once("--variables").unwrap_or((&args, ""));
+        let files = files.lines().map(|name| folder.join(name)).collect();
+        is_ours.then_some((folder, files, variables.trim().split_terminator(',').map(String::from).collect()))
     };
     folders.into_iter().filter_map(case).collect()
 }
@@ -66,28 +71,39 @@ fn assert_refused(result: Result<Loaded, String>, words: &str) {
 #[test]
 fn reference_cases_give_the_summaries_of_posterior() {
     assert!(cases().len() > 20);
-    for (folder, files) in cases() {
+    for (folder, files, variables) in cases() {
         let expected: Value =
             serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
-        let loaded = read_draws(&files, &ReadOptions::default()).map_err(|error| error.to_string());
+        let loaded = read_draws(&files, &ReadOptions { variables, ..ReadOptions::default() })
+            .map_err(|error| error.to_string());
         if let Some(mentions) = expected["mentions"].as_array() {
             mentions.iter().for_each(|words| assert_refused(loaded.clone(), words.as_str().unwrap()));
             continue;
         }
-        let (Loaded { draws, named, .. }, variables) =
+        let (Loaded { draws, named, divergences, .. }, variables) =
             (loaded.unwrap(), expected["variables"].as_object().unwrap());
-        assert!(expected["chains"] == draws.chains() && expected["draws"] == draws.draws(), "{folder:?}");
-        assert_eq!(
-            (named, draws.names().len()),
-            (expected["match"].is_null(), variables.len()),
+        for (key, found) in [("chains", draws.chains()), ("draws", draws.draws())] {
+            assert!(expected.get(key).is_none_or(|wanted| wanted == found), "{folder:?}: {found} {key}");
+        }
+        if let Some(wanted) = expected["source"]["divergences"].as_u64() {
+            assert_eq!(divergences, Some(wanted as usize), "{folder:?}");
+        }
+        assert_eq!(draws.names().len(), variables.len(), "{folder:?}");
+        assert!(
+            if named { expected["match"].is_null() } else { draws.names()[0].starts_with("x[") },
             "{folder:?}"
         );
         for (summary, by_position) in summarize(&draws, &Options::default()).iter().zip(variables.values()) {
             let expected = if named { &variables[&summary.name] } else { by_position };
             // R-hat depends on which chain each draw is in, and ESS on the order of the draws.
-            for (key, found) in
-                [("median", summary.median), ("rhat", summary.rhat), ("ess_bulk", summary.ess_bulk)]
-            {
+            let found = [
+                ("mean", summary.mean),
+                ("median", summary.median),
+                ("rhat", summary.rhat),
+                ("rhat_basic", summary.rhat_basic),
+                ("ess_bulk", summary.ess_bulk),
+            ];
+            for (key, found) in found.into_iter().filter(|(key, _)| expected.get(key).is_some()) {
                 let agrees = match (found, expected[key].as_f64()) {
                     (Some(found), Some(wanted)) => (found - wanted).abs() <= 1e-8 * wanted.abs(),
                     (found, wanted) => found == wanted,
@@ -218,7 +234,8 @@ fn files_are_matched_by_name_and_options_choose_what_is_kept() {
     assert_eq!(shown(with(&["t"], 1, true)), "t[1]: 6 | -6; t[2]: 7 | -7");
     assert_eq!(shown(with(&["?u", "*[2]"], 1, true)), "mu: 5 | -5; t[2]: 7 | -7");
     let trimmed = with(&[], 1, true).unwrap();
-    assert_eq!((trimmed.divergences, trimmed.notes.len()), (Some(1), 1));
+    assert_eq!(trimmed.divergences, Some(1));
+    assert!(trimmed.notes.concat().contains("Trimmed chains of up to 3 draws to their first 2"));
     assert_refused(with(&[], 0, false), "file1: this file has 2 draws, but file2 has 3");
     assert_refused(with(&[], 2, true), "leaves none of the 2 draws");
     assert_refused(with(&["tauu"], 0, true), "did you mean `tau`?");
@@ -303,149 +320,4 @@ fn round_trip(draws: &Draws, extension: &str) -> Draws {
     write_draws(&path, draws).unwrap();
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
     read_draws(&[path], &ReadOptions::default()).unwrap().draws
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 24,
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
-    #[test]
-    fn saved_draws_keep_every_bit_and_name(
-        names in prop::collection::btree_set("[a-c0-2 =,;#\"\t\nµ\\[\\]]{1,6}", 1..5),
-        (chains, length) in (1..4_usize, 1..9_usize),
-        values in prop::collection::vec(prop::num::f64::ANY, 96),
-    ) {
-        let values = values[..names.len() * chains * length].to_vec();
-        let draws = Draws::new(names.into_iter().collect(), chains, values).unwrap();
-        for &extension in EXTENSIONS {
-            let back = round_trip(&draws, extension);
-            prop_assert_eq!((back.chains(), back.names().len()), (chains, draws.names().len()));
-            for (index, name) in draws.names().iter().enumerate() {
-                let place = back.names().iter().position(|own| own == name).filter(|_| extension != "npy");
-                prop_assert!(place.is_some() || extension == "npy", "{:?} in {}", name, extension);
-                // Debug output tells all numbers apart, and no NaN from another.
-                let found = back.variable(place.unwrap_or(index));
-                prop_assert_eq!(format!("{found:?}"), format!("{:?}", draws.variable(index)));
-            }
-        }
-    }
-}
-
-#[test]
-fn numbers_are_rounded_as_the_standard_library_rounds_them() {
-    let mut rng = Pcg64::seed_from_u64(2);
-    let mut number = |_| {
-        let mut digits = String::from_iter((0..rng.random_range(1..20)).map(|_| rng.random_range('0'..='9')));
-        if digits.len() > 1 && rng.random_ratio(3, 4) {
-            digits.insert(rng.random_range(1..digits.len()), '.');
-        }
-        format!(
-            "{}{digits}{}",
-            ["", "-"][rng.random_range(0..2)],
-            ["", "", "", "e-7"][rng.random_range(0..4)]
-        )
-    };
-    let numbers = Vec::from_iter((0..20_000).map(&mut number));
-    for (separator, mark) in [(",", "."), (" ", "."), (";", ",")] {
-        let rows = Vec::from_iter(numbers.chunks(100).map(|row| row.join(separator).replace('.', mark)));
-        let draws = read(rows.join("\n")).unwrap().draws;
-        for (index, text) in numbers.iter().enumerate() {
-            let found = draws.variable(index % 100)[index / 100];
-            assert_eq!(found.to_bits(), text.parse::<f64>().unwrap().to_bits(), "{text}");
-        }
-    }
-}
-
-#[test]
-fn files_of_many_tiles_are_the_same_on_any_number_of_threads() {
-    let names = ["s[1,1]", "s[1,2]", "s[2,1]", "s[2,2]", "t[2]"].map(String::from);
-    let draws =
-        Draws::new(names.into(), 3, Vec::from_iter((0..5 * 3 * 7001).map(|i| f64::from(i) / 7.0))).unwrap();
-    for (&extension, threads) in EXTENSIONS.iter().flat_map(|extension| [(extension, 1), (extension, 3)]) {
-        let back = Workers::new(Some(threads), None).unwrap().install(|| round_trip(&draws, extension));
-        assert!(extension == "npy" || back.names() == draws.names());
-        assert!((0..5).all(|index| back.variable(index) == draws.variable(index)), "{extension}");
-    }
-    let rows = String::from_iter((0..100_000).map(|row| if row % 30_000 == 29_999 { "x\n" } else { "1\n" }));
-    assert_refused(read(rows), "line 30000:");
-}
-
-#[test]
-fn csv_numbers_are_short_unless_nearly_half_way_between_doubles() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("draws.csv");
-    // In exact arithmetic, 1.00605 is more than 0.499 of a step from its double.
-    write_draws(&path, &Draws::new(vec!["x".into()], 1, vec![0.1, -3.0, 1.00605]).unwrap()).unwrap();
-    assert_eq!(
-        fs::read_to_string(path).unwrap(),
-        "chain,draw,x\n1,1,0.1\n1,2,-3.0\n1,3,1.0060500000000001e0\n"
-    );
-}
-
-#[test]
-fn draws_that_a_format_cannot_hold_are_refused() {
-    let folder = tempfile::tempdir().unwrap();
-    let draws = Draws::new((0..20_001).map(|i| format!("v{i}")).collect(), 1, vec![0.0; 20_001]).unwrap();
-    let error = |name| write_draws(&folder.path().join(name), &draws).unwrap_err().to_string();
-    assert!(error("draws.txt").contains(".parquet"));
-    assert!(error("draws.nc").contains(if cfg!(feature = "formats") { "at most 20000" } else { "feature" }));
-    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
-}
-
-/// Set `FUZZ_ROUNDS` for a longer search.
-fn fuzz_rounds() -> u64 {
-    std::env::var("FUZZ_ROUNDS").map_or(40, |rounds| rounds.parse().unwrap())
-}
-
-/// Every mutant is read, or refused with a file's name.
-#[test]
-fn mutated_files_never_panic() {
-    const PIECES: &[&str] =
-        &["\"", ",", ";", " ", "\n", "\r", "#", "[", "]", "-", "0", "e99", "\0", "é", "99999999999"];
-    for (folder, paths) in cases() {
-        let originals: Vec<Vec<u8>> = paths.iter().map(|path| fs::read(path).unwrap()).collect();
-        for round in 0..fuzz_rounds() {
-            let (mut rng, mut files) = (Pcg64::seed_from_u64(round), originals.clone());
-            let bytes = &mut files[rng.random_range(0..paths.len())];
-            for _ in 0..rng.random_range(1..5) {
-                // Most of a file's structure is near one of its ends.
-                let depth = rng.random_range(0..=bytes.len() >> rng.clone().random_range(0..7));
-                let at = if rng.random_ratio(1, 4) { bytes.len() - depth } else { depth };
-                let end = bytes.len().min(at + rng.random_range(1..9));
-                match rng.random_range(0..8) {
-                    0 => bytes.truncate(at),
-                    1 => drop(bytes.drain(at..end)),
-                    2 | 3 => drop(bytes.splice(at..at, PIECES[rng.random_range(0..PIECES.len())].bytes())),
-                    4 => bytes[at..end].fill(0xff),
-                    _ => bytes[at..end].iter_mut().take(1).for_each(|byte| *byte = rng.random()),
-                }
-            }
-            let options = ReadOptions { trim: round % 2 == 0, ..ReadOptions::default() };
-            if let Err(error) = read_with(&files, &options) {
-                assert!(error.starts_with("file"), "{folder:?}, round {round}: {error}");
-            }
-        }
-    }
-}
-
-#[test]
-fn any_short_text_is_read_or_refused() {
-    const PIECES: &str =
-        "\n|\n|\n|,|,|;| |\t|\"|#|[|]|0|1|1|.5|-|a|NA|é|chain|draw|variable|value|lp__,accept_stat__|#thin=";
-    let pieces: Vec<&str> = PIECES.split('|').collect();
-    for round in 0..50 * fuzz_rounds() {
-        let mut rng = Pcg64::seed_from_u64(round);
-        let text = String::from_iter(
-            (0..rng.random_range(1..16)).map(|_| pieces[rng.random_range(0..pieces.len())]),
-        );
-        let options = ReadOptions { trim: round % 2 == 0, ..ReadOptions::default() };
-        assert!(
-            read_with(&[&text], &options).err().is_none_or(|error| error.starts_with("file1")),
-            "{text:?}"
-        );
-    }
 }
