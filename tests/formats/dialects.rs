@@ -50,6 +50,7 @@ fn other_layouts_are_understood() {
         ("a,b,\n1,3,\"(0, 0)\"\n2,4,\"(1, 0)\"\n", "a: 1 | 2; b: 3 | 4"),
         ("Chain ID,a\n1,1\n2,2\n", "a: 1 | 2"),
         ("#\u{a0}a\u{a0}b\n1 2\n", "a: 1; b: 2"),
+        ("draw,iteration,a\n0,501,5\n1,502,5\n2,503,6\n3,504,5\n", "a: 5 5 6 5"),
         ("a,b,a.1,b.1\n1,2,3,4\n", "a: 1 | 3; b: 2 | 4"),
         ("[ID: 94]\nGen\tr(A<->C){1,2}\n1\t5\n100\t6\n200\t7\n300\t8\n", "r(A<->C){1,2}: 5 6 7 8"),
         ("chain,draw,\"('t[0]', 'a')\",\"('t[1]', \"\"Paul's\"\")\"\n0,0,1,2\n", "t[0]: 1; t[1]: 2"),
@@ -83,6 +84,7 @@ fn what_is_in_doubt_names_the_flag_that_settles_it() {
         assert_eq!(shown(read_with(&[table], &choosing(chain, draw, ""))), expected);
     }
     assert_refused(read_with(&["run,x\n1,2\n"], &choosing("runs", "", "")), "did you mean `run`?");
+    assert_refused(read("chain,warmup,x\n1,1,1\n"), "marks every row as warm-up");
     assert_refused(read("chain,warmup,x\n1,0,1\n1,1,2\n1,0,3\n"), "line 3: column `warmup`");
     assert_refused(
         read("chain,draw,i,x\n1,1,1,5.5\n1,1,2,6.5\n1,2,1,7.5\n"),

@@ -92,16 +92,25 @@ impl Keys {
             () if roles.has(column, Role::Draw) => Evidence::Name,
             () => Evidence::Count,
         };
-        let is_plausible = |(column, coded): &(usize, Coded)| {
+        let counts = |(column, coded): &(usize, Coded)| {
             let first = (0..view.rows()).filter(|&row| keys.chain(row) == keys.chain(0));
-            !view.is_text(*column)
-                && (evidence(*column) != Evidence::Count || rises_evenly(first.map(|row| coded.values[row])))
+            !view.is_text(*column) && rises_evenly(first.map(|row| coded.values[row]))
+        };
+        let counters = Vec::from_iter(draws.iter().filter(|it| counts(it)).map(|it| it.0));
+        let is_plausible = |&(column, _): &(usize, Coded)| {
+            counters.contains(&column) || (!view.is_text(column) && evidence(column) != Evidence::Count)
         };
         let draws = draws.into_iter().filter(is_plausible).collect();
         if let Some((column, coded)) = keys.take(view, draws, |values| draw.is_some() || are_whole(values))? {
             (keys.columns.draw, keys.draws) = (Some(view.names[column].clone()), Some(coded.values));
             keys.evidence = evidence(column);
             keys.knows_chains |= roles.has(column, Role::Bookkeeping);
+        }
+        for column in counters {
+            if !keys.used.contains(&column) {
+                keys.used.push(column);
+                keys.columns.left_out.push(view.names[column].clone());
+            }
         }
         keys.rows = (0..view.rows()).collect();
         let is_flags = |(column, coded): &(usize, Coded)| !view.is_text(*column) && are_flags(&coded.values);
@@ -163,6 +172,9 @@ impl Keys {
         if flags.contains(&1.0) {
             // Turing gives the starting point no flag.
             self.rows.retain(|&row| flags[row] == 0.0);
+        }
+        if self.rows.is_empty() {
+            return Err(Error::file(view.path(), format!("column `{name}` marks every row as warm-up")));
         }
         let mut starts = HashMap::new();
         for &row in &self.rows {
@@ -283,7 +295,7 @@ impl Keys {
         };
         let groups = superchain.as_ref().map(|name| format!("Took column `{name}` for the superchain."));
         part.columns = Columns { chain, draw, warmup, superchain, ..std::mem::take(&mut part.columns) };
-        part.leave_out("empty columns", left_out);
+        part.leave_out("columns that are empty or count the draws again", left_out);
         part.is_ensemble = self.is_ensemble;
         [format!("{chains} and {draws}.")].into_iter().chain(groups).chain(self.notes).collect()
     }
