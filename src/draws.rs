@@ -98,6 +98,37 @@ impl Draws {
         self.weights.as_deref().map(Vec::as_slice)
     }
 
+    /// The draws at these places among a variable's, as so many plain chains.
+    pub(crate) fn select(&self, places: &[usize], chains: usize) -> Self {
+        let of_variable = |i: usize| places.iter().map(move |&place| self.variable(i)[place]);
+        let values = (0..self.names.len()).flat_map(of_variable).collect();
+        Self::new(self.names.clone(), chains, values).expect("the places make whole chains")
+    }
+
+    /// The places of a variable's draws by ensemble, then draw, then chain.
+    pub(crate) fn order_by_step(&self, ensemble: usize) -> Vec<usize> {
+        let size = ensemble * self.draws;
+        let place = |k: usize| k / size * size + k % ensemble * self.draws + k % size / ensemble;
+        (0..self.chains * self.draws).map(place).collect()
+    }
+
+    /// Equally weighted draws that stand for these, by systematic resampling from `offset`, between 0 and 1.
+    /// Copies of a draw are neighbours, so they look like autocorrelation.
+    pub(crate) fn resampled(&self, offset: f64) -> Self {
+        let Some(weights) = self.weights() else { return self.clone() };
+        let order = self.order_by_step(self.ensemble);
+        let last = order.iter().rposition(|&place| weights[place] > 0.0).unwrap_or(0);
+        let (mut places, mut source, mut reached) = (vec![0; order.len()], 0, weights[order[0]]);
+        for (k, &slot) in order.iter().enumerate() {
+            while reached < k as f64 + offset && source < last {
+                source += 1;
+                reached += weights[order[source]];
+            }
+            places[slot] = order[source];
+        }
+        Self { ensemble: self.ensemble, ..self.select(&places, self.chains) }
+    }
+
     /// The same draws under as many other names.
     pub(crate) fn renamed(self, names: Vec<String>) -> Self {
         Self { names, ..self }

@@ -5,11 +5,13 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::{Beta, Binomial, StandardNormal};
 
 const GAUSSIAN: &str = "model = { kind = 'gaussian', correlation = 0.8 }";
+const INDEPENDENT: &str = "model = { kind = 'gaussian' }";
 const BETA_BINOMIAL: &str = "model = { kind = 'beta-binomial', trials = 4, alpha = 2, beta = 4 }";
 
 /// One chain of a faulty sampler. The right update is `x[i] = 0.8 x[1 - i] + 0.6 noise`.
 pub struct Chain {
     id: usize,
+    sweeps: usize,
     x: [f64; 2],
     rng: ChainRng,
 }
@@ -23,19 +25,41 @@ impl Chain {
         self.x[0] = slope * self.x[1] + sd * self.noise();
         self.x[1] = slope * self.x[0] + sd * self.noise();
     }
+
+    /// A right sweep for independent standard normals, of which 32 are worth one draw.
+    fn creep(&mut self) {
+        const KEPT: f64 = 31.0 / 33.0;
+        (0..2).for_each(|i| self.x[i] = KEPT * self.x[i] + (1.0 - KEPT * KEPT).sqrt() * self.noise());
+    }
+
+    /// A right Metropolis step for independent standard normals. With an independent `proposal` of sd 8,
+    /// it is accepted about one time in thirty.
+    fn metropolis(&mut self, proposal: [f64; 2], is_independent: bool) {
+        let tilt = if is_independent { 1.0 - 1.0 / 64.0 } else { 1.0 };
+        let energy = |[a, b]: [f64; 2]| tilt * (a * a + b * b) / 2.0;
+        if self.rng.random::<f64>().ln() < energy(self.x) - energy(proposal) {
+            self.x = proposal;
+        }
+    }
+
+    /// A right random walk with short steps, of which about 32 are worth one draw.
+    fn walk(&mut self) {
+        let proposal = [0, 1].map(|i| self.x[i] + 0.44 * self.noise());
+        self.metropolis(proposal, false);
+    }
 }
 
 pub struct Fault {
     pub label: &'static str,
-    /// The chains and draws at which it is caught 99 times in 100.
+    /// The chains and draws at which it is caught at least 95 times in 100.
     pub shape: (usize, usize),
     /// Whether only the claim of the same sampler can reveal it.
     pub same_sampler: bool,
     pub cause: Cause,
     config: &'static str,
     step: fn(&mut Chain),
-    /// What is written down of a state.
-    output: fn(f64) -> f64,
+    /// What is written down of a chain's state.
+    output: fn(&Chain) -> [f64; 2],
     /// The chain whose seed a chain uses.
     seed_of: fn(usize) -> usize,
     /// A start for all chains, in place of an exact draw.
@@ -49,10 +73,13 @@ const RIGHT: Fault = Fault {
     cause: Cause::WrongCode,
     config: GAUSSIAN,
     step: |chain| chain.gibbs(0.8, 0.6),
-    output: |x| x,
+    output: |chain| chain.x,
     seed_of: |id| id,
     start: None,
 };
+
+/// The commonest size of run, with an ESS of 125. Only the first variable is wrong.
+const SHORT: Fault = Fault { config: INDEPENDENT, shape: (4, 1000), step: Chain::creep, ..RIGHT };
 
 pub const FAULTS: &[Fault] = &[
     Fault { label: "Variance passed as the sd", step: |chain| chain.gibbs(0.8, 0.36), ..RIGHT },
@@ -73,7 +100,12 @@ pub const FAULTS: &[Fault] = &[
         shape: (64, 12_000),
         ..RIGHT
     },
-    Fault { label: "Means shifted by 0.1 sd", output: |x| x + 0.1, shape: (4, 25_000), ..RIGHT },
+    Fault {
+        label: "Means shifted by 0.1 sd",
+        output: |chain| chain.x.map(|x| x + 0.1),
+        shape: (4, 25_000),
+        ..RIGHT
+    },
     Fault {
         label: "Uniform noise of the right variance",
         step: |chain| {
@@ -83,7 +115,12 @@ pub const FAULTS: &[Fault] = &[
         },
         ..RIGHT
     },
-    Fault { label: "Tails clipped at 2.5 sd", output: |x| x.clamp(-2.5, 2.5), shape: (4, 25_000), ..RIGHT },
+    Fault {
+        label: "Tails clipped at 2.5 sd",
+        output: |chain| chain.x.map(|x| x.clamp(-2.5, 2.5)),
+        shape: (4, 25_000),
+        ..RIGHT
+    },
     Fault {
         label: "Sticks half the time above x = 1",
         step: |chain| {
@@ -134,6 +171,50 @@ pub const FAULTS: &[Fault] = &[
         cause: Cause::UnfinishedBurnIn,
         ..RIGHT
     },
+    Fault { label: "ESS 125: one mean off by 1 sd", output: |it| [it.x[0] + 1.0, it.x[1]], ..SHORT },
+    Fault { label: "ESS 125: one sd doubled", output: |it| [it.x[0] * 2.0, it.x[1]], ..SHORT },
+    Fault { label: "ESS 125: one sd halved", output: |it| [it.x[0] * 0.5, it.x[1]], ..SHORT },
+    Fault {
+        label: "ESS 125, Metropolis: one mean off by 1 sd",
+        step: Chain::walk,
+        output: |it| [it.x[0] + 1.0, it.x[1]],
+        ..SHORT
+    },
+    Fault {
+        label: "ESS 125, Metropolis: one sd doubled",
+        step: Chain::walk,
+        output: |it| [it.x[0] * 2.0, it.x[1]],
+        ..SHORT
+    },
+    Fault {
+        label: "ESS 125, Metropolis: one sd halved",
+        step: Chain::walk,
+        output: |it| [it.x[0] * 0.5, it.x[1]],
+        ..SHORT
+    },
+    Fault {
+        label: "ESS 125, Metropolis: sds of 0.01 for 1",
+        step: Chain::walk,
+        output: |it| it.x.map(|x| x / 100.0),
+        ..SHORT
+    },
+    Fault {
+        label: "One variable written for the other in every third draw",
+        output: |it| [it.x[0], it.x[usize::from(it.sweeps % 3 > 0)]],
+        shape: (4, 100_000),
+        ..RIGHT
+    },
+    Fault {
+        label: "Independence samplers that share their proposals",
+        step: |chain| {
+            let proposal = [8.0 * chain.noise(), 8.0 * chain.noise()];
+            chain.metropolis(proposal, true);
+        },
+        seed_of: |id| id.max(1),
+        cause: Cause::SharedSeeds,
+        shape: (4, 2500),
+        ..SHORT
+    },
 ];
 
 impl Fault {
@@ -145,12 +226,13 @@ impl Fault {
         let ((chains, draws), mut rows) = (self.shape, Vec::new());
         let rng = |id: usize| ChainRng::seed_from_u64(seed << 32 | id as u64);
         for id in 0..chains {
-            let mut chain = Chain { id, x: [0.0; 2], rng: rng((self.seed_of)(id)) };
+            let mut chain = Chain { id, sweeps: 0, x: [0.0; 2], rng: rng((self.seed_of)(id)) };
             experiment.posterior().draw(&mut rng(chains + id), &mut chain.x);
             chain.x = self.start.unwrap_or(chain.x);
             for _ in 0..draws {
                 (self.step)(&mut chain);
-                rows.extend(chain.x.map(self.output));
+                chain.sweeps += 1;
+                rows.extend((self.output)(&chain));
             }
         }
         experiment.judge(Draws::from_rows(experiment.names().to_vec(), chains, &rows).unwrap()).unwrap()

@@ -1,23 +1,26 @@
 //! Measures the verdict's false-alarm rate and its power, and prints the tables of `docs/verdict.md`.
 //!
-//! `cargo run --release --example calibration -- [RUNS]`, where RUNS is 20,000 by default. Costly
-//! settings get a tenth of the runs, and faults a fiftieth.
+//! `cargo run --release --example calibration -- [CONFIGS] [ALPHA]`. By default there are 10,000 random
+//! configs, which give about 20,000 runs, and alpha is 0.001. Each fault gets a run for every 25 configs.
 
+mod correct;
 mod faults;
-mod settings;
+
+use std::collections::BTreeMap;
 
 use gibbsbench::export::count;
 use gibbsbench::{Run, Status};
 use rayon::prelude::*;
 
 fn main() {
-    let runs: u64 =
-        std::env::args().nth(1).map_or(20_000, |runs| runs.parse().expect("RUNS is a whole number"));
+    let argument = |k: usize| std::env::args().nth(k).map(|text| text.parse::<f64>().expect("a number"));
+    let (configs, alpha) =
+        (argument(1).map_or(10_000, |configs| configs as u64), argument(2).unwrap_or(0.001));
     let shape = |chains: usize, draws: usize| format!("{} x {}", count(chains as f64), count(draws as f64));
 
     println!("| Fault | Chains x draws | Caught | Cause named | R-hat and ESS |\n|---|--:|--:|--:|--:|");
     for fault in faults::FAULTS {
-        let (experiment, runs) = (fault.experiment(), runs.div_ceil(50));
+        let (experiment, runs) = (fault.experiment(), configs.div_ceil(25));
         let outcome = |run: Run| {
             [
                 run.verdict().status == Status::Fail,
@@ -37,19 +40,23 @@ fn main() {
         );
     }
 
-    println!(
-        "\n| Model and sampler | Chains x draws | Draws | Runs | Failed at 0.001 | Failed at 0.05 |\n|---|--:|---|--:|--:|--:|"
-    );
-    for setting in settings::SETTINGS {
-        let runs = if setting.is_costly { runs.div_ceil(10) } else { runs };
-        let [strict, loose] = [0.001, 0.05].map(|alpha| setting.failures(alpha, runs) as f64 / runs as f64);
-        let (shape, route) =
-            (shape(setting.chains, setting.draws), format!("{:?}", setting.route).to_lowercase());
-        println!(
-            "| {} | {shape} | {route} | {} | {strict:.5} | {loose:.4} |",
-            setting.label,
-            count(runs as f64)
-        );
+    let trials: Vec<_> =
+        (1..=configs).par_bridge().flat_map_iter(|seed| correct::trials(seed, alpha)).collect();
+    let mut groups = BTreeMap::<_, Vec<Status>>::new();
+    for trial in &trials {
+        for group in trial.groups.iter().map(String::as_str).chain(["all"]).enumerate() {
+            groups.entry(group).or_default().push(trial.verdict.status);
+        }
+        if trial.verdict.status == Status::Fail {
+            eprintln!("config {}, {}: {}", trial.seed, trial.groups.join(", "), trial.verdict.reasons[0]);
+        }
+    }
+    println!("\n| Group | Runs | Failed | Passed |\n|---|--:|--:|--:|");
+    for ((_, group), statuses) in groups {
+        let [failed, passed] =
+            [Status::Fail, Status::Pass].map(|status| statuses.iter().filter(|it| **it == status).count());
+        let runs = statuses.len() as f64;
+        println!("| {group} | {} | {failed} | {:.0}% |", count(runs), 100.0 * passed as f64 / runs);
     }
 }
 

@@ -1,5 +1,6 @@
 //! From TOML to validated settings.
 
+mod random;
 mod run;
 mod schema;
 mod source;

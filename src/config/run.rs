@@ -31,6 +31,9 @@ pub(crate) struct RunSettings {
     /// For nested R-hat: chain i is in group i mod superchains, and a group shares its start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub superchains: Option<usize>,
+    /// How many neighbouring chains depend on each other, as walkers do. A program is handed whole ensembles.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ensemble: Option<usize>,
     /// Whether to keep the draws; if not, memory does not grow with them.
     pub store: bool,
     /// The autocorrelations to report (default 50, or 0 if the draws are not stored).
@@ -62,6 +65,7 @@ impl Default for RunSettings {
             burn_in: BurnIn::Auto(Auto::Auto),
             init: Init::Drawn(Drawn::Overdispersed),
             superchains: None,
+            ensemble: None,
             store: true,
             lags: None,
         }
@@ -78,6 +82,12 @@ impl RunSettings {
             "must be from 1 to {MAX_CHAINS}, not {chains}"
         );
         ensure!(draws > 0, "run.draws", "must be at least 1");
+        ensure!(
+            self.ensemble() > 0 && chains.is_multiple_of(self.ensemble()),
+            "run.ensemble",
+            "must divide the {chains} chains into whole ensembles, and {} does not",
+            self.ensemble()
+        );
         ensure!(thin > 0, "run.thin", "must be at least 1");
         let burn_in = if let BurnIn::Sweeps(sweeps) = self.burn_in { sweeps } else { 0 };
         let sizes =
@@ -126,6 +136,11 @@ impl RunSettings {
             );
         }
         Ok(())
+    }
+
+    /// How many neighbouring chains depend on each other.
+    pub fn ensemble(&self) -> usize {
+        self.ensemble.unwrap_or(1)
     }
 
     /// The size of the run, with no more lags than its chains have.

@@ -184,7 +184,13 @@ impl Running {
         self.pooled(variable, per_chain, self.layout.ensemble)
     }
 
-    fn pooled(&self, variable: usize, per_chain: usize, chains: usize) -> impl Iterator<Item = Sums> + Clone {
+    /// The same for any number of neighbouring `chains`.
+    pub fn pooled(
+        &self,
+        variable: usize,
+        per_chain: usize,
+        chains: usize,
+    ) -> impl Iterator<Item = Sums> + Clone {
         let (segments, size) = (self.layout.ends.len(), self.finest() / per_chain);
         // The middle draw joins the batch after it.
         let start =
@@ -203,17 +209,22 @@ impl Running {
     }
 
     /// Each chain's least and greatest draw.
-    fn ranges(&self, variable: usize) -> impl Iterator<Item = (f64, f64)> + Clone {
+    pub fn ranges(&self, variable: usize) -> impl Iterator<Item = (f64, f64)> + Clone {
         let place = self.layout.extremes();
         (0..self.layout.chains)
             .map(move |chain| (self.cell(variable, chain)[place], self.cell(variable, chain)[place + 1]))
     }
 
-    /// The ESS from the spread of `per_chain` batch means in each ensemble; NaN if there is no telling.
-    pub fn batch_ess(&self, variable: usize, per_chain: usize) -> f64 {
+    /// The ESS from the spread of `per_chain` batch means in each ensemble of so many chains; NaN if there is
+    /// no telling.
+    pub fn batch_ess(&self, variable: usize, per_chain: usize, ensemble: usize) -> f64 {
         let Overall { total, least, greatest, error, .. } = self.overall[variable];
-        let batches = self.ensembles(variable, per_chain).map(|batch| (batch.count, batch.sum));
-        let error = if per_chain == 1 { error } else { mean_of_batches(batches).1 };
+        let batches = self.pooled(variable, per_chain, ensemble).map(|batch| (batch.count, batch.sum));
+        let error = if per_chain == 1 && ensemble == self.layout.ensemble {
+            error
+        } else {
+            mean_of_batches(batches).1
+        };
         if least < greatest { total.variance() / error } else { f64::NAN }
     }
 
@@ -223,7 +234,8 @@ impl Running {
         let Layout { chains, draws, ensemble, .. } = self.layout;
         let mut per_chain = if chains / ensemble >= BATCHES { 1 } else { self.finest() };
         loop {
-            let (ess, batches) = (self.batch_ess(variable, per_chain), chains / ensemble * per_chain);
+            let (ess, batches) =
+                (self.batch_ess(variable, per_chain, ensemble), chains / ensemble * per_chain);
             if per_chain == 1 || batches < 32 || ess >= 50.0 * (chains * per_chain) as f64 {
                 return if ess.is_nan() { ess } else { ess.min(ess::cap((chains * draws) as f64)) };
             }

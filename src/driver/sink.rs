@@ -6,14 +6,30 @@ use super::digest;
 use super::tally::Tally;
 use crate::diagnostics::{Layout, Running};
 use crate::draws::Draws;
+use crate::random::mix;
 use crate::sampler::Effort;
 
-/// Draws `0, stride, 2 stride, ...` of the first chains, `draws` of them from each.
+/// One draw from each stretch of `stride`, in the first chains: `draws` of them from each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Pick {
     pub chains: usize,
     pub draws: usize,
     pub stride: usize,
+}
+
+impl Pick {
+    /// How many of the last picks are of the same draws in every chain, so that chains can be compared.
+    pub fn abreast(&self) -> usize {
+        if self.stride == 1 { self.draws } else { (self.draws / 2).clamp(2, 256).min(self.draws) }
+    }
+
+    /// The draw that is picked from stretch `k` of a chain of `length`. It is scrambled, so that it cannot
+    /// fall in step with anything that a sampler does.
+    fn place(&self, chain: usize, k: usize, length: usize) -> usize {
+        let (start, salt) = (k * self.stride, if k + self.abreast() >= self.draws { 0 } else { chain + 1 });
+        let word = mix(mix(salt as u64 + 1) ^ k as u64);
+        start + ((u128::from(word) * self.stride.min(length - start) as u128) >> 64) as usize
+    }
 }
 
 /// What to keep of a run's draws.
@@ -157,20 +173,30 @@ impl Recorder {
     }
 
     fn pick(&self, share: &mut Share, rows: &[f64], width: usize) {
-        for (pick, variables) in
-            share.keep.picks.iter().zip(&mut share.picked).filter(|(pick, _)| pick.chains > 0)
-        {
-            let wanted = self.seen.div_ceil(pick.stride)
-                ..(self.seen + rows.len() / width).div_ceil(pick.stride).min(pick.draws);
-            if wanted.is_empty() {
-                continue;
-            }
-            let rows = &rows[(wanted.start * pick.stride - self.seen) * width..];
-            for (variable, values) in variables.iter_mut().enumerate() {
-                let chains = values.chunks_exact_mut(pick.draws).skip(self.first - share.chains.start);
-                for (column, chain) in (variable * self.lanes..).zip(chains.take(self.lanes)) {
-                    for (k, value) in chain[wanted.clone()].iter_mut().enumerate() {
-                        *value = rows[k * pick.stride * width + column];
+        let (block, before) = (self.seen..self.seen + rows.len() / width, self.first - share.chains.start);
+        for (pick, variables) in share.keep.picks.iter().zip(&mut share.picked) {
+            let lanes = 0..self.lanes.min(pick.chains.min(share.chains.end).saturating_sub(self.first));
+            for lane in lanes {
+                let (start, row) =
+                    ((before + lane) * pick.draws, |draw: usize| (draw - block.start) * width + lane);
+                let stretches = block.start / pick.stride..block.end.div_ceil(pick.stride).min(pick.draws);
+                if pick.stride == 1 && !stretches.is_empty() {
+                    for (variable, values) in variables.iter_mut().enumerate() {
+                        let column = &rows[lane + variable * self.lanes..];
+                        for (k, value) in values[start..][stretches.clone()].iter_mut().enumerate() {
+                            *value = column[k * width];
+                        }
+                    }
+                    continue;
+                }
+                for k in stretches {
+                    let draw = pick.place(self.first + lane, k, share.keep.layout.draws);
+                    if block.contains(&draw) {
+                        let picked = rows[row(draw)..].iter().step_by(self.lanes);
+                        variables
+                            .iter_mut()
+                            .zip(picked)
+                            .for_each(|(values, value)| values[start + k] = *value);
                     }
                 }
             }

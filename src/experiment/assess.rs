@@ -11,8 +11,16 @@ use crate::draws::Draws;
 use crate::driver::{Keep, Kept, Pick};
 use crate::record::{Basis, ExactVariable, FORMAT, Kind, Provenance, Record, Source, Timing, Variable};
 use crate::theory::{Approach, Depth, Shape, Theory};
-use crate::verdict::{self, Case};
+use crate::verdict::{self, Case, Judgement};
 use crate::workers::Simd;
+
+/// What a verdict is told beside the draws.
+#[derive(Default)]
+pub(super) struct Context {
+    /// The Pareto k of the draws' weights, if they had any.
+    pub weights: Option<f64>,
+    pub divergences: usize,
+}
 
 impl Experiment {
     /// What is known wherever the chains start; with no `depth`, nothing of the sampler.
@@ -33,21 +41,40 @@ impl Experiment {
         Known { variables, innovations: theory.innovations(self.model(), shape.thin), theory }
     }
 
-    pub(super) fn keep(&self, shape: Shape, store: bool, running_lags: bool, window: bool) -> Keep {
+    pub(super) fn keep(&self, shape: Shape, ensemble: usize, store: bool, running_lags: bool) -> Keep {
         let (Shape { chains, draws, lags, .. }, variables) = (shape, self.names().len());
         let only_if = |wanted: bool, pick: Pick| if wanted { pick } else { Pick::default() };
-        let (all, subset) =
-            (Pick { chains, draws, stride: 1 }, self.settings().verdict.subset(chains, draws, variables));
+        let (all, subset) = (
+            Pick { chains, draws, stride: 1 },
+            self.settings().verdict.subset(chains, draws, variables, ensemble),
+        );
         Keep {
             names: self.names().to_vec(),
             centre: self.marginals().iter().map(|marginal| marginal.centre).collect(),
-            layout: Layout::new(chains, draws, if running_lags { lags } else { 0 }),
+            layout: Layout::of_ensembles(chains, draws, if running_lags { lags } else { 0 }, ensemble),
             picks: [
                 only_if(store, all),
                 only_if(!store || subset != all, subset),
-                only_if(window, verdict::window(chains, draws, variables)),
+                verdict::window(chains, draws, variables),
             ],
         }
+    }
+
+    pub(super) fn judgement(&self, kept: &Kept, known: &Known, context: Context) -> Judgement {
+        let Context { weights, divergences } = context;
+        verdict::judge(Case {
+            model: self.model(),
+            marginals: self.marginals(),
+            theory: &known.theory,
+            innovations: known.innovations.as_ref(),
+            settings: self.settings().verdict,
+            seed: self.seed,
+            running: &kept.running,
+            subset: kept.subset.as_ref().expect("a verdict's draws are kept"),
+            window: kept.window.as_ref().expect("a verdict's draws are kept"),
+            weights,
+            divergences,
+        })
     }
 
     /// Adds the exact answers and the verdict to a record, in which the model's variables are at `places`.
@@ -58,8 +85,9 @@ impl Experiment {
         kept: Kept,
         known: &Known,
         approach: Approach,
+        judgement: Judgement,
     ) -> Option<Retained> {
-        let (Kept { running, subset, window, digest, effort, openings, .. }, settings) =
+        let (Kept { running, subset, digest, effort, openings, .. }, settings) =
             (kept, self.settings().verdict);
         let realised = |(i, exact): (usize, &ExactVariable)| realised(&running, i, exact.mean?, exact.sd?);
         let realised: Vec<_> = known
@@ -76,23 +104,7 @@ impl Experiment {
         let with_correlation =
             record.multivariate.is_some() && places.iter().copied().eq(0..record.variables.len());
         record.exact = Some(exact_run(self.posterior(), &known.theory, approach, with_correlation));
-        let (model, marginals, innovations, seed) =
-            (self.model(), self.marginals(), known.innovations.as_ref(), self.seed);
-        record.verdict = subset.as_ref().map(|subset| {
-            let (theory, running, window) = (&known.theory, &running, window.as_ref());
-            verdict::judge(Case {
-                model,
-                marginals,
-                theory,
-                innovations,
-                settings,
-                seed,
-                burn_in_by_rule: record.burn_in_basis == Basis::Rule,
-                running,
-                subset,
-                window,
-            })
-        });
+        record.verdict = Some(judgement.into_verdict());
         if let Some(verdict) =
             record.verdict.as_mut().filter(|_| record.source.claims_same_sampler() && !known.has_steps())
         {
@@ -106,12 +118,13 @@ impl Experiment {
             record.config = Some(serde_json::json!(self.stored_settings()));
             record.provenance = self.provenance();
         }
+        let subset = subset?;
         Some(Retained {
             experiment: self.clone(),
             in_model: (0..places.len()).collect(),
             in_record: places.to_vec(),
-            subset: subset?,
-            stride: settings.subset(record.chains, record.draws, places.len()).stride,
+            stride: settings.subset(record.chains, record.draws, places.len(), 1).stride,
+            subset,
             running,
             openings,
         })
@@ -119,7 +132,7 @@ impl Experiment {
 }
 
 fn realised(running: &Running, variable: usize, mean: f64, sd: f64) -> Option<RealisedEss> {
-    let means: Vec<f64> = running.batches(variable, 1).map(|chain| chain.mean()).collect();
+    let means: Vec<f64> = running.ensembles(variable, 1).map(|chain| chain.mean()).collect();
     Some(realised_ess(&means, mean - running.centre[variable], sd))
         .filter(|ess| means.len() > 1 && ess.high.is_finite())
 }

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::record::Basis;
 use crate::sampler::{Kind, SamplerSettings};
 use crate::starts::Starts;
+use crate::text::count;
 use crate::theory;
 
 /// The least burn-in of a sampler of which nothing is known.
@@ -37,6 +38,18 @@ impl Experiment {
             },
         };
         Ok((rule, Basis::Rule))
+    }
+
+    /// Says so if a burn-in by rule is the longest that a pilot run can give.
+    pub(super) fn capped_burn_in(&self, burn_in: usize) -> Option<String> {
+        let (_, draws, most_thin) = PILOT;
+        (burn_in == draws * most_thin && self.setup.pilot.get() == Some(&burn_in)).then(|| {
+            format!(
+                "The burn-in rule reached its cap of {} sweeps, and the chains may need more. Give run.burn_in, \
+                 or set run.init = \"stationary\".",
+                count(burn_in as f64)
+            )
+        })
     }
 
     fn rule(&self, sampler: &SamplerSettings) -> Result<Option<usize>> {

@@ -89,7 +89,6 @@ impl Diagnosis<'_> {
         let all = origin.available.as_deref().unwrap_or(draws.names());
         let found =
             self.against.map(|experiment| find(experiment.names(), draws.names(), all)).transpose()?;
-        let source = origin.source.clone();
         let mut record = self.unjudged(&draws, origin)?;
 
         let mut notes = std::mem::take(&mut record.notes);
@@ -97,7 +96,6 @@ impl Diagnosis<'_> {
             notes.extend(found.notes);
             experiment.judge_found(&mut record, &draws, &found.places, self.statistics.lags)
         });
-        record.source = source;
         record.notes.extend(notes);
         record.digest = driver::digest(&draws);
         let is_partial = self.against.is_some_and(|experiment| {

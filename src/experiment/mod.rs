@@ -2,6 +2,7 @@
 
 mod assess;
 mod burn_in;
+mod control;
 mod diagnose;
 mod exact;
 mod names;

@@ -2,7 +2,7 @@
 
 use crate::record::{Record, Variable};
 use crate::text::count;
-use crate::verdict::Status;
+use crate::verdict::{Cause, Status};
 
 /// The notes on a record that has a verdict.
 pub(super) fn explain(record: &Record) -> Vec<String> {
@@ -17,21 +17,33 @@ pub(super) fn explain(record: &Record) -> Vec<String> {
             && verdict.status == Status::Pass
         {
             notes.push(
-                "The claim of the same sampler was not tested: the chains mix too slowly for that."
+                "The claim of the same sampler was not tested: the chains mix too slowly, or have too heavy tails."
                     .to_owned(),
             );
         }
     }
+    notes
+        .extend(poor_mixing(judged).filter(|_| verdict.cause == Some(Cause::TooShort) && record.chains < 32));
     notes.extend(nested_rhat(judged()));
     if !verdict.tested_dependence && judged().count() > 1 {
         notes.push("The dependence between the variables was not tested.".to_owned());
-    } else if judged().count() > 32 && verdict.status == Status::Pass {
-        notes.push(
-            "Above 32 variables, the correlation is tested in three pairs for each variable, not in all."
-                .to_owned(),
-        );
     }
     notes
+}
+
+/// A high R-hat or a low tail ESS, which a run that is too short may owe to more than its length.
+fn poor_mixing<'a, I: Iterator<Item = &'a Variable>>(variables: impl Fn() -> I) -> Option<String> {
+    let rhat = worst(variables(), |variable| variable.summary.rhat).filter(|(_, rhat)| *rhat > 1.01);
+    let tail =
+        worst(variables(), |variable| Some(-variable.summary.ess_tail?)).filter(|(_, ess)| -ess < 400.0);
+    let clauses = [
+        rhat.map(|(variable, rhat)| format!("R-hat is {rhat:.3} for {}", variable.summary.name)),
+        tail.map(|(variable, ess)| format!("the tail ESS is {} for {}", count(-ess), variable.summary.name)),
+    ];
+    let signs = clauses.into_iter().flatten().collect::<Vec<_>>().join(" and ");
+    (!signs.is_empty()).then(|| {
+        format!("The chains have not shown that they converge, so a longer run may yet fail: {signs}.")
+    })
 }
 
 /// The variable with the greatest `measure`, and that measure.
@@ -74,7 +86,7 @@ fn misleading_ess<'a>(variables: impl Iterator<Item = &'a Variable>) -> Option<S
             .mixing
             .ess_mean
             .unwrap_or(realised.low * realised.low / realised.estimate);
-        variable.summary.ess_bulk.and(Some(truth / estimate))
+        variable.summary.ess_bulk.filter(|_| variable.summary.ess_batch.is_none()).and(Some(truth / estimate))
     };
     let (variable, _) = worst(variables, ratio).filter(|(_, ratio)| *ratio > 1.15)?;
     let realised = variable.realised_ess?;

@@ -1,8 +1,10 @@
 //! Judging draws that were made elsewhere.
 
+use super::assess::Context;
 use super::{Experiment, Retained, cached, notes};
 use crate::draws::Draws;
 use crate::driver;
+use crate::random::{Purpose, stream, uniform};
 use crate::record::{Record, Source};
 use crate::theory::{Approach, Depth, Shape};
 
@@ -26,14 +28,24 @@ impl Experiment {
             thin: 1,
             lags: lags.max(1).min(draws.draws() - 1),
         };
-        record.source = Source::Library { same_sampler: self.same_sampler };
         // Without a claim nothing depends on the shape, so a study's checkpoints share one answer.
         let claimed = self.same_sampler.then(|| experiment.know(shape, Some(Depth::Full)));
         let known = claimed
             .as_ref()
             .unwrap_or_else(|| cached(&experiment.setup.known[0], || experiment.know(shape, None)));
-        let kept = driver::replay(draws, &places, experiment.keep(shape, false, false, known.has_steps()));
-        let retained = experiment.judge_kept(record, &places, kept, known, Approach::default());
+        let resampled = draws.resampled(uniform(&mut stream(self.seed, 0, Purpose::Verdict)));
+        let kept =
+            driver::replay(&resampled, &places, experiment.keep(shape, draws.ensemble(), false, false));
+        let context = Context {
+            weights: record.weights.as_ref().map(|weights| weights.pareto_k.unwrap_or(0.0)),
+            divergences: if let Source::Files { divergences: Some(count), .. } = record.source {
+                count
+            } else {
+                0
+            },
+        };
+        let judgement = experiment.judgement(&kept, known, context);
+        let retained = experiment.judge_kept(record, &places, kept, known, Approach::default(), judgement);
         record.notes = notes::explain(record);
         if let Some(&first) = missing.first() {
             let (name, others) = (&self.names()[first], missing.len() - 1);

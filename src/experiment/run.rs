@@ -5,16 +5,16 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::assess::{summarize, timing, unjudged};
+use super::assess::{Context, summarize, timing, unjudged};
 use super::{Experiment, MAX_SQUARE, Retained, cached, notes};
 use crate::diagnostics::{self, Options};
 use crate::draws::Draws;
 use crate::driver::{self, Keep, Kept, Program, Schedule};
 use crate::error::{Error, Result};
-use crate::record::{Kind, Record, Source, Timing};
+use crate::record::{Basis, Kind, Record, Source, Timing};
 use crate::sampler::{OneByOne, Sampler};
 use crate::theory::Depth;
-use crate::verdict::Verdict;
+use crate::verdict::{Status, Verdict};
 
 /// What a run gives.
 #[derive(Clone, Debug)]
@@ -33,10 +33,11 @@ impl Run {
     /// For use in a `#[test]`.
     ///
     /// # Panics
-    /// With the reasons, unless the verdict is a pass.
+    /// With the reasons and any warnings, unless the verdict is a pass.
     #[track_caller]
     pub fn assert_pass(&self) {
-        self.verdict().assert_pass();
+        let warnings = self.record.warnings.iter().map(|warning| format!("\nwarning: {warning}"));
+        assert!(self.verdict().status == Status::Pass, "{}{}", self.verdict(), warnings.collect::<String>());
     }
 
     /// The verdict.
@@ -66,7 +67,8 @@ impl Experiment {
     /// If the run is too large for memory.
     pub fn run_sampler(&self, sampler: impl Sampler) -> Result<Run> {
         let source = Source::Library { same_sampler: self.same_sampler };
-        self.sample(source, 0.0, |schedule, keep| Ok(driver::sample(&OneByOne(sampler), schedule, keep)))
+        let kernel = OneByOne(sampler);
+        self.sample(source, 0.0, |schedule, keep| Ok(driver::sample(&kernel, schedule, keep)))
     }
 
     /// Runs an outside program as the sampler.
@@ -88,13 +90,14 @@ impl Experiment {
         let (shape, store, variables) =
             (self.settings().run.shape(), self.settings().run.store, self.names().len());
         let scratch = if store {
-            diagnostics::scratch_bytes(shape.chains, shape.draws, variables)
+            let sorted = if self.detailed || self.settings().run.ensemble() > 1 { 3.0 } else { 1.0 };
+            sorted * diagnostics::scratch_bytes(shape.chains, shape.draws, variables)
         } else {
             64.0 * shape.chains as f64
         };
         // Each lag is held as an estimate and an exact value, and both are written out as text.
         let lags = 128.0 * (variables * shape.lags) as f64;
-        self.keep(shape, store, !store, true).bytes() + scratch + lags
+        self.keep(shape, self.settings().run.ensemble(), store, !store).bytes() + scratch + lags
     }
 
     /// Checks that a run fits in memory, with `more_bytes` beside it.
@@ -115,7 +118,7 @@ impl Experiment {
         &self,
         source: Source,
         more_bytes: f64,
-        sample: impl FnOnce(&Schedule, Keep) -> Result<Kept>,
+        sample: impl Fn(&Schedule, Keep) -> Result<Kept>,
     ) -> Result<Run> {
         self.check_memory(more_bytes)?;
         let (run, is_built_in) = (&self.settings().run, source == Source::BuiltIn);
@@ -130,7 +133,7 @@ impl Experiment {
 
         let schedule =
             Schedule { starts: self.starts(), burn_in, thin: shape.thin, progress: &self.progress };
-        let keep = self.keep(shape, run.store, !run.store, known.has_steps());
+        let keep = self.keep(shape, run.ensemble(), run.store, !run.store);
         let clock = Instant::now();
         let mut kept = sample(&schedule, keep)?;
         let seconds = clock.elapsed().as_secs_f64();
@@ -141,9 +144,10 @@ impl Experiment {
             superchains: run.superchains,
             alpha,
             geweke: self.detailed,
+            tails: self.detailed,
             ..Options::default()
         };
-        let draws = kept.stored.take();
+        let draws = kept.stored.take().map(|draws| draws.in_ensembles(run.ensemble())).transpose()?;
         let mut record = match &draws {
             Some(draws) => summarize(
                 draws,
@@ -161,8 +165,16 @@ impl Experiment {
         };
         (record.kind, record.source, record.burn_in, record.burn_in_basis) =
             (Kind::Run, source, burn_in, burn_in_basis);
-        let retained =
-            self.judge_kept(&mut record, &Vec::from_iter(0..self.names().len()), kept, known, approach);
+        record.ensemble = run.ensemble.filter(|size| *size > 1);
+        record.warnings = diagnostics::warnings(
+            record.variables.iter().map(|variable| &variable.summary),
+            shape.chains,
+            shape.draws,
+        );
+        let places = Vec::from_iter(0..self.names().len());
+        let judgement = self.judgement(&kept, known, Context::default());
+        let judgement = self.controlled(judgement, (&schedule, burn_in_basis), depth, sample);
+        let retained = self.judge_kept(&mut record, &places, kept, known, approach, judgement);
         let sweeps = shape.chains as f64 * schedule.sweeps(shape.draws) as f64;
         record.timing = Timing {
             sampling_seconds: Some(seconds),
@@ -170,6 +182,9 @@ impl Experiment {
             ..timing(clock)
         };
         record.notes = notes::explain(&record);
+        record
+            .notes
+            .extend(self.capped_burn_in(burn_in).filter(|_| is_declared && burn_in_basis == Basis::Rule));
         Ok(Run { record, draws, retained: retained.map(Arc::new) })
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::diagnostics::Warning;
 use crate::record::{Basis, Kind, Record, Source};
 use crate::text::{count, significant};
-use crate::verdict::{Status, Verdict};
+use crate::verdict::{Cause, Status, Verdict};
 
 /// "1 chain", "2 chains".
 pub(crate) fn plural(number: usize, noun: &str) -> String {
@@ -71,7 +71,10 @@ pub fn meaning(verdict: &Verdict) -> String {
         (Status::Fail, _) => {
             format!("Correct draws fail at most once in {} runs.", count(1.0 / verdict.alpha))
         }
-        _ => "No test rejects, but the evidence is too weak to pass.".to_owned(),
+        _ if verdict.cause == Some(Cause::TooShort) => {
+            "No test rejects, but the evidence is too weak to pass.".to_owned()
+        }
+        _ => "Nothing shows that the sampler is wrong, but these draws cannot pass.".to_owned(),
     }
 }
 

@@ -9,11 +9,12 @@ use rand::RngExt;
 use rand_distr::Binomial;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{Inputs, Model, ModelSettings, Posterior, checks};
 use crate::error::{Result, ensure};
 use crate::numeric::tails::Tails;
-use crate::random::{ChainRng, uniform};
+use crate::random::{ChainRng, Dice, uniform};
 use crate::sampler::{
     Beta, Conditional, Conditionals, Kernel, Kind, SamplerSettings, Scan, Update, Updater,
     gibbs_with_fixed_blocks, random_walk,
@@ -53,6 +54,10 @@ impl ModelSettings for BetaBinomialSettings {
             checks::positive(key, value, 1e-3..=1e8, "the distribution would be improper")?;
         }
         Ok(Arc::new(BetaBinomial { settings: *self, tails_of_x: OnceLock::new() }))
+    }
+
+    fn random(dice: &mut Dice) -> Value {
+        json!({ "trials": dice.size(1, 2000), "alpha": dice.scale(0.05, 300.0), "beta": dice.scale(0.05, 300.0) })
     }
 }
 

@@ -2,10 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{Inputs, MAX_VARIABLES, Matrix};
 use crate::error::{Error, Result, ensure};
 use crate::numeric::linalg::{Cholesky, Sparse, sparse};
+use crate::random::Dice;
 
 /// One number for all variables, or one for each.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -90,6 +92,15 @@ macro_rules! with_covariance {
     };
 }
 pub(crate) use with_covariance;
+
+/// Random keys of a covariance, and the sds among them.
+pub(super) fn random_covariance(dice: &mut Dice) -> (Value, Vec<f64>) {
+    let (dim, unit, structure) = (dice.size(1, 40), dice.scale(1e-3, 1e3), dice.word::<Structure>());
+    let sds = dice.list(dim, |dice| unit * dice.scale(0.3, 3.0));
+    let sign = if structure == json!(Structure::Ar1) && dice.chance(0.3) { -1.0 } else { 1.0 };
+    let correlation = sign * (1.0 - dice.scale(0.1, 1.0).powi(dice.size(1, 3) as i32));
+    (json!({ "sd": sds, "structure": structure, "correlation": correlation }), sds)
+}
 
 /// The keys that give a covariance.
 pub(crate) struct Keys<'a> {

@@ -10,6 +10,7 @@ use rand::RngExt;
 use rand_distr::Exp1;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::checks::{self, SCALES};
 use super::mixed::Mixed;
@@ -19,7 +20,7 @@ use crate::error::{Result, ensure};
 use crate::numeric::bivariate::{Bivariate, Parts};
 use crate::numeric::root;
 use crate::numeric::tails::{Tails, ln_beta};
-use crate::random::{ChainRng, uniform};
+use crate::random::{ChainRng, Dice, uniform};
 use crate::sampler::{
     Conditionals, Gamma, GammaShape, Kernel, Kind, LogGamma, SamplerSettings, Updater,
     gibbs_with_fixed_blocks, log_gamma_spread, random_walk,
@@ -81,6 +82,19 @@ impl ModelSettings for GammaPoissonSettings {
         let groups = counts.into_iter().zip(exposures).collect();
         let problem = Arc::new(Problem { groups, alpha_rate, beta_shape, beta_rate });
         Ok(Arc::new(GammaPoisson::new(problem).ok_or_else(checks::no_convergence)?))
+    }
+
+    fn random(dice: &mut Dice) -> Value {
+        let (groups, unit) = (dice.size(1, 20), dice.scale(1e-3, 1e3));
+        let (typical, spread) = (dice.scale(0.3, 100.0), dice.scale(0.1, 1.5));
+        let exposures = dice.list(groups, |dice| unit * dice.scale(0.2, 5.0));
+        let count = |t: &f64| (typical * t / unit * exp(spread * dice.normal())).floor();
+        let counts: Vec<f64> = exposures.iter().map(count).collect();
+        let mut keys = json!({ "counts": counts, "exposures": exposures });
+        if dice.chance(0.5) {
+            (keys["beta_shape"], keys["beta_rate"]) = (json!(dice.scale(0.1, 5.0)), json!(typical / unit));
+        }
+        keys
     }
 }
 

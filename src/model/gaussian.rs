@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use super::covariance::{PerVariable, Precision, with_covariance};
+use serde_json::Value;
+
+use super::covariance::{PerVariable, Precision, random_covariance, with_covariance};
 use super::{Inputs, Model, ModelSettings, Posterior};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
 use crate::numeric::linalg::{Cholesky, Sparse, dot_about, is_dense};
 use crate::numeric::normal;
-use crate::random::{self, ChainRng};
+use crate::random::{self, ChainRng, Dice};
 use crate::sampler::{
     Conditionals, Kernel, Kind, LinearGibbs, Normal, SamplerSettings, Update, Updater,
     gibbs_with_fixed_blocks, random_walk,
@@ -30,6 +32,12 @@ impl ModelSettings for GaussianSettings {
         let mean = mean.expand("model.mean", precision.matrix.len())?;
         self.mean = Some(PerVariable::Each(mean.clone()));
         Ok(Arc::new(Gaussian::new("x", mean, precision)?))
+    }
+
+    fn random(dice: &mut Dice) -> Value {
+        let (mut keys, sds) = random_covariance(dice);
+        keys["mean"] = sds.iter().map(|sd| dice.offset(*sd)).collect();
+        keys
     }
 }
 

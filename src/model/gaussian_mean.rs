@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use super::covariance::{PerVariable, Precision, with_covariance};
+use super::covariance::{PerVariable, Precision, random_covariance, with_covariance};
 use super::{Data, Gaussian, Inputs, Model, ModelSettings, Posterior};
 use crate::error::{Error, Result, ensure};
 use crate::numeric::linalg::Cholesky;
-use crate::random::{Purpose, stream};
+use crate::random::{Dice, Purpose, stream};
 
 const MAX_SIMULATED_VALUES: usize = 100_000_000;
 
@@ -80,6 +81,16 @@ impl ModelSettings for GaussianMeanSettings {
             inputs.simulated(columns);
         }
         Ok(Arc::new(Gaussian::new("mu", mean, precision)?))
+    }
+
+    fn random(dice: &mut Dice) -> Value {
+        let (mut keys, sds) = random_covariance(dice);
+        let mean: Vec<f64> = sds.iter().map(|sd| dice.offset(*sd)).collect();
+        keys["simulate"] = json!({ "n": dice.size(1, 500), "mean": mean });
+        if dice.chance(0.5) {
+            keys["prior"] = json!({ "mean": 0, "sd": sds[0] * dice.scale(0.1, 100.0) });
+        }
+        keys
     }
 }
 

@@ -6,6 +6,7 @@ use libm::{exp, log};
 use nalgebra::DMatrix;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::checks::{self, LOCATIONS, SCALES};
 use super::mixed::Mixed;
@@ -15,7 +16,7 @@ use crate::error::{Error, Result, ensure};
 use crate::numeric::linalg::{Cholesky, dot, dot_about, sparse};
 use crate::numeric::normal;
 use crate::numeric::tails::Tails;
-use crate::random::{self, ChainRng, uniform};
+use crate::random::{self, ChainRng, Dice, uniform};
 use crate::sampler::{
     Conditional, Conditionals, Kernel, Kind, Normal, SamplerSettings, Update, Updater,
     gibbs_with_fixed_blocks, random_walk,
@@ -67,6 +68,20 @@ impl ModelSettings for GaussianMixtureSettings {
             parts.push((weight, Component { mean, covariance, factor }));
         }
         Ok(Arc::new(GaussianMixture { target: Arc::new(Target { bumps }), parts }))
+    }
+
+    fn random(dice: &mut Dice) -> Value {
+        let (count, dim, unit) = (dice.size(2, 4), dice.size(1, 4), dice.scale(1e-3, 1e3));
+        // The modes overlap, since a sampler that cannot cross between them never converges.
+        let (centre, reach) = (dice.offset(unit), unit * dice.scale(0.3, 2.0) / (dim as f64).sqrt());
+        let means =
+            dice.list(count, |dice| dice.list(dim, |dice| centre + reach * dice.normal().clamp(-1.0, 1.0)));
+        let covariances = dice.list(count, |dice| {
+            let (variance, correlation) = (unit * unit * dice.scale(0.5, 4.0), dice.scale(0.05, 0.7));
+            let row = |i| Vec::from_iter((0..dim).map(|j| variance * if i == j { 1.0 } else { correlation }));
+            Vec::from_iter((0..dim).map(row))
+        });
+        json!({ "weights": dice.list(count, |dice| dice.scale(0.1, 1.0)), "means": means, "covariances": covariances })
     }
 }
 

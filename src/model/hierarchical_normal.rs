@@ -10,6 +10,7 @@ use rand::RngExt;
 use rand_distr::Exp1;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::checks::{self, LOCATIONS, SCALES};
 use super::mixed::Mixed;
@@ -19,7 +20,7 @@ use crate::error::{Result, ensure};
 use crate::numeric::tabulated::Tabulated;
 use crate::numeric::tails::Tails;
 use crate::numeric::{normal, root};
-use crate::random::{self, ChainRng, uniform};
+use crate::random::{self, ChainRng, Dice, uniform};
 use crate::sampler::{
     Conditionals, Gamma, HalfCauchyPrecision, Kernel, Kind, Normal, SamplerSettings, Updater,
     gibbs_with_fixed_blocks, random_walk,
@@ -93,6 +94,20 @@ impl ModelSettings for HierarchicalNormalSettings {
             target: Arc::new(Target::new(problem, self.parameterization)),
             exact,
         }))
+    }
+
+    fn random(dice: &mut Dice) -> Value {
+        let (groups, unit) = (dice.size(1, 30), dice.scale(1e-3, 1e3));
+        let (mu, tau) = (unit * dice.normal(), unit * dice.scale(0.03, 10.0));
+        let sigma = dice.list(groups, |dice| unit * dice.scale(0.3, 3.0));
+        let y: Vec<f64> = sigma.iter().map(|sigma| mu + libm::hypot(tau, *sigma) * dice.normal()).collect();
+        let mut keys = json!({ "y": y, "sigma": sigma, "parameterization": dice.word::<Parameterization>() });
+        // Users also leave the priors as they are, whatever the scale of their data.
+        if dice.chance(0.5) {
+            (keys["mu_sd"], keys["tau_scale"]) =
+                (json!(unit * dice.scale(1.0, 30.0)), json!(unit * dice.scale(0.3, 30.0)));
+        }
+        keys
     }
 }
 

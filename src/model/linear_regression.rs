@@ -7,6 +7,7 @@ use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::checks::{LOCATIONS, SCALES};
 use super::{Data, Inputs, MAX_VARIABLES, Model, ModelSettings, Posterior};
@@ -16,7 +17,7 @@ use crate::memory;
 use crate::numeric::linalg::{add_scaled, dot, dot_about};
 use crate::numeric::normal;
 use crate::numeric::tails::Tails;
-use crate::random::{self, ChainRng};
+use crate::random::{self, ChainRng, Dice};
 use crate::sampler::{
     Conditionals, Gamma, Kernel, Kind, Normal, SamplerSettings, Scan, Updater, gibbs, log_gamma_spread,
     random_walk,
@@ -99,6 +100,25 @@ impl ModelSettings for LinearRegressionSettings {
         }
         let exact = Exact::new(&columns, &labels)?;
         Ok(Arc::new(LinearRegression { target: Arc::new(Target::new(columns)), exact }))
+    }
+
+    fn random(dice: &mut Dice) -> Value {
+        let predictors = dice.size(1, 6);
+        let (rows, noise) = (predictors + 1 + dice.size(1, 200), dice.scale(1e-3, 1e3));
+        let (mut y, common) = (dice.list(rows, |dice| noise * dice.normal()), dice.list(rows, Dice::normal));
+        let mut data = json!({});
+        for j in 1..=predictors {
+            let (unit, overlap, effect) =
+                (dice.scale(1e-3, 1e3), dice.scale(0.1, 5.0), noise * dice.normal());
+            let (offset, x) = (
+                dice.offset(unit),
+                common.iter().map(|common| overlap * common + dice.normal()).collect::<Vec<_>>(),
+            );
+            add_scaled(&mut y, effect, &x);
+            data[format!("x{j}")] = x.iter().map(|x| offset + unit * x).collect();
+        }
+        data["y"] = y.into();
+        json!({ "data": data, "response": "y", "intercept": dice.chance(0.9) })
     }
 }
 

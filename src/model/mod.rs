@@ -30,7 +30,7 @@ pub use posterior::Posterior;
 pub(crate) use registry::{Entry, MODELS};
 
 use crate::error::Result;
-use crate::random::ChainRng;
+use crate::random::{ChainRng, Dice};
 use crate::sampler::{Kernel, Kind, LinearGibbs, OneByOne, SamplerSettings, Scan};
 
 /// The most variables that a model may have.
@@ -41,6 +41,9 @@ pub(crate) trait ModelSettings: DeserializeOwned + Serialize + JsonSchema {
     /// Checks the settings, fills in their defaults and reads their data. Every number that
     /// arrives here is finite.
     fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Model>>;
+
+    /// Random keys and data, as varied as users' are. The verdict's rates are measured over these.
+    fn random(dice: &mut Dice) -> serde_json::Value;
 }
 
 /// A target with exact answers.

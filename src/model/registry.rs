@@ -1,4 +1,4 @@
-//! The list of models, which drives parsing, suggestions and the JSON Schema.
+//! The list of models, which drives parsing, suggestions, the JSON Schema and the random calibration.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use schemars::{Schema, SchemaGenerator};
 use super::{Inputs, Model, ModelSettings};
 use crate::error::{Error, Result};
 use crate::keys;
+use crate::random::Dice;
 
 /// Every `model.kind`.
 pub(crate) const MODELS: &[Entry] = &[
@@ -26,10 +27,11 @@ pub(crate) struct Entry {
     pub kind: &'static str,
     pub build: fn(toml::Table, &mut Inputs) -> Result<Built>,
     pub schema: fn(&mut SchemaGenerator) -> Schema,
+    pub random: fn(&mut Dice) -> serde_json::Value,
 }
 
 const fn entry<S: ModelSettings>(kind: &'static str) -> Entry {
-    Entry { kind, build: build::<S>, schema: S::json_schema }
+    Entry { kind, build: build::<S>, schema: S::json_schema, random: S::random }
 }
 
 fn build<S: ModelSettings>(table: toml::Table, inputs: &mut Inputs) -> Result<Built> {

@@ -1,8 +1,10 @@
 //! Random numbers: every stream is a function of the seed, a chain and a purpose.
 
+mod dice;
 mod noise;
 mod ziggurat;
 
+pub(crate) use dice::Dice;
 pub(crate) use noise::{KEPT, Noise};
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
@@ -27,6 +29,10 @@ pub(crate) enum Purpose {
     Pilot = 6,
     /// The seeds of an outside program's chains.
     Program = 7,
+    /// A random config.
+    Config = 8,
+    /// The seed of a control run.
+    Control = 9,
 }
 
 /// A bijection in which every input bit affects every output bit: SplitMix64's finaliser

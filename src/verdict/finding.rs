@@ -7,12 +7,13 @@ use crate::numeric::normal;
 /// The shares of `alpha`, which add up to one.
 pub(super) mod share {
     pub const SCORES: f64 = 0.4;
+    pub const PAIRS: f64 = 0.15;
     pub const MOMENTS: f64 = 0.1;
     pub const EXTREMES: f64 = 0.1;
-    pub const REACH: f64 = 0.05;
-    pub const COPIES: f64 = 0.05;
-    pub const FROZEN: f64 = 0.05;
-    pub const TRANSITIONS: f64 = 0.25;
+    pub const REACH: f64 = 0.02;
+    pub const COPIES: f64 = 0.02;
+    pub const FROZEN: f64 = 0.01;
+    pub const TRANSITIONS: f64 = 0.2;
 }
 
 /// The normal quantile for 90% power.
@@ -75,12 +76,6 @@ pub(super) fn critical_t(level: f64, batches: usize) -> f64 {
     // The quantile loses accuracy at many degrees of freedom, where it has all but reached its limit.
     StudentsT::new(0.0, 1.0, batches.min(4096) as f64 - 1.0)
         .map_or(f64::INFINITY, |t| -t.inverse_cdf(level / 6.0))
-}
-
-/// The pairs of variables whose products are tested: all, or above 32 variables three for each.
-pub(super) fn pairs(variables: usize) -> Vec<(usize, usize)> {
-    let is_tested = |gap: &usize| variables <= 32 || *gap <= 2 || *gap == variables / 2;
-    (1..variables).filter(is_tested).flat_map(|gap| (gap..variables).map(move |b| (b - gap, b))).collect()
 }
 
 #[cfg(test)]

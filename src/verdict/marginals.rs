@@ -6,8 +6,10 @@
 
 use rayon::prelude::*;
 
+use super::law::Law;
 use crate::model::{Model, Posterior};
 use crate::random::{Purpose, stream};
+use crate::text::{on_scale, significant};
 
 const BINS: usize = 16;
 
@@ -16,8 +18,10 @@ const CUT_DRAWS: usize = 256;
 
 pub(crate) struct Marginal {
     cuts: Vec<f64>,
-    /// Each bin's scores for location and spread, with mean 0 and variance 1; `None` if all are equal.
-    scores: [Option<Vec<f64>>; 2],
+    /// The CDF at each cut.
+    below: Vec<f64>,
+    /// The scores for location and spread, with a value for each bin; `None` if all are equal.
+    pub(super) laws: [Option<Law>; 2],
     /// A typical value.
     pub centre: f64,
     /// A typical distance from it: the sd, if the variable is normal.
@@ -78,25 +82,36 @@ impl Marginal {
             true => posterior.cdf(i, cut).midpoint(posterior.cdf(i, cut.next_up())),
             false => posterior.cdf(i, cut),
         };
-        let edges: Vec<f64> =
-            [0.0].into_iter().chain(cuts.iter().map(cdf)).chain([1.0]).map(|p| 2.0 * p - 1.0).collect();
-        let standardised = |average: fn(f64, f64) -> f64| {
-            let scores = edges.windows(2).map(|bin| average(bin[0], bin[1]));
-            let variance: f64 = scores
-                .clone()
-                .zip(edges.windows(2))
-                .map(|(score, bin)| score * score * (bin[1] - bin[0]) / 2.0)
-                .sum();
-            (variance > 1e-9).then(|| scores.map(|score| score / variance.sqrt()).collect())
+        let below: Vec<f64> = cuts.iter().map(cdf).collect();
+        let edges = Vec::from_iter([&[0.0], &below[..], &[1.0]].concat().iter().map(|p| 2.0 * p - 1.0));
+        let masses = Vec::from_iter(edges.windows(2).map(|bin| (bin[1] - bin[0]) / 2.0));
+        let law = |average: fn(f64, f64) -> f64| {
+            Law::standardised(edges.windows(2).map(|bin| average(bin[0], bin[1])), &masses)
         };
-        let scores = [standardised(|a, b| a + b), standardised(|a, b| a * a + a * b + b * b - 1.0)];
+        let laws = [law(|a, b| a + b), law(|a, b| a * a + a * b + b * b)];
         let centre = posterior.mean(i).filter(|mean| (mean - median).abs() <= scale).unwrap_or(median);
-        Self { cuts, scores, centre, scale, coarseness }
+        Self { cuts, below, laws, centre, scale, coarseness }
     }
 
-    /// Whether there is a score for location, and one for spread.
-    pub(super) fn has_scores(&self) -> [bool; 2] {
-        self.scores.each_ref().map(Option::is_some)
+    /// The share of `values` that is furthest from its exact one, in words: below a cut for a score of
+    /// degree 1, and between two for degree 2.
+    pub(super) fn worst_share(&self, values: &[f64], degree: usize) -> String {
+        let share =
+            |cut: &f64| values.iter().filter(|value| *value <= cut).count() as f64 / values.len() as f64;
+        let seen: Vec<f64> = self.cuts.iter().map(share).collect();
+        let shown = |k: usize| on_scale(self.cuts[k], self.scale);
+        let shares = (0..seen.len()).map(|k| match seen.len() - 1 - k {
+            last if degree == 2 && k < last => (
+                seen[last] - seen[k],
+                self.below[last] - self.below[k],
+                format!("above {} and at most {}", shown(k), shown(last)),
+            ),
+            _ => (seen[k], self.below[k], format!("at most {}", shown(k))),
+        });
+        let worst = shares.max_by(|a, b| (a.0 - a.1).abs().total_cmp(&(b.0 - b.1).abs()));
+        let (seen, exact, range) = worst.unwrap_or_default();
+        let [seen, exact] = [seen, exact].map(|share| significant(100.0 * share, 3));
+        format!("{seen}% of draws are {range}, exact {exact}%")
     }
 
     /// The sum and the sum of squares of each score, over `values`.
@@ -110,8 +125,8 @@ impl Marginal {
                 up_to += usize::from(value <= cut);
             }
             let count = (up_to - below) as f64;
-            for (sums, scores) in sums.iter_mut().zip(&self.scores) {
-                let score = scores.as_ref().map_or(0.0, |scores| scores[bin]);
+            for (sums, law) in sums.iter_mut().zip(&self.laws) {
+                let score = law.as_ref().map_or(0.0, |law| law.values[bin]);
                 *sums = [sums[0] + count * score, sums[1] + count * score * score];
             }
             below = up_to;

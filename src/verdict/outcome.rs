@@ -57,8 +57,10 @@ pub enum Cause {
     MissedRegion,
     /// There are too few effective draws.
     TooShort,
-    /// Some of the model's variables are absent, or a claim about the sampler cannot be tested.
+    /// Some of the model's variables are absent or rounded too far, or a claim about the sampler cannot be tested.
     Untested,
+    /// What is given as chains looks like draws, and the other way round.
+    SwappedAxes,
 }
 
 /// The sizes of error that a run can detect, in its worst variable.
@@ -70,6 +72,9 @@ pub struct Detectable {
     pub sd: f64,
     /// In a correlation, if any was tested.
     pub correlation: Option<f64>,
+    /// If not every pair of variables was tested, how far apart in their order the tested ones are at most.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub neighbours: Option<usize>,
 }
 
 impl Detectable {
@@ -106,6 +111,7 @@ impl fmt::Display for Cause {
             Self::MissedRegion => "a tail or a mode that no chain reached",
             Self::TooShort => "too short a run",
             Self::Untested => "something that could not be tested",
+            Self::SwappedAxes => "swapped axes",
         })
     }
 }
@@ -116,7 +122,8 @@ impl fmt::Display for Detectable {
         let (mean, sd) = (rounded(self.mean), rounded(100.0 * self.sd));
         match self.correlation.map(rounded) {
             Some(correlation) => {
-                write!(f, "{mean} sd in a mean, {sd}% in an sd or {correlation} in a correlation")
+                write!(f, "{mean} sd in a mean, {sd}% in an sd or {correlation} in a correlation")?;
+                self.neighbours.map_or(Ok(()), |reach| write!(f, " of variables at most {reach} apart"))
             }
             None => write!(f, "{mean} sd in a mean or {sd}% in an sd"),
         }

@@ -1,220 +1,181 @@
 //! The posterior test: are the location, spread, shape and dependence of the draws right?
 
-use super::Evidence;
-use super::finding::{Finding, POWER, Subject, critical_t, critical_z, share};
+use super::finding::{Finding, POWER, critical_t, share};
 use super::outcome::Detectable;
-use super::scores::{self, Estimate, MIN_BATCHES, Score, batches_per_chain};
-use crate::diagnostics::{Sums, mean_of_batches};
+use super::scores::{self, Estimate, Score};
+use super::series::{MIN_BATCHES, batches};
+use super::{Evidence, moments, reasons};
 use crate::draws::Draws;
-use crate::numeric::linalg::{dot, sum};
-use crate::text::{on_scale, significant};
 
-/// The ESS below which batches within a chain cannot be taken as independent.
+/// The ESS from which batches within a chain can be taken as independent.
 const MIN_ESS: f64 = 400.0;
 
-/// The ESS from which a mean of squares is near enough to normal for a t-test.
-const MIN_ESS_OF_SQUARES: f64 = 16_000.0;
+/// The most rejected scores, of single variables and of pairs, that are put into words.
+const MAX_DESCRIBED: usize = 64;
 
 pub(super) struct Tested {
     pub findings: Vec<Finding>,
     /// What stands in the way of a pass, although no test can reject it.
     pub doubts: Vec<Finding>,
-    /// `None` if the chains are too few and too slow for the standard errors to be trusted.
+    /// `None` if no error would surely have been detected.
     pub detectable: Option<Detectable>,
     /// The least ESS of any variable or score.
     pub least_ess: f64,
+    /// Whether the chains are many or quick enough for means of batches to be near normal and independent.
+    pub is_mixed: bool,
+    /// The size of the largest score that was rejected.
+    pub worst_score: f64,
+}
+
+/// How far the means of a family of scores may stray.
+struct Bound {
+    tests: usize,
+    /// Minus the log of the chance for each side of each score.
+    rarity: f64,
+    /// The share of an estimated ESS that is trusted, given how few batches it rests on.
+    trust: f64,
+}
+
+impl Bound {
+    fn new(level: f64, tests: usize, batches: usize) -> Self {
+        let level = level / tests.max(1) as f64;
+        let rarity = -libm::log(level / 2.0);
+        Self { tests, rarity, trust: 2.0 * rarity / critical_t(level, batches).powi(2) }
+    }
 }
 
 pub(super) fn test(evidence: &Evidence) -> Tested {
-    let estimates = evidence.estimate(evidence.subset);
+    let (series, marginals) = (&evidence.series, evidence.marginals);
+    let estimates = scores::estimate(evidence, &series.draws, &series.batches, evidence.is_joint);
     let least_ess = least_ess(evidence, &estimates);
-    let is_trusted = evidence.subset.chains() >= MIN_BATCHES || least_ess >= MIN_ESS;
-    let mut findings = Vec::new();
-    // For each variable, the detectable errors in its mean and sd; and the worst in any correlation.
-    let (mut marginal, mut correlation) = (vec![[0.0; 2]; evidence.names.len()], None::<f64>);
+    let products = estimates.iter().filter(|estimate| estimate.score.is_product()).count();
+    let bounds = [(share::SCORES, estimates.len() - products), (share::PAIRS, products)]
+        .map(|(share, tests)| Bound::new(evidence.alpha * share, tests, series.batches.len()));
 
-    if is_trusted {
-        let batches = scores::batches(evidence.subset.chains(), evidence.subset.draws()).len();
-        let critical = critical_t(evidence.alpha * share::SCORES / estimates.len().max(1) as f64, batches);
-        let mut late = None;
-        for (k, estimate) in estimates.iter().enumerate() {
-            let detectable =
-                ((critical + POWER) * estimate.error + evidence.slack) / estimate.score.sensitivity();
-            match estimate.score {
-                Score::Marginal { variable, degree } => marginal[variable][degree - 1] = detectable,
-                Score::Product(..) => correlation = Some(correlation.unwrap_or(0.0).max(detectable)),
-                Score::Conditional { .. } => {}
+    // For each variable, the detectable errors in its mean and sd; and the worst score of any pair.
+    let (mut marginal, mut correlation) = (vec![[0.0; 2]; evidence.names.len()], None::<f64>);
+    let mut rejected = [Vec::new(), Vec::new()];
+    for (k, estimate) in estimates.iter().enumerate() {
+        let Estimate { score, mean, .. } = *estimate;
+        let (Some(law), family) = (score.law(marginals), usize::from(score.is_product())) else { continue };
+        let (bound, ess) = (&bounds[family], usable_ess(evidence, estimate, least_ess));
+        let slack = if score.is_marginal() { evidence.slack.marginal } else { evidence.slack.joint };
+        let independent = series.independent as f64;
+        let [below, above] = [false, true].map(|is_above| {
+            let trusted = ess * bound.trust / skew_allowance(evidence, estimate, bound, is_above);
+            law.critical(bound.rarity, trusted.max(independent), is_above) + slack
+        });
+        let margin = POWER / ess.max(independent).sqrt();
+        match score {
+            Score::Marginal { variable, degree } => {
+                let errors = [-below - margin, above + margin].map(|mean| score.error_at(mean).abs());
+                marginal[variable][degree - 1] = errors[0].max(errors[1]);
             }
-            let excess = estimate.mean.abs() / (critical * estimate.error + evidence.slack);
-            if excess > 1.0 {
-                let late = late.get_or_insert_with(|| {
-                    second_halves(evidence.subset).map(|late| evidence.estimate(&late))
-                });
-                let is_early = late.as_ref().map(|late| late[k].mean / estimate.mean < 0.5);
-                findings.push(Finding { is_early, ..describe(evidence, estimate, excess) });
+            Score::Product(..) => {
+                correlation = Some(correlation.unwrap_or(0.0).max(below.max(above) + margin))
             }
+            Score::Conditional { .. } => {}
+        }
+        let excess = if mean > 0.0 { mean / above } else { -mean / below };
+        if excess > 1.0 {
+            rejected[family].push((excess, k));
         }
     }
-    let mut doubts = Vec::new();
+
+    let worst_score = rejected.iter().flatten().map(|&(_, k)| estimates[k].mean.abs()).fold(0.0, f64::max);
+    let (mut findings, mut late) = (Vec::new(), None);
+    for mut rejected in rejected {
+        rejected.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (excess, k) in rejected.into_iter().take(MAX_DESCRIBED) {
+            let late = late.get_or_insert_with(|| late_estimates(evidence));
+            let is_early = late.as_ref().map(|late| late[k].mean / estimates[k].mean < 0.5);
+            findings.push(Finding { is_early, ..reasons::of_score(evidence, &estimates[k], excess) });
+        }
+    }
+
+    let is_mixed = series.independent >= MIN_BATCHES || least_ess >= MIN_ESS;
+    let (mut doubts, mut of_moments, mut lost_variance) = (Vec::new(), Vec::new(), 0.0f64);
     for (i, detectable) in marginal.iter_mut().enumerate() {
-        for (k, test) in moments(evidence, i, is_trusted).into_iter().enumerate() {
-            let Some(Moment { deviation, error, critical, is_calibrated }) = test else { continue };
-            if evidence.is_normal && is_calibrated {
-                detectable[k] = detectable[k].min((critical + POWER) * error + evidence.slack);
+        for (k, moment) in moments::test(evidence, i, is_mixed).into_iter().enumerate() {
+            let Some(moment) = moment else { continue };
+            if evidence.is_normal && moment.is_calibrated {
+                detectable[k] = detectable[k].min(moment.limit + POWER * moment.error);
             }
-            let excess = deviation.abs() / (critical * error + evidence.slack);
-            if excess > 1.0 && (is_calibrated || deviation.abs() > evidence.settings.tolerance / 2.0) {
-                let list = if is_calibrated { &mut findings } else { &mut doubts };
-                list.push(describe_marginal(evidence, i, k + 1, deviation, excess));
+            let (size, is_calibrated) = (moment.deviation.abs(), moment.is_calibrated);
+            if size > moment.limit && (is_calibrated || size > evidence.settings.tolerance / 2.0) {
+                let list = if is_calibrated { &mut of_moments } else { &mut doubts };
+                lost_variance =
+                    lost_variance.max(if k == 1 && !is_calibrated { -moment.deviation } else { 0.0 });
+                list.push(reasons::of_moment(evidence, i, k + 1, moment.deviation, size / moment.limit));
             }
         }
     }
-    let worst = |k: usize| marginal.iter().map(|errors| errors[k]).fold(0.0, f64::max);
-    Tested {
-        findings,
-        doubts,
-        detectable: is_trusted.then(|| Detectable { mean: worst(0), sd: worst(1), correlation }),
-        least_ess,
+
+    // Rare long excursions into a heavy tail hold a little of each score, and much of a variance. A right
+    // run that has had too few of them cannot know it from its own spread.
+    if worst_score < evidence.settings.tolerance.min(lost_variance / 3.0) {
+        doubts.append(&mut findings);
     }
+    findings.append(&mut of_moments);
+
+    let worst = |k: usize| marginal.iter().map(|errors| errors[k]).fold(0.0, f64::max);
+    let detectable = Detectable {
+        mean: worst(0),
+        sd: worst(1),
+        correlation: correlation.map(|mean| Score::Product(0, 1).error_at(mean)),
+        neighbours: correlation.and(scores::pair_reach(evidence.names.len())),
+    };
+    let detectable = Some(detectable).filter(|detectable| detectable.worst().is_finite());
+    Tested { findings, doubts, detectable, least_ess, is_mixed, worst_score }
 }
 
 /// Scores count too, since a heavy-tailed variable can hide slow mixing near zero.
 fn least_ess(evidence: &Evidence, estimates: &[Estimate]) -> f64 {
-    let of_variable = |i: usize| match evidence.batch_ess(i) {
-        ess if !ess.is_nan() => ess,
-        _ if evidence.posterior.is_discrete(i) => f64::INFINITY,
-        _ => 0.0,
+    let of_variable = |i: usize| match evidence.series.ess[i] {
+        Some(ess) if !ess.is_nan() => ess,
+        Some(_) if !evidence.posterior.is_discrete(i) => 0.0,
+        _ => f64::INFINITY,
     };
-    let is_low_degree =
-        |estimate: &&Estimate| !matches!(estimate.score, Score::Conditional { degree: 3.., .. });
+    let is_low_degree = |estimate: &&Estimate| {
+        !matches!(estimate.score, Score::Conditional { degree: 3.., .. } | Score::Product(..))
+    };
     let of_scores = estimates.iter().filter(is_low_degree).filter_map(|estimate| estimate.ess);
     (0..evidence.names.len()).map(of_variable).chain(of_scores).fold(evidence.count(), f64::min)
 }
 
-/// A test of a mean, in sds, or of an sd, as a fraction.
-struct Moment {
-    deviation: f64,
-    error: f64,
-    critical: f64,
-    /// Whether the test keeps its false-alarm rate. If not, it can only cast doubt.
-    is_calibrated: bool,
-}
-
-/// Tests a variable's mean and variance on every draw. That is far sharper than the subset in a long
-/// run, and sees rare draws that bounded scores do not.
-fn moments(evidence: &Evidence, i: usize, is_trusted: bool) -> [Option<Moment>; 2] {
-    let Some((mean, sd)) =
-        evidence.posterior.mean(i).zip(evidence.posterior.sd(i)).filter(|(_, sd)| *sd > 0.0)
-    else {
-        return [None, None];
-    };
-    let (running, offset) = (evidence.running, (mean - evidence.running.centre[i]) / sd);
-    let level = evidence.alpha * share::MOMENTS / (2 * evidence.names.len()) as f64;
-    let per_chain = batches_per_chain(running.layout.chains).min(running.finest());
-    let ess = evidence.batch_ess(i);
-    let t_test = |of: &dyn Fn(Sums) -> f64, holds: &dyn Fn(f64) -> bool| {
-        let (deviation, variance) =
-            mean_of_batches(running.batches(i, per_chain).map(|batch| (batch.count, of(batch))));
-        let is_calibrated = ess >= MIN_ESS_OF_SQUARES && (evidence.is_normal || holds(deviation));
-        Moment {
-            deviation,
-            error: variance.sqrt(),
-            critical: critical_t(level, running.layout.chains * per_chain),
-            is_calibrated,
-        }
-    };
-    let is_testable = is_trusted && ess >= MIN_ESS;
-    let location = match evidence.theory.variables[i].ess_mean.filter(|_| evidence.theory.is_gaussian()) {
-        Some(ess) => Some(Moment {
-            deviation: running.total(i).mean() / sd,
-            error: ess.sqrt().recip(),
-            critical: critical_z(level),
-            is_calibrated: true,
-        }),
-        None => is_testable.then(|| t_test(&|batch| batch.sum / sd - batch.count * offset, &|_| false)),
-    };
-    // A heavy tail makes squares look precisely too small, when a run has missed it, but never too large.
-    let squares = |batch: Sums| {
-        (batch.squares / (sd * sd) - 2.0 * offset * batch.sum / sd + batch.count * (offset * offset - 1.0))
-            / 2.0
-    };
-    [location, is_testable.then(|| t_test(&squares, &|deviation| deviation > 0.0))]
-}
-
-fn second_halves(draws: &Draws) -> Option<Draws> {
-    let late = |i: usize| {
-        draws.variable(i).chunks(draws.draws()).flat_map(|chain| &chain[chain.len().div_ceil(2)..])
-    };
-    Draws::new(
-        draws.names().to_vec(),
-        draws.chains(),
-        (0..draws.names().len()).flat_map(late).copied().collect(),
-    )
-    .ok()
-}
-
-fn describe(evidence: &Evidence, estimate: &Estimate, excess: f64) -> Finding {
-    let (names, size) = (evidence.names, estimate.mean / estimate.score.sensitivity());
-    match estimate.score {
-        Score::Marginal { variable, degree } => describe_marginal(evidence, variable, degree, size, excess),
-        Score::Conditional { variable, degree } => {
-            let fault = [
-                ["too low", "too high"],
-                ["too narrow", "too wide"],
-                ["skewed too far to the left", "skewed too far to the right"],
-                ["too light in the tails", "too heavy in the tails"],
-            ][degree - 1][usize::from(size > 0.0)];
-            let (name, mean, error) =
-                (&names[variable], significant(estimate.mean, 2), significant(estimate.error, 1));
-            let text =
-                format!("{name}: given other variables, it is {fault} (score {mean} +- {error}, exact 0)");
-            Finding::new(
-                if degree <= 2 { Subject::Conditional } else { Subject::Shape },
-                variable,
-                excess,
-                text,
-            )
-        }
-        Score::Product(a, b) => {
-            let seen = correlation(evidence.subset.variable(a), evidence.subset.variable(b));
-            let text = match evidence.posterior.correlation(a, b).filter(|exact| (seen - exact).abs() > 0.005)
-            {
-                Some(exact) => format!("correlation {seen:.3}, exact {exact:.3}"),
-                None => format!("correlation {size:.3} once whitened, exact 0"),
-            };
-            Finding::new(Subject::Correlation(b), a, excess, format!("{} and {}: {text}", names[a], names[b]))
-        }
+/// A score's ESS, less what may be an illusion.
+///
+/// A chain that is cut into `B` batches seems worth `B` draws even if it has hardly moved. And while any
+/// one quantity is nearly that slow, others that seem quick may rest on it.
+fn usable_ess(evidence: &Evidence, estimate: &Estimate, least_ess: f64) -> f64 {
+    let is_discrete = matches!(estimate.score, Score::Marginal { variable, .. } if evidence.posterior.is_discrete(variable));
+    // A discrete score may not vary because a rare value is slow to come.
+    let ess = estimate.ess.unwrap_or(if is_discrete { 0.0 } else { least_ess });
+    let batches = evidence.series.batches.len() as f64;
+    match evidence.series.is_cut {
+        true => ess.min(least_ess * least_ess / batches) * (1.0 - batches / least_ess).max(0.0),
+        false => ess,
     }
 }
 
-fn describe_marginal(evidence: &Evidence, i: usize, degree: usize, size: f64, excess: f64) -> Finding {
-    let (total, scale) = (evidence.running.total(i), evidence.marginals[i].scale);
-    let (subject, word, seen, exact, faults) = match degree {
-        1 => (
-            Subject::Mean,
-            "mean",
-            evidence.running.centre[i] + total.mean(),
-            evidence.posterior.mean(i),
-            ["low", "high"],
-        ),
-        _ => (Subject::Sd, "sd", total.variance().sqrt(), evidence.posterior.sd(i), ["narrow", "wide"]),
-    };
-    let shown = |value: f64| on_scale(value, scale * size.abs().clamp(0.01, 0.1) * 10.0);
-    let text = match exact.filter(|exact| (seen - exact) * size > 0.0) {
-        Some(exact) => format!("{word} {}, exact {}", shown(seen), shown(exact)),
-        None => format!(
-            "most draws are too {} (score {}, exact 0)",
-            faults[usize::from(size > 0.0)],
-            significant(size, 2)
-        ),
-    };
-    Finding::new(subject, i, excess, format!("{}: {text}", evidence.names[i]))
+/// The factor on the variance that allows for skewed batch means, as rare long excursions make them.
+///
+/// A run with fewer excursions than usual looks both shifted and precise. The first term of the Edgeworth
+/// series of a t-statistic (Johnson 1978) says by how much, on the side away from the excursions.
+fn skew_allowance(evidence: &Evidence, estimate: &Estimate, bound: &Bound, is_above: bool) -> f64 {
+    let batches = evidence.series.batches.len() as f64;
+    let away = if is_above { -estimate.skewness } else { estimate.skewness };
+    // Each further score is a further chance of a skewness that is only luck.
+    let by_luck = (2.0 * libm::log(10.0 * bound.tests as f64) * 6.0 / batches).sqrt();
+    let beyond_chance = if evidence.is_normal { 0.0 } else { (away - by_luck).max(0.0) };
+    (1.0 + 2.0 * beyond_chance * (2.0 * bound.rarity / batches).sqrt()).powi(2)
 }
 
-fn correlation(a: &[f64], b: &[f64]) -> f64 {
-    let [a, b] = [a, b].map(|values| {
-        let mean = sum(values) / values.len() as f64;
-        values.iter().map(|value| value - mean).collect::<Vec<_>>()
-    });
-    dot(&a, &b) / (dot(&a, &a).sqrt() * dot(&b, &b).sqrt())
+/// The scores of the second half of each chain.
+fn late_estimates(evidence: &Evidence) -> Option<Vec<Estimate>> {
+    let (chains, draws) = (evidence.subset.chains(), evidence.subset.draws());
+    let rows = Vec::from_iter((0..chains * draws).filter(|row| row % draws >= draws.div_ceil(2)));
+    let late: Draws = (draws > 1).then(|| evidence.subset.select(&rows, chains))?;
+    let batches = batches(late.chains(), late.draws(), MIN_BATCHES);
+    Some(scores::estimate(evidence, &late, &batches, evidence.is_joint))
 }

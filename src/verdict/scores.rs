@@ -1,27 +1,25 @@
-//! Means of bounded scores over a subset of the draws, with standard errors that hold whatever the
-//! autocorrelation. Every score has mean 0 and variance 1 under the exact posterior.
+//! Means of bounded scores, each of which has mean 0 and variance 1 under the exact posterior.
 
+use std::f64::consts::{FRAC_PI_2, FRAC_PI_6, SQRT_2};
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::Marginal;
-use super::finding::pairs;
+use super::law::{Law, legendre};
+use super::{Case, Marginal};
 use crate::diagnostics::mean_of_batches;
 use crate::draws::Draws;
-use crate::model::{Model, Posterior};
+use crate::model::Posterior;
 use crate::numeric::linalg::{dot, sum};
+use crate::numeric::normal;
 use crate::random::{Purpose, stream};
 use crate::workers::vectorized;
 
-/// With fewer chains than this, chains are cut into batches.
-pub(super) const MIN_BATCHES: usize = 32;
-
-/// With more chains than this, chains are pooled into batches.
-const MAX_BATCHES: usize = 256;
-
 /// Draws that are scored at a time.
 const CHUNK: usize = 120;
+
+/// The most variables of which every pair is tested. Beyond, about as many pairs are.
+const ALL_PAIRS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Score {
@@ -34,12 +32,38 @@ pub(super) enum Score {
 }
 
 impl Score {
-    /// How fast a normal's score moves with an error in its mean, sd or correlation.
-    pub fn sensitivity(self) -> f64 {
+    pub fn is_marginal(self) -> bool {
+        matches!(self, Self::Marginal { .. })
+    }
+
+    pub fn is_product(self) -> bool {
+        matches!(self, Self::Product(..))
+    }
+
+    /// Its exact distribution, unless it is constant.
+    pub fn law(self, marginals: &[Marginal]) -> Option<&Law> {
         match self {
-            Self::Marginal { degree: 2, .. } | Self::Conditional { degree: 2, .. } => 1.15,
-            _ => 0.95,
+            Self::Marginal { variable, degree } => marginals[variable].laws[degree - 1].as_ref(),
+            Self::Conditional { degree, .. } => Some(Law::of_polynomial(degree)),
+            Self::Product(..) => Some(Law::of_product()),
         }
+    }
+
+    /// The error in a normal's mean, sd or correlation that gives the score this mean; infinite if none does.
+    pub fn error_at(self, mean: f64) -> f64 {
+        // Bins lose a little of what the polynomials themselves would see.
+        let error = match self {
+            Self::Marginal { degree: 2, .. } | Self::Conditional { degree: 2, .. } => {
+                let mean_square = (1.0 + 2.0 * mean / (0.93 * 5f64.sqrt())) / 3.0;
+                let share = libm::sin(FRAC_PI_2 * mean_square.min(1.0));
+                (share / (1.0 - share)).sqrt() - 1.0
+            }
+            Self::Product(..) => {
+                Some(2.0 * libm::sin(FRAC_PI_6 * mean)).filter(|_| mean.abs() < 1.0).unwrap_or(f64::NAN)
+            }
+            _ => SQRT_2 * normal::quantile((0.5 + mean / (0.97 * 12f64.sqrt())).clamp(0.0, 1.0)),
+        };
+        if error.is_nan() { f64::INFINITY.copysign(mean) } else { error }
     }
 }
 
@@ -47,22 +71,10 @@ impl Score {
 pub(super) struct Estimate {
     pub score: Score,
     pub mean: f64,
-    pub error: f64,
-    /// The effective sample size, unless the score never varied.
+    /// The effective sample size, from the spread of the batch means, unless the score never varied.
     pub ess: Option<f64>,
-}
-
-/// Into how many batches each chain is cut: a power of two.
-pub(super) fn batches_per_chain(chains: usize) -> usize {
-    MIN_BATCHES.div_ceil(chains).next_power_of_two()
-}
-
-/// The batches, as ranges of a variable's draws.
-pub(super) fn batches(chains: usize, draws: usize) -> Vec<Range<usize>> {
-    let per_chain = batches_per_chain(chains).min(draws);
-    let count = (chains * per_chain).min(MAX_BATCHES);
-    let start = |batch: usize| batch * chains * per_chain / count * draws / per_chain;
-    (0..count).map(|batch| start(batch)..start(batch + 1)).collect()
+    /// The skewness of the batch means.
+    pub skewness: f64,
 }
 
 /// Whether the posterior can map draws to independent uniforms.
@@ -71,92 +83,100 @@ pub(super) fn has_uniforms(posterior: &dyn Posterior, marginals: &[Marginal]) ->
     posterior.uniforms(&centre, &mut stream(0, 0, Purpose::Verdict), &mut centre.clone())
 }
 
+/// How far apart two variables may be for their product to be tested, if there is a limit.
+pub(super) fn pair_reach(variables: usize) -> Option<usize> {
+    (variables > ALL_PAIRS).then(|| ALL_PAIRS * ALL_PAIRS / 2 / variables)
+}
+
+/// The pairs of variables whose products are tested.
+pub(super) fn pairs(variables: usize) -> Vec<(usize, usize)> {
+    let reach = pair_reach(variables).unwrap_or(variables);
+    (0..variables).flat_map(|b| (b.saturating_sub(reach)..b).map(move |a| (a, b))).collect()
+}
+
 /// Estimates the mean of every score. With `joint`, that includes the conditional ones.
-pub(super) fn estimate(
-    draws: &Draws,
-    model: &dyn Model,
-    marginals: &[Marginal],
-    joint: bool,
-    seed: u64,
-) -> Vec<Estimate> {
-    let variables = marginals.len();
+pub(super) fn estimate(case: &Case, draws: &Draws, batches: &[Range<usize>], joint: bool) -> Vec<Estimate> {
+    let variables = case.marginals.len();
     let pairs = if joint { pairs(variables) } else { Vec::new() };
-    let batches = batches(draws.chains(), draws.draws());
     let batch_sums = |(index, batch): (usize, &Range<usize>)| {
-        let mut sums = Vec::with_capacity(6 * variables + pairs.len());
-        for (i, marginal) in marginals.iter().enumerate() {
+        let (mut sums, mut products) = (Vec::with_capacity(6 * variables), vec![0.0; pairs.len()]);
+        for (i, marginal) in case.marginals.iter().enumerate() {
             sums.extend(vectorized!(marginal.sums(&draws.variable(i)[batch.clone()])));
         }
         if joint {
-            sums.resize(6 * variables + pairs.len(), [0.0; 2]);
-            let mut rng = stream(seed, index, Purpose::Verdict);
+            sums.resize(6 * variables, [0.0; 2]);
+            let mut rng = stream(case.seed, index, Purpose::Verdict);
             let chunk = CHUNK.min(batch.len());
             let mut centred = Vec::with_capacity(variables * chunk);
             for start in batch.clone().step_by(chunk) {
                 let len = chunk.min(batch.end - start);
                 centred.clear();
                 (0..variables).for_each(|i| centred.extend_from_slice(&draws.variable(i)[start..][..len]));
-                model.uniforms_of_many(&mut centred, len, &mut rng);
+                case.model.uniforms_of_many(&mut centred, len, &mut rng);
                 // A draw outside the support may have no CDF; the test of the extremes reports it.
                 centred.iter_mut().for_each(|u| *u = (2.0 * *u - 1.0).max(-1.0));
-                vectorized!(add_joint(&centred, len, &pairs, &mut sums[2 * variables..]));
+                vectorized!({
+                    add_polynomials(&centred, len, &mut sums[2 * variables..]);
+                    add_products(&centred, len, &pairs, &mut products);
+                });
             }
         }
-        sums
+        (sums, products)
     };
     let grain = ((1 << 14) / (variables * batches[0].len())).max(1);
     let sums: Vec<_> = batches.par_iter().enumerate().with_min_len(grain).map(batch_sums).collect();
 
+    let count = (draws.chains() * draws.draws()) as f64;
+    let estimate = |score: Score, mean_square: f64, sum_in: &dyn Fn(usize) -> f64| {
+        let totals: Vec<_> =
+            batches.iter().enumerate().map(|(b, batch)| (batch.len() as f64, sum_in(b))).collect();
+        let (mean, variance) = mean_of_batches(totals.iter().copied());
+        let cubes: f64 = totals.iter().map(|(len, sum)| ((sum - len * mean) / count).powi(3)).sum();
+        let spread = mean_square - mean * mean;
+        let skewness = cubes * (batches.len() as f64 / variance.powi(3)).sqrt();
+        Estimate {
+            score,
+            mean,
+            // Antithetic chains can make a mean exact.
+            ess: (spread > 1e-9 && batches.len() > 1).then(|| (spread / variance).min(count * count)),
+            skewness: if skewness.is_finite() { skewness } else { 0.0 },
+        }
+    };
     let degrees =
         |top: usize| (0..variables).flat_map(move |variable| (1..=top).map(move |degree| (variable, degree)));
     let marginal = degrees(2).map(|(variable, degree)| Score::Marginal { variable, degree });
     let conditional =
         degrees(4).filter(|_| joint).map(|(variable, degree)| Score::Conditional { variable, degree });
-    let scores = marginal.chain(conditional).chain(pairs.iter().map(|&(a, b)| Score::Product(a, b)));
-    let count = (draws.chains() * draws.draws()) as f64;
-    let estimate = |(k, score): (usize, Score)| {
-        let (mean, variance) =
-            mean_of_batches(batches.iter().zip(&sums).map(|(batch, sums)| (batch.len() as f64, sums[k][0])));
-        let spread = sums.iter().map(|sums| sums[k][1]).sum::<f64>() / count - mean * mean;
-        let ess = (spread > 1e-9).then(|| spread / variance);
-        // A skewed score that has missed its rare values looks both shifted and precise, so its
-        // variance is never taken to be below the known one.
-        let variance = ess.map_or(1.0 / batches.len() as f64, |ess| variance.max(1.0 / ess));
-        Estimate { score, mean, error: variance.sqrt(), ess }
+    let singles =
+        marginal.chain(conditional).enumerate().filter(|(_, score)| score.law(case.marginals).is_some());
+    let mut estimates = Vec::from_iter(singles.map(|(k, score)| {
+        let squares: f64 = sums.iter().map(|(sums, _)| sums[k][1]).sum();
+        estimate(score, squares / count, &|batch| sums[batch].0[k][0])
+    }));
+    let product = |(k, &(a, b)): (usize, &(usize, usize))| {
+        estimate(Score::Product(a, b), 1.0, &|batch| sums[batch].1[k])
     };
-    let exists = |(_, score): &(usize, Score)| match *score {
-        Score::Marginal { variable, degree } => marginals[variable].has_scores()[degree - 1],
-        _ => true,
-    };
-    scores.enumerate().filter(exists).map(estimate).collect()
+    estimates.par_extend(pairs.par_iter().enumerate().with_min_len(256).map(product));
+    estimates
 }
 
-/// Adds the sums and squares of the conditional and product scores of `len` draws, given by variable
-/// as uniforms on (-1, 1).
+/// Adds the sums and squares of the conditional scores of `len` draws, given by variable as uniforms on (-1, 1).
 #[inline(always)]
-fn add_joint(centred: &[f64], len: usize, pairs: &[(usize, usize)], sums: &mut [[f64; 2]]) {
-    /// The coefficients of `1, v^2, v^4` in each polynomial, after a factor `v` in the odd ones.
-    const LEGENDRE: [[f64; 3]; 4] =
-        [[1.0, 0.0, 0.0], [-0.5, 1.5, 0.0], [-1.5, 2.5, 0.0], [0.375, -3.75, 4.375]];
-    #[inline(always)]
-    fn add(sums: &mut [f64; 2], scores: &[f64]) {
-        *sums = [sums[0] + sum(scores), sums[1] + dot(scores, scores)];
-    }
+fn add_polynomials(centred: &[f64], len: usize, sums: &mut [[f64; 2]]) {
     let scores = &mut [0.0; CHUNK][..len];
-    let (polynomials, products) = sums.split_at_mut(4 * centred.len() / len);
-    for (values, sums) in centred.chunks_exact(len).zip(polynomials.chunks_exact_mut(4)) {
-        for (k, [a, b, c]) in LEGENDRE.into_iter().enumerate() {
-            let norm = (2.0 * k as f64 + 3.0).sqrt();
+    for (values, sums) in centred.chunks_exact(len).zip(sums.chunks_exact_mut(4)) {
+        for (degree, sums) in (1..=4).zip(sums) {
             for (score, &v) in scores.iter_mut().zip(values) {
-                *score = norm * (a + v * v * (b + v * v * c)) * if k % 2 == 0 { v } else { 1.0 };
+                *score = legendre(degree, v);
             }
-            add(&mut sums[k], scores);
+            *sums = [sums[0] + sum(scores), sums[1] + dot(scores, scores)];
         }
     }
-    for (&(a, b), sums) in pairs.iter().zip(products) {
-        for (score, (a, b)) in scores.iter_mut().zip(centred[a * len..].iter().zip(&centred[b * len..])) {
-            *score = 3.0 * a * b;
-        }
-        add(sums, scores);
+}
+
+#[inline(always)]
+fn add_products(centred: &[f64], len: usize, pairs: &[(usize, usize)], sums: &mut [f64]) {
+    for (&(a, b), sum) in pairs.iter().zip(sums) {
+        *sum += 3.0 * dot(&centred[a * len..][..len], &centred[b * len..][..len]);
     }
 }

@@ -6,8 +6,9 @@
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::Evidence;
-use super::finding::{Finding, Subject, critical_t, critical_z, pairs, share};
-use super::scores::{MIN_BATCHES, batches};
+use super::finding::{Finding, Subject, critical_t, critical_z, share};
+use super::scores::pairs;
+use super::series::{MIN_BATCHES, batches};
 use crate::diagnostics::mean_of_batches;
 use crate::draws::Draws;
 use crate::numeric::linalg::{Dense, add_scaled, dot, multiply, sum};
@@ -20,9 +21,11 @@ pub(crate) const TESTED_LAGS: usize = 3;
 
 /// `None` if nothing is known of the steps, or they cannot be tested.
 pub(super) fn test(evidence: &Evidence) -> Option<Vec<Finding>> {
-    let window = evidence.window.filter(|window| window.draws() > 1)?;
+    let window =
+        Some(evidence.window).filter(|window| window.draws() > 1 && evidence.follows_one_sampler())?;
+    let is_fine = evidence.slack.joint < if evidence.precision.is_full() { 1e-9 } else { 1e-7 };
     match evidence.innovations {
-        Some(law) if evidence.slack < 1e-9 => Some(test_innovations(evidence, window, law)),
+        Some(law) if is_fine => Some(test_innovations(evidence, window, law)),
         _ => test_lags(evidence, window),
     }
 }
@@ -147,20 +150,33 @@ fn neighbour_z(e: &[f64]) -> f64 {
 
 /// Where only the autocorrelation is known, tests its first lags. The products may be far from normal,
 /// so an error must also be 5% of the distance from 1.
+///
+/// Products of heavy-tailed values may have no variance. Such a variable is tested only where its draws
+/// should be uncorrelated, since clipping it leaves them so.
 fn test_lags(evidence: &Evidence, window: &Draws) -> Option<Vec<Finding>> {
     let level = evidence.alpha * share::TRANSITIONS / (10 * TESTED_LAGS * evidence.names.len()) as f64;
     let test = |(i, lag): (usize, usize)| {
         let (mixing, steps) = (&evidence.theory.variables[i], window.draws() - lag);
-        let (exact, centre) = (*mixing.acf.as_ref()?.get(lag)?, evidence.posterior.mean(i)?);
+        let (exact, marginal) = (*mixing.acf.as_ref()?.get(lag)?, &evidence.marginals[i]);
+        let (values, centre) =
+            match evidence.posterior.mean(i).filter(|mean| has_light_tails(evidence, i, *mean)) {
+                Some(mean) => (window.variable(i).to_vec(), mean),
+                None if exact == 0.0 => {
+                    let [low, high] = [-2.0, 2.0].map(|k| marginal.centre + k * marginal.scale);
+                    let clipped = Vec::from_iter(window.variable(i).iter().map(|x| x.clamp(low, high)));
+                    let mean = sum(&clipped) / clipped.len() as f64;
+                    (clipped, mean)
+                }
+                None => return None,
+            };
         let (batches, ess) = (
-            batches(window.chains(), steps),
+            batches(window.chains(), steps, MIN_BATCHES),
             (window.chains() * steps) as f64 / mixing.autocorrelation_time?,
         );
         if batches.len() < MIN_BATCHES || ess.max(window.chains() as f64) < 1000.0 {
             return None;
         }
-        let pairs =
-            window.variable(i).chunks(window.draws()).flat_map(|chain| chain.iter().zip(&chain[lag..]));
+        let pairs = values.chunks(window.draws()).flat_map(|chain| chain.iter().zip(&chain[lag..]));
         let (gaps, squares): (Vec<f64>, Vec<f64>) = pairs
             .map(|(a, b)| (a - centre, b - centre))
             .map(|(a, b)| (a * b - exact * (a * a + b * b) / 2.0, (a * a + b * b) / 2.0))
@@ -180,6 +196,13 @@ fn test_lags(evidence: &Evidence, window: &Draws) -> Option<Vec<Finding>> {
         .filter_map(test)
         .collect();
     (!tested.is_empty()).then(|| tested.into_iter().flatten().collect())
+}
+
+/// Whether no draw in a million is 12 sds from the mean, so that fourth powers settle down.
+fn has_light_tails(evidence: &Evidence, i: usize, mean: f64) -> bool {
+    let posterior = evidence.posterior;
+    let beyond = |sd: f64| posterior.cdf(i, mean - 12.0 * sd) + posterior.survival(i, mean + 12.0 * sd);
+    posterior.sd(i).is_some_and(|sd| beyond(sd) < 1e-6)
 }
 
 fn wrong_step(evidence: &Evidence, subject: Subject, i: usize, excess: f64, fact: &str) -> Finding {

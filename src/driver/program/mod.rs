@@ -53,10 +53,10 @@ impl Program {
 
     /// Runs the chains. `model` is the `[model]` table with its data.
     pub(crate) fn sample(&self, model: &serde_json::Value, schedule: &Schedule, keep: Keep) -> Result<Kept> {
-        let chains = keep.layout.chains;
+        let (chains, ensemble) = (keep.layout.chains, keep.layout.ensemble);
         schedule.progress.start((chains as u64).saturating_mul(schedule.sweeps(keep.layout.draws) as u64));
         let (mut sink, failed) = (Sink::new(keep), AtomicBool::new(false));
-        let shares = sink.shares(chains.div_ceil(rayon::current_num_threads()));
+        let shares = sink.shares(chains.div_ceil(rayon::current_num_threads()).next_multiple_of(ensemble));
         let outcome = |share| self.sample_share(model, schedule, share, &failed);
         let mut openings = Vec::new();
         for outcome in shares.into_par_iter().with_max_len(1).map(outcome).collect::<Vec<_>>() {
@@ -111,7 +111,10 @@ fn job(model: &serde_json::Value, schedule: &Schedule, share: &Share) -> Vec<u8>
     let chains: Vec<_> = share.chains.clone().map(chain).collect();
     let sweeps = schedule.sweeps(share.keep.layout.draws);
     let (names, chains) = (json!(names), json!(chains));
-    let job = format_args!(r#"{{"model":{model},"variables":{names},"sweeps":{sweeps},"chains":{chains}}}"#);
+    let ensemble = share.keep.layout.ensemble;
+    let job = format_args!(
+        r#"{{"model":{model},"variables":{names},"sweeps":{sweeps},"ensemble":{ensemble},"chains":{chains}}}"#
+    );
     format!("{job}\n").into_bytes()
 }
 

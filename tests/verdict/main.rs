@@ -1,13 +1,17 @@
 //! The verdict's false alarms and power, in a quick version of the calibration example.
 
-#[path = "../examples/calibration/faults.rs"]
+#[path = "../../examples/calibration/correct.rs"]
+mod correct;
+#[path = "../../examples/calibration/faults.rs"]
 mod faults;
-#[path = "../examples/calibration/settings.rs"]
-mod settings;
+mod hard_cases;
+
+use std::collections::BTreeMap;
 
 use gibbsbench::{Cause, ChainRng, Config, Draws, Experiment, Status};
 use rand::RngExt;
 use rand_distr::StandardNormal;
+use rayon::prelude::*;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
 fn bivariate(changes: &[&str]) -> Experiment {
@@ -20,34 +24,52 @@ fn bivariate(changes: &[&str]) -> Experiment {
     .unwrap()
 }
 
+/// Asserts that at a rate of `alpha`, so many failures or more have a chance of at least 1e-4.
+#[track_caller]
+fn assert_rare(failures: usize, runs: u64, alpha: f64, what: &str) {
+    let is_plausible = failures == 0 || Binomial::new(alpha, runs).unwrap().sf(failures as u64 - 1) > 1e-4;
+    assert!(is_plausible, "{failures} of {runs} failed: {what}");
+}
+
 #[test]
 fn correct_samplers_fail_no_more_often_than_alpha() {
     const ALPHA: f64 = 0.05;
-    // Whether so many failures or more have a chance of at least 1e-4.
-    let is_plausible = |failures: usize, runs: u64| {
-        failures == 0 || Binomial::new(ALPHA, runs).unwrap().sf(failures as u64 - 1) > 1e-4
+    // A few default starts need a burn-in of minutes in a test build.
+    let is_quick = |seed: &u64| {
+        let config = Config::random(*seed);
+        config.text().contains("stationary")
+            || (config.text().len() < 1000 && config.text().contains("chains = 4\n"))
     };
-    let (mut all_failures, mut all_runs) = (0, 0);
-    for setting in settings::SETTINGS {
-        let runs = if setting.is_costly { 15 } else { 150 };
-        let failures = setting.failures(ALPHA, runs);
-        assert!(is_plausible(failures, runs), "{}: {failures} of {runs}", setting.label);
-        (all_failures, all_runs) = (all_failures + failures, all_runs + runs);
+    let seeds = Vec::from_iter((1..).filter(is_quick).take(120));
+    let trials: Vec<_> = seeds.into_par_iter().flat_map_iter(|seed| correct::trials(seed, ALPHA)).collect();
+    let mut groups = BTreeMap::<&str, (u64, Vec<u64>)>::new();
+    for trial in &trials {
+        for group in trial.groups.iter().map(String::as_str).chain(["all"]) {
+            let (runs, failed) = groups.entry(group).or_default();
+            *runs += 1;
+            failed.extend((trial.verdict.status == Status::Fail).then_some(trial.seed));
+        }
     }
-    assert!(all_failures > 0 && is_plausible(all_failures, all_runs), "{all_failures} of {all_runs}");
+    for (group, (runs, failed)) in &groups {
+        assert_rare(failed.len(), *runs, ALPHA, &format!("{group}: configs {failed:?}"));
+    }
+    let schema = Config::schema();
+    for model in schema["properties"]["model"]["oneOf"].as_array().unwrap() {
+        assert!(groups.contains_key(model["properties"]["kind"]["const"].as_str().unwrap()), "{model}");
+    }
+    let passes = trials.iter().filter(|trial| trial.verdict.status == Status::Pass).count();
+    assert!(4 * passes > trials.len(), "only {passes} of {} pass", trials.len());
 }
 
 #[test]
 fn every_fault_is_caught_and_its_cause_named() {
     for fault in faults::FAULTS {
-        let run = fault.run(&fault.experiment(), 1);
-        assert_eq!(
-            (run.verdict().status, run.verdict().cause),
-            (Status::Fail, Some(fault.cause)),
-            "{}: {}",
-            fault.label,
-            run.verdict()
-        );
+        // At a power of 95%, four or more of eight runs are missed once in 2,500 times.
+        let (experiment, runs) = (fault.experiment(), if fault.shape == (4, 1000) { 8 } else { 1 });
+        let verdicts = (1..=runs).map(|seed| fault.run(&experiment, seed).verdict().clone());
+        let missed =
+            Vec::from_iter(verdicts.filter(|it| (it.status, it.cause) != (Status::Fail, Some(fault.cause))));
+        assert!(2 * (missed.len() as u64) < runs, "{}: {}", fault.label, missed[0]);
     }
 }
 
@@ -69,7 +91,7 @@ fn right_steps_from_a_far_start_are_an_unfinished_burn_in() {
 
 #[test]
 fn a_short_run_is_inconclusive_and_the_draws_it_asks_for_settle_it() {
-    for (chains, draws) in [(4, 200.0), (4, 2000.0), (64, 50.0)] {
+    for (chains, draws) in [(4, 200.0), (4, 1000.0), (4, 2000.0), (64, 50.0)] {
         let verdict = |draws: f64| {
             bivariate(&[&format!("run={{chains={chains},draws={}}}", draws.ceil())])
                 .run()
@@ -79,6 +101,9 @@ fn a_short_run_is_inconclusive_and_the_draws_it_asks_for_settle_it() {
         };
         let short = verdict(draws);
         assert_eq!((short.status, short.cause), (Status::Inconclusive, Some(Cause::TooShort)));
+        let (_, tolerance) = short.reasons[1].split_once("passes with ").unwrap();
+        let size = format!("run={{chains={chains},draws={draws}}}");
+        bivariate(&[&size, tolerance]).run().unwrap().assert_pass();
         verdict(draws * short.more_draws.unwrap()).assert_pass();
     }
 }

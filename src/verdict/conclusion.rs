@@ -1,0 +1,202 @@
+//! From what the tests found to a status, its likely cause, and what to do next.
+
+use super::finding::{Finding, Subject};
+use super::outcome::{Cause, Status, Verdict};
+use super::posterior::{self, Tested};
+use super::reasons::spell_out;
+use super::{Evidence, chains, extremes, transition};
+use crate::text::{count, significant};
+
+/// The Pareto k of importance weights from which their means converge too slowly to be tested.
+const MAX_PARETO_K: f64 = 0.5;
+
+/// A verdict whose reasons are still bare facts.
+pub(crate) struct Judgement {
+    verdict: Verdict,
+    /// Whether it is a fail that neither the starts nor the burn-in could explain.
+    is_beyond_starts: bool,
+}
+
+impl Judgement {
+    /// Whether it is a fail that a right sampler could get from poor starts or too short a burn-in.
+    pub fn may_be_of_the_starts(&self) -> bool {
+        self.verdict.status == Status::Fail && !self.is_beyond_starts
+    }
+
+    /// Withdraws a fail that the same sampler does not get from many exact starts.
+    ///
+    /// `burn_in` is the one that was used, unless the run's own starts were exact. If the user chose
+    /// the starts, and they are in modes that the chains cannot leave, the fail stands.
+    pub fn in_view_of(self, control: &Self, burn_in: Option<usize>, starts_are_given: bool) -> Self {
+        let is_stuck = control.verdict.cause == Some(Cause::StuckChains);
+        if control.verdict.status == Status::Fail {
+            return self;
+        }
+        if is_stuck && starts_are_given {
+            return Self { verdict: Verdict { cause: Some(Cause::StuckChains), ..self.verdict }, ..self };
+        }
+        let (cause, advice) = match burn_in {
+            _ if is_stuck => {
+                (Cause::StuckChains, "its chains stay near their starts; it needs better moves".into())
+            }
+            Some(sweeps) => (
+                Cause::UnfinishedBurnIn,
+                format!(
+                    "a burn-in of {} sweeps seems too short; raise run.burn_in, or set run.init = \"stationary\"",
+                    count(sweeps as f64)
+                ),
+            ),
+            None => {
+                (Cause::MissedRegion, "these chains have not covered the posterior; run more of them".into())
+            }
+        };
+        let excuse = format!("the same sampler is not rejected from many exact starts, so {advice}");
+        let facts = std::iter::once(excuse).chain(self.verdict.reasons.iter().take(2).cloned()).collect();
+        self.verdict.because(Status::Inconclusive, cause, facts)
+    }
+
+    pub fn into_verdict(mut self) -> Verdict {
+        // Each reason for a fail can stand alone; the others go on from the first.
+        let named = if self.verdict.status == Status::Fail { usize::MAX } else { 1 };
+        if let Some(cause) = self.verdict.cause {
+            let reasons = self.verdict.reasons.iter_mut().take(named);
+            reasons.for_each(|reason| *reason += &format!(" (likely cause: {cause})"));
+        }
+        self.verdict
+    }
+}
+
+impl Verdict {
+    /// Keeps back a pass, because something that was asked could not be tested.
+    pub(crate) fn withhold(&mut self, reason: String) {
+        if self.status == Status::Pass {
+            (self.status, self.cause) = (Status::Inconclusive, Some(Cause::Untested));
+            self.reasons.push(reason);
+        }
+    }
+
+    fn because(self, status: Status, cause: Cause, reasons: Vec<String>) -> Judgement {
+        Judgement { verdict: Self { status, cause: Some(cause), reasons, ..self }, is_beyond_starts: false }
+    }
+}
+
+pub(super) fn conclude(evidence: &Evidence) -> Judgement {
+    let mut verdict = Verdict {
+        status: Status::Pass,
+        reasons: Vec::new(),
+        cause: None,
+        alpha: evidence.alpha,
+        tolerance: evidence.settings.tolerance,
+        detectable: None,
+        more_draws: None,
+        tested_dependence: evidence.is_joint,
+        tested_transitions: false,
+    };
+    let invalid = extremes::invalid(evidence);
+    if !invalid.is_empty() {
+        let judgement = verdict.because(Status::Fail, Cause::WrongCode, spell_out(invalid));
+        return Judgement { is_beyond_starts: true, ..judgement };
+    }
+    if let Some(fact) = chains::swapped_axes(evidence) {
+        return verdict.because(Status::Inconclusive, Cause::SwappedAxes, vec![fact]);
+    }
+
+    let (mut tested, steps) = rayon::join(|| posterior::test(evidence), || transition::test(evidence));
+    let steps_are_right = evidence.innovations.is_some() && steps.as_ref().is_some_and(Vec::is_empty);
+    (verdict.detectable, verdict.tested_transitions) = (tested.detectable, steps.is_some());
+    let (mut findings, mut doubts) =
+        (std::mem::take(&mut tested.findings), std::mem::take(&mut tested.doubts));
+    if let Some(k) = evidence.weights.filter(|k| *k > MAX_PARETO_K && !findings.is_empty()) {
+        let fact =
+            format!("the weights are too uneven to test by: their Pareto k is {k:.2}; widen the proposal");
+        let facts = std::iter::once(fact).chain(spell_out(findings)).collect();
+        return verdict.because(Status::Inconclusive, Cause::MissedRegion, facts);
+    }
+    let tails = extremes::test(evidence, tested.is_mixed.then_some(tested.least_ess));
+    let reach_is_sure = evidence.is_normal && !evidence.series.is_resampled;
+    for finding in tails.findings {
+        let is_doubt = finding.subject == Subject::Reach && !reach_is_sure;
+        if is_doubt { &mut doubts } else { &mut findings }.push(finding);
+    }
+    findings.extend(chains::copies(evidence).into_iter().chain(steps.into_iter().flatten()));
+    let mut signs_of_sticking = Vec::new();
+    match chains::frozen(evidence) {
+        Some((finding, true)) => findings.push(finding),
+        Some((finding, false)) => signs_of_sticking.push(finding.text),
+        None => signs_of_sticking.extend(chains::stuck_apart(evidence)),
+    }
+
+    let with_divergences = |facts: Vec<String>| {
+        let diverged = format!("{} draws diverged", count(evidence.divergences as f64));
+        facts.into_iter().chain((evidence.divergences > 0).then_some(diverged)).collect()
+    };
+    if !findings.is_empty() {
+        let any = |subjects: &[Subject]| findings.iter().any(|finding| subjects.contains(&finding.subject));
+        let votes = |is_early| findings.iter().filter(|finding| finding.is_early == Some(is_early)).count();
+        // A missing share of the posterior moves a score by a few times that share.
+        let lacks_a_region = !reach_is_sure && tested.worst_score < 8.0 * tails.missed_on_one_side;
+        let cause = match () {
+            () if any(&[Subject::Copy, Subject::SharedNoise]) => Cause::SharedSeeds,
+            () if !signs_of_sticking.is_empty() || any(&[Subject::Frozen]) => Cause::StuckChains,
+            () if any(&[Subject::Step]) => Cause::WrongCode,
+            () if steps_are_right || votes(true) > votes(false) => Cause::UnfinishedBurnIn,
+            () if lacks_a_region && !any(&[Subject::Extreme]) => Cause::MissedRegion,
+            () => Cause::WrongCode,
+        };
+        let is_beyond_starts =
+            cause == Cause::SharedSeeds || (any(&[Subject::Step]) && evidence.innovations.is_some());
+        let (leading, rest): (Vec<Finding>, _) = (doubts.into_iter())
+            .partition(|doubt| cause == Cause::MissedRegion && doubt.subject == Subject::Reach);
+        findings.extend(rest);
+        let facts = [signs_of_sticking, spell_out(leading), spell_out(findings)].concat();
+        return Judgement {
+            is_beyond_starts,
+            ..verdict.because(Status::Fail, cause, with_divergences(facts))
+        };
+    }
+    let (cause, facts) = if !signs_of_sticking.is_empty() {
+        (Cause::StuckChains, signs_of_sticking)
+    } else if !doubts.is_empty() {
+        (Cause::MissedRegion, spell_out(doubts))
+    } else if tested.detectable.is_some_and(|detectable| detectable.worst() <= verdict.tolerance) {
+        return Judgement { verdict, is_beyond_starts: false };
+    } else if evidence.slack.marginal.max(evidence.slack.joint) > verdict.tolerance / 2.0 {
+        let fact = "the draws are rounded too coarsely for so narrow a posterior; save more digits, or rescale the model";
+        (Cause::Untested, vec![fact.into()])
+    } else {
+        let (factor, facts) = shortfall(evidence, &tested);
+        verdict.more_draws = Some(factor);
+        (Cause::TooShort, facts)
+    };
+    verdict.because(Status::Inconclusive, cause, with_divergences(facts))
+}
+
+/// How many times as many draws would settle a run that is too short, and what to tell its user.
+fn shortfall(evidence: &Evidence, tested: &Tested) -> (f64, Vec<String>) {
+    let (series, tolerance) = (&evidence.series, evidence.settings.tolerance);
+    let illusion = if series.is_cut { series.batches.len() as f64 } else { 0.0 };
+    let ess = (tested.least_ess - illusion).min(evidence.theory.least_ess()).max(series.independent as f64);
+    // Few effective draws are held against a run, and that cost goes as it grows.
+    let detected = tested.detectable.filter(|_| tested.is_mixed);
+    let error = detected.map_or(8.0 / ess.sqrt(), |detectable| detectable.worst());
+    let factor = (error / tolerance).powi(2).max(1.0) * 1.5;
+    let draws = count((factor * evidence.running.layout.draws as f64).ceil());
+    let advice = format!(
+        "about {} times as many draws ({draws} a chain) or chains would settle it",
+        significant(factor, 2)
+    );
+    let facts = match tested.detectable {
+        Some(detectable) => {
+            let step = libm::exp10(libm::log10(detectable.worst()).floor() - 1.0);
+            let enough = significant((detectable.worst() / step).ceil() * step, 2);
+            vec![
+                format!("an error of {detectable} is ruled out, but the tolerance is {tolerance}"),
+                format!("{advice}; as it is, it passes with verdict.tolerance = {enough}"),
+            ]
+        }
+        None => {
+            vec![format!("about {} effective draws rule out only the grossest errors", count(ess)), advice]
+        }
+    };
+    (factor, facts)
+}
