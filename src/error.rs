@@ -37,6 +37,9 @@ pub enum Error {
     /// An outside program did not do its part.
     #[error("{0}")]
     Program(String),
+    /// The job was stopped through a [`Cancel`](crate::Cancel).
+    #[error("cancelled")]
+    Cancelled,
 }
 
 impl Error {

@@ -22,11 +22,9 @@
 //!
 //! With `default-features = false` there is no command line, report, JUnit XML or binary file format.
 
-mod atomic;
 pub mod bench;
 mod config;
 pub mod diagnostics;
-mod difference;
 mod draws;
 mod driver;
 mod error;
@@ -34,9 +32,6 @@ mod experiment;
 pub mod export;
 pub mod folder;
 pub mod formats;
-mod interrupt;
-mod keys;
-mod memory;
 mod model;
 mod numeric;
 mod random;
@@ -45,27 +40,27 @@ pub mod record;
 pub mod report;
 pub mod reproduce;
 mod sampler;
-mod scratch;
-mod starts;
 pub mod study;
+mod system;
+mod target;
 mod text;
 mod theory;
 mod verdict;
-mod workers;
 
-#[doc(hidden)]
-pub use atomic::write_file;
 pub use config::Config;
 pub use draws::Draws;
 pub use driver::{Program, Progress};
 pub use error::{Error, Result};
 pub use experiment::{Diagnosis, Experiment, Run};
-pub use interrupt::clean_up_and_exit;
 pub use model::Posterior;
 pub use random::ChainRng;
 pub use sampler::Sampler;
+#[doc(hidden)]
+pub use system::atomic::write_file;
+pub use system::cancel::Cancel;
+pub use system::interrupt::clean_up_and_exit;
+pub use system::workers::{Simd, Workers};
 pub use verdict::{Cause, Detectable, Status, Verdict};
-pub use workers::{Simd, Workers};
 
 /// Runs the Rust in the manual as tests.
 #[cfg(all(doctest, feature = "formats"))]

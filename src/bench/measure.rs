@@ -17,10 +17,10 @@ use crate::config::Config;
 use crate::driver::Program;
 use crate::error::Result;
 use crate::experiment::Experiment;
+use crate::folder::Scratch;
 use crate::record::{FORMAT, Kind, Provenance};
-use crate::scratch::Scratch;
+use crate::system::workers::{Simd, Workers};
 use crate::verdict::Status;
-use crate::workers::{Simd, Workers};
 
 /// The default budget in seconds, where every ESS is exact.
 const BUDGET: f64 = 8.0;

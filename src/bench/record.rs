@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::record::{Kind, Provenance};
+use crate::system::workers::Simd;
 use crate::verdict::{Status, Verdict};
-use crate::workers::Simd;
 
 /// The timings of one or more configs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

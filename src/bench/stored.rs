@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::record::{BenchRecord, Benchmark, Machine};
-use crate::difference::{Change, Fields};
 use crate::experiment::Experiment;
-use crate::workers::Simd;
+use crate::record::difference::{Change, Fields};
+use crate::system::workers::Simd;
 
 impl BenchRecord {
     /// The benchmark of this experiment, or why none is comparable.

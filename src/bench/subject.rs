@@ -11,9 +11,9 @@ use super::judge::Judged;
 use super::plan::Plan;
 use super::timer::{Timed, Timer};
 use crate::config::Config;
-use crate::driver::program::process;
 use crate::error::{Error, Result};
-use crate::workers::{Simd, Workers};
+use crate::system::process;
+use crate::system::workers::{Simd, Workers};
 
 /// What one build asks of another. Builds of different releases must agree on this and on the replies.
 #[derive(Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use crate::diagnostics::Layout;
 use crate::driver::{self, Keep, Kept, Pick, Program, Progress, Schedule};
 use crate::error::Result;
 use crate::sampler::Kernel;
-use crate::starts::Starts;
+use crate::target::Starts;
 
 /// The bounds on an autocorrelation time, which keep the speed of a broken sampler a number.
 const TIMES: (f64, f64) = (1e-12, 1e12);

@@ -18,7 +18,7 @@ pub(crate) use source::{Origin, toml_key};
 pub(crate) use study::StudySettings;
 
 use crate::error::{Error, Result, ensure, suggestion};
-use crate::keys;
+use crate::model::keys;
 use crate::model::{DataFile, Inputs, MODELS, Model, Values};
 use crate::sampler::SamplerSettings;
 use crate::verdict::VerdictSettings;

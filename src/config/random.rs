@@ -7,7 +7,7 @@ use super::Config;
 use crate::model::MODELS;
 use crate::random::Dice;
 use crate::sampler::{Kind, Scan, Update};
-use crate::starts::Drawn;
+use crate::target::Drawn;
 
 impl Config {
     /// A valid config with a random model, data, sampler, size and kind of start.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
 use crate::model::Model;
-use crate::starts::{Drawn, Init};
+use crate::target::{Drawn, Init};
 use crate::theory::Shape;
 
 const MAX_CHAINS: usize = 100_000_000;

@@ -89,7 +89,7 @@ impl Config {
         let mut config =
             Self { table: Table::new(), path, name: name.into(), text: text.into(), changes: Vec::new() };
         // A listed number takes up to 1 kB on its way through TOML, the record and the report.
-        crate::memory::check(1e3 * text.matches(',').count() as f64).map_err(|cause| {
+        crate::system::memory::check(1e3 * text.matches(',').count() as f64).map_err(|cause| {
             config.quote(&format!("this config {cause}; put large matrices and data in CSV files"), None)
         })?;
         let parsed: Table =

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::{Result, ensure};
-use crate::keys;
+use crate::model::keys;
 
 const MAX_REPLICATES: usize = 100_000_000;
 const MAX_CHECKPOINTS: usize = 100;

@@ -10,7 +10,7 @@ use super::moments::{Extent, Moments, Units};
 use super::summary::Statistic;
 use super::variable::Variable;
 use super::{TASK, ess};
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 /// The fewest batches. They give a variance to 18%.
 const BATCHES: usize = 64;

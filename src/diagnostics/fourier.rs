@@ -9,7 +9,7 @@ use std::f64::consts::PI;
 use fearless_simd::{Simd, SimdInto, f64x4};
 use rayon::prelude::*;
 
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 /// A block of this many points stays in the fastest cache through all its remaining stages.
 const LEAF: usize = 1024;

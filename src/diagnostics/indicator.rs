@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::TASK;
 use super::lags::{Centred, STEP, add_in_order};
 use super::moments::Moments;
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 const WORD: usize = u64::BITS as usize;
 /// Lags up to this one are counted a word at a time.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::TASK;
 use super::fourier::{self, Fourier};
 use super::moments::Map;
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 /// Lags that are summed side by side.
 pub(super) const STEP: usize = 16;

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::TASK;
 use super::summary::{Statistic, Undefined};
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 /// Partial sums kept side by side. The same at every SIMD level, so that the bits are too.
 const LANES: usize = 16;

@@ -12,7 +12,7 @@ use super::lags::add_in_order;
 use super::moments::{self, Extent, Moments, Units};
 use super::summary::{Statistic, Undefined, explain};
 use crate::draws::Draws;
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 /// Draws of each variable that are centred at a time, and stay in cache while all pairs are multiplied.
 const TILE: usize = 512;

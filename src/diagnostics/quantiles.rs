@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::TASK;
 use super::counting::{in_batches, into_starts};
 use super::lags::add;
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 const BINS: usize = 1024;
 /// The extremes of so many draws lie near the 2% and 98% quantiles, however heavy the tails.

@@ -12,7 +12,7 @@ use super::TASK;
 use super::buckets::{Buckets, MAX_BUCKETS};
 use super::counting::{MAX_DIGIT_BITS, in_batches, into_starts, post_increment, sort_by_two_digits};
 use super::quantiles::sample;
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 /// The most draws whose doubled ranks fit 32 bits.
 pub(super) const MAX_DRAWS: usize = (1 << 31) - 1;

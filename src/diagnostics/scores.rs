@@ -9,7 +9,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 use super::TASK;
 use super::moments::{self, Moments};
 use super::ranks::{self, Ranks, Workspace};
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 /// Each doubling of the probability has `1 << KNOT_BITS` knots, so a float's top bits name its knot.
 const KNOT_BITS: u32 = 8;

@@ -1,7 +1,7 @@
 //! The only sampling loop: threads, burn-in and thinning.
 
 mod digest;
-pub(crate) mod program;
+mod program;
 mod progress;
 mod sink;
 mod tally;
@@ -18,7 +18,7 @@ use sink::{Recorder, Share, Sink};
 use crate::draws::Draws;
 use crate::numeric::aligned::Aligned;
 use crate::sampler::{Effort, Kernel, add_effort};
-use crate::starts::Starts;
+use crate::target::Starts;
 
 /// Values per block: enough to pay for a call, and few enough to stay in cache.
 const BLOCK: usize = 16_384;

@@ -6,7 +6,7 @@
 use super::digest;
 use crate::diagnostics::Layout;
 use crate::numeric::aligned::Aligned;
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 /// The rows of [`Tally::state`].
 const CENTRE: usize = 0;

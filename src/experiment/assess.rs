@@ -10,9 +10,9 @@ use crate::diagnostics::{self, Layout, Options, RealisedEss, Running, Summary, r
 use crate::draws::Draws;
 use crate::driver::{Keep, Kept, Pick};
 use crate::record::{Basis, ExactVariable, FORMAT, Kind, Provenance, Record, Source, Timing, Variable};
+use crate::system::workers::Simd;
 use crate::theory::{Approach, Depth, Shape, Theory};
 use crate::verdict::{self, Case, Judgement};
-use crate::workers::Simd;
 
 /// What a verdict is told beside the draws.
 #[derive(Default)]

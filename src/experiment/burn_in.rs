@@ -7,7 +7,7 @@ use crate::driver::{self, Keep, Pick, Schedule};
 use crate::error::Result;
 use crate::record::Basis;
 use crate::sampler::{Kind, SamplerSettings};
-use crate::starts::Starts;
+use crate::target::Starts;
 use crate::text::count;
 use crate::theory;
 

@@ -11,7 +11,7 @@ use crate::driver::{Keep, Kept, Schedule};
 use crate::error::Result;
 use crate::random::{Purpose, stream};
 use crate::record::Basis;
-use crate::starts::{Drawn, Init, Starts};
+use crate::target::{Drawn, Init, Starts};
 use crate::theory::{Depth, Shape};
 use crate::verdict::Judgement;
 
@@ -47,7 +47,7 @@ impl Experiment {
         let burn_in = if depth == Some(Depth::Quick) { 0 } else { schedule.burn_in };
 
         let keep = self.keep(shape, ensemble, false, false);
-        let fits = crate::memory::check(keep.bytes()).is_ok();
+        let fits = crate::system::memory::check(keep.bytes()).is_ok();
         let Some(Ok(kept)) = fits.then(|| sample(&Schedule { starts, burn_in, ..*schedule }, keep)) else {
             return judgement;
         };

@@ -84,7 +84,7 @@ impl Diagnosis<'_> {
     fn of_draws(&self, draws: Draws, origin: Origin) -> Result<Run> {
         let (clock, variables) = (Instant::now(), draws.names().len());
         let scratch = diagnostics::scratch_bytes(draws.chains(), draws.draws(), variables);
-        crate::memory::check(if self.statistics.sorts(&draws) { 3.0 * scratch } else { scratch })
+        crate::system::memory::check(if self.statistics.sorts(&draws) { 3.0 * scratch } else { scratch })
             .map_err(|cause| Error::Input(format!("summarising these draws {cause}")))?;
         let all = origin.available.as_deref().unwrap_or(draws.names());
         let found =

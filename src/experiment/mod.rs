@@ -26,7 +26,7 @@ use crate::error::Result;
 use crate::model::{Custom, Model, Posterior, Restricted, kernel};
 use crate::record::ExactVariable;
 use crate::sampler::Kernel;
-use crate::starts::Starts;
+use crate::target::Starts;
 use crate::theory::{Innovations, Theory};
 use crate::verdict::{self, Marginal};
 

@@ -102,7 +102,7 @@ impl Experiment {
 
     /// Checks that a run fits in memory, with `more_bytes` beside it.
     pub(crate) fn check_memory(&self, more_bytes: f64) -> Result<()> {
-        crate::memory::check(self.memory() + more_bytes).map_err(|cause| {
+        crate::system::memory::check(self.memory() + more_bytes).map_err(|cause| {
             let (key, advice) = match self.stores_draws() {
                 true => (
                     "run.draws",

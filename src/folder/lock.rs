@@ -10,8 +10,8 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::atomic::{self, Temporary};
 use crate::record::sha256;
+use crate::system::atomic::{self, Temporary};
 
 const SUFFIX: &str = ".lock";
 const ATTEMPTS: usize = 10;

@@ -2,6 +2,7 @@
 
 pub(crate) mod earlier;
 mod lock;
+mod scratch;
 
 use std::fs;
 use std::io::ErrorKind;
@@ -11,12 +12,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use lock::Lock;
+pub(crate) use scratch::Scratch;
 
-use crate::atomic;
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
 use crate::export;
 use crate::record::{self, RECORD, Record, SUMMARY, sha256};
+use crate::system::atomic;
 
 /// A folder for a result. Only our own files in it are ever touched, and never an input.
 #[derive(Clone, Debug)]

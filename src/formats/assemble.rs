@@ -12,7 +12,7 @@ use super::options::{Choice, ReadOptions};
 use super::part::{Check, Part, Statistics};
 use crate::draws::Draws;
 use crate::error::{Error, Result};
-use crate::memory;
+use crate::system::memory;
 
 /// One chain's place in each column.
 struct Placed<'a> {

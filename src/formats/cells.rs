@@ -7,7 +7,7 @@ use memchr::{memchr, memchr_iter, memchr2, memchr3};
 use rayon::prelude::*;
 
 use super::decimal::{parse, plain_numbers};
-use crate::memory;
+use crate::system::memory;
 
 /// The separator that stands for any run of spaces and tabs.
 pub(super) const BLANKS: u8 = b' ';

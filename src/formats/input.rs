@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::memory;
+use crate::system::memory;
 
 /// Bytes that are enough to tell a file's format.
 const HEAD: u64 = 4096;

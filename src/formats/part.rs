@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::dialects::Role;
 use super::loaded::Columns;
 use crate::error::{Error, Result};
-use crate::memory;
+use crate::system::memory;
 
 /// How much of a table is checked while some of its columns are read.
 #[derive(Clone, Copy, PartialEq, Eq)]

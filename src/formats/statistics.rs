@@ -7,7 +7,7 @@ use super::dialects::{HAMILTONIAN, Role, Roles, are_flags, are_whole, named};
 use super::options::ReadOptions;
 use super::part::{Chain, Check, Part, columns};
 use crate::error::{Error, Result};
-use crate::memory;
+use crate::system::memory;
 
 /// Leaves the part with only variables, each under its own name.
 pub(super) fn separate<'a>(path: &'a Path, part: Part<'a>, options: &ReadOptions) -> Result<Part<'a>> {

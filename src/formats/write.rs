@@ -8,7 +8,7 @@ use super::input::Binary;
 use super::tiles::write_rows;
 use crate::draws::Draws;
 use crate::error::{Error, Result};
-use crate::{atomic, memory};
+use crate::system::{atomic, memory};
 
 /// The binary format that a path's extension names, or `None` for CSV.
 fn format(path: &Path) -> Result<Option<Binary>> {

@@ -212,7 +212,7 @@ fn check_dim(key: &str, dim: usize) -> Result<()> {
 
 /// Checks that a precision with so many non-zeros fits, with its factor and the sampler's formulas.
 fn check_memory(key: &str, dim: usize, entries: usize) -> Result<()> {
-    crate::memory::check((96 * entries + 4 * dim * dim) as f64)
+    crate::system::memory::check((96 * entries + 4 * dim * dim) as f64)
         .map_err(|cause| Error::setting(key, format!("this matrix of {dim} variables {cause}")))
 }
 

@@ -15,7 +15,7 @@ use crate::sampler::{
     Conditionals, Kernel, Kind, LinearGibbs, Normal, SamplerSettings, Update, Updater,
     gibbs_with_fixed_blocks, random_walk,
 };
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 with_covariance! {
     /// A multivariate normal distribution.

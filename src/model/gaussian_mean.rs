@@ -145,7 +145,7 @@ impl Simulate {
             "model.simulate.n",
             "must be from 1 to {most} in {dim} dimensions, not {n}"
         );
-        crate::memory::check(8.0 * (n * dim) as f64)
+        crate::system::memory::check(8.0 * (n * dim) as f64)
             .map_err(|cause| Error::setting("model.simulate.n", cause))?;
         let source = Gaussian::new("data", self.mean.expand("model.simulate.mean", dim)?, precision.clone())?;
         let mut rng = stream(*self.seed.get_or_insert(default_seed), 0, Purpose::Data);

@@ -204,7 +204,7 @@ fn read(path: &Path) -> Result<Vec<u8>, String> {
         return Err("it is not a regular file".into());
     }
     // The text is kept for the result folder, beside the numbers in it.
-    crate::memory::check(4.0 * metadata.len() as f64)?;
+    crate::system::memory::check(4.0 * metadata.len() as f64)?;
     fs::read(path).map_err(|error| error.to_string())
 }
 

@@ -13,7 +13,6 @@ use super::checks::{LOCATIONS, SCALES};
 use super::{Data, Inputs, MAX_VARIABLES, Model, ModelSettings, Posterior};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
-use crate::memory;
 use crate::numeric::linalg::{add_scaled, dot, dot_about};
 use crate::numeric::normal;
 use crate::numeric::tails::Tails;
@@ -22,6 +21,7 @@ use crate::sampler::{
     Conditionals, Gamma, Kernel, Kind, Normal, SamplerSettings, Scan, Updater, gibbs, log_gamma_spread,
     random_walk,
 };
+use crate::system::memory;
 
 /// A linear regression with normal errors and the prior 1/sigma2.
 #[derive(Serialize, Deserialize, JsonSchema)]

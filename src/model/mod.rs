@@ -10,6 +10,7 @@ mod gaussian_mean;
 mod gaussian_mixture;
 mod hierarchical_normal;
 mod inputs;
+pub(crate) mod keys;
 mod linear_regression;
 mod mixed;
 mod posterior;

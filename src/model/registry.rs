@@ -6,7 +6,7 @@ use schemars::{Schema, SchemaGenerator};
 
 use super::{Inputs, Model, ModelSettings};
 use crate::error::{Error, Result};
-use crate::keys;
+use crate::model::keys;
 use crate::random::Dice;
 
 /// Every `model.kind`.

@@ -12,7 +12,7 @@ use rand::Rng;
 use super::ziggurat::{ZIGGURAT, Ziggurat};
 use super::{Purpose, stream};
 use crate::numeric::aligned::Aligned;
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 const GENERATORS: usize = 8;
 
@@ -134,7 +134,7 @@ mod tests {
     use statrs::distribution::{ChiSquared, ContinuousCDF, Normal};
 
     use super::*;
-    use crate::workers::{self, Workers};
+    use crate::system::workers::{self, Workers};
 
     /// One chain's noise, a word at a time from rand's own generator.
     fn plain(seed: u64, chain: usize, count: usize) -> Vec<f64> {

@@ -1,6 +1,7 @@
 //! The versioned result of a run or a diagnosis, as `--json` prints it and `record.json` holds it.
 
 mod answers;
+pub(crate) mod difference;
 mod provenance;
 
 use std::path::Path;
@@ -8,17 +9,17 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use crate::system::sha256;
 pub use answers::{Answer, Answers, ExactRun, ExactVariable};
 pub use provenance::Provenance;
-pub(crate) use provenance::sha256;
 
 use crate::diagnostics::{self, Multivariate, RealisedEss, Summary, Trajectories, Warning, Weights};
 use crate::error::{Error, Result};
 use crate::formats::Columns;
 pub use crate::sampler::Effort;
+use crate::system::workers::Simd;
 pub use crate::theory::{Distance, Mixing};
 use crate::verdict::{Status, Verdict};
-use crate::workers::Simd;
 
 /// The newest format that this release reads, and the one that it writes.
 pub const FORMAT: u32 = 1;

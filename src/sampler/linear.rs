@@ -11,7 +11,7 @@ use super::{Group, Kernel, Scan};
 use crate::numeric::aligned::Aligned;
 use crate::numeric::linalg::{Sparse, is_dense};
 use crate::random::{ChainRng, Noise, Purpose, stream};
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 pub(crate) struct LinearGibbs {
     mean: Vec<f64>,

@@ -117,7 +117,7 @@ impl Study {
                 format!("{last} is beyond the {draws} draws that a chain keeps"),
             );
         }
-        match crate::memory::check(rows as f64 * ROW_BYTES) {
+        match crate::system::memory::check(rows as f64 * ROW_BYTES) {
             Ok(()) => Ok(Self { grid, cells, maker, progress: Progress::default() }),
             Err(cause) => refuse("study", format!("its record {cause}")),
         }

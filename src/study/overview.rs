@@ -4,7 +4,7 @@ use super::Work;
 use super::plan::{Plan, PlannedCell};
 use super::record::{CellRecord, Measure, Row, StudyRecord, label};
 use crate::export::{Table, plural};
-use crate::memory::size;
+use crate::system::memory::size;
 use crate::text::{count, significant};
 
 /// At most `most` of the lines, under the keys and then the titles.

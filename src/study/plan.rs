@@ -13,7 +13,7 @@ use super::{Shard, Study};
 use crate::config::{BurnIn, Config};
 use crate::error::Result;
 use crate::folder::Folder;
-use crate::workers::Workers;
+use crate::system::workers::Workers;
 
 /// The updates of a trial run.
 const TRIAL: f64 = 5e5;

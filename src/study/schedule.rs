@@ -15,8 +15,8 @@ use super::entry::Entry;
 use super::journal::Journal;
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
-use crate::memory;
-use crate::workers::Workers;
+use crate::system::memory;
+use crate::system::workers::Workers;
 
 /// A batch doubles until it takes this long, which bounds what a kill can lose.
 const BATCH_TIME: Duration = Duration::from_millis(50);

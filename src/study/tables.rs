@@ -11,11 +11,11 @@ use super::entry::{Entry, Estimates};
 use super::journal::Journal;
 use super::measures::Tally;
 use super::record::{CellRecord, Measure, Row, StudyRecord, Truth, label};
-use crate::atomic;
 use crate::error::{Error, Result};
 use crate::export::csv::{number_cell, text_cell, to_csv};
 use crate::folder::Folder;
 use crate::record::REPLICATES;
+use crate::system::atomic;
 
 /// The cells whose exact values are worked out together.
 const CELLS_AT_ONCE: usize = 256;

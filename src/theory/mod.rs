@@ -22,7 +22,7 @@ use crate::error::{Result, ensure};
 use crate::model::Model;
 use crate::numeric::linalg::{Cholesky, Dense, dot, for_each_column, multiply, sparse};
 use crate::sampler::{Kind, SamplerSettings};
-use crate::starts::Starts;
+use crate::target::Starts;
 
 /// How much work theory may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,7 +11,7 @@ use super::sweep::Sweep;
 use crate::model::Posterior;
 use crate::numeric::linalg::{add_scaled, dot, submatrix};
 use crate::random::{Purpose, stream};
-use crate::starts::Starts;
+use crate::target::Starts;
 
 /// The fewest chains whose gaps stand for all.
 const PROBES: usize = 4;

@@ -13,7 +13,7 @@ use crate::model::Posterior;
 use crate::numeric::linalg::{dot, sum};
 use crate::numeric::normal;
 use crate::random::{Purpose, stream};
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 /// Draws that are scored at a time.
 const CHUNK: usize = 120;

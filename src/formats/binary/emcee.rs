@@ -9,7 +9,7 @@ use super::hdf5::{attribute, numbers};
 use crate::error::{Error, Result};
 use crate::formats::options::ReadOptions;
 use crate::formats::part::{Fill, Part};
-use crate::memory;
+use crate::system::memory;
 
 /// The group that holds a run, if the file has one. The user chooses its name, which by default is `mcmc`.
 pub(super) fn backend(path: &Path, file: &H5File) -> Result<Option<H5Group>> {

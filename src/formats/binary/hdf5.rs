@@ -5,7 +5,7 @@ use std::path::Path;
 use rust_hdf5::{DatatypeMessage, H5Attribute, H5Dataset, H5File, Hdf5Error};
 
 use crate::error::{Error, Result};
-use crate::memory;
+use crate::system::memory;
 
 pub(super) fn open(path: &Path) -> Result<H5File> {
     let file = H5File::options().no_locking().open(path);

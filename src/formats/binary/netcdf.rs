@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::formats::elements::owner_of_axis;
 use crate::formats::options::{Choice, ReadOptions};
 use crate::formats::part::{Fill, Part, columns, gather};
-use crate::memory;
+use crate::system::memory;
 
 /// What ArviZ calls the dimensions of the chains and the draws.
 const USUAL: [&str; 2] = ["chain", "draw"];

@@ -8,11 +8,11 @@ use rayon::prelude::*;
 use rust_hdf5::{H5Dataset, H5File, H5Group, Hdf5Error};
 
 use super::array;
-use crate::atomic;
 use crate::draws::Draws;
 use crate::error::{Error, Result};
 use crate::formats::tiles::{copy_rows, tile_rows};
 use crate::formats::write::log_weights;
+use crate::system::atomic;
 
 /// The most datasets that are written. Each rewrites the list of those that share its dimensions.
 const MAX_ARRAYS: usize = 20_000;

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::formats::input::Input;
 use crate::formats::part::Fill;
 use crate::formats::tiles::{fill_by_rows, write_rows};
-use crate::{atomic, memory};
+use crate::system::{atomic, memory};
 
 /// Turns stored values, big-endian or not, into `f64`.
 type Convert = fn(&[u8], bool, &mut [f64]);

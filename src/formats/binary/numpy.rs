@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::formats::input::Input;
 use crate::formats::options::{Choice, ReadOptions};
 use crate::formats::part::Part;
-use crate::memory;
+use crate::system::memory;
 
 /// Reads an `.npy` file.
 pub(super) fn single<'a>(input: &'a Input, options: &ReadOptions) -> Result<Part<'a>> {

@@ -26,7 +26,7 @@ use crate::formats::frame::{Frame, Labels, restart};
 use crate::formats::input::Input;
 use crate::formats::notation::is_row_label;
 use crate::formats::part::Check;
-use crate::{atomic, memory};
+use crate::system::{atomic, memory};
 
 /// The columns of a file.
 pub(super) struct Columns<'a> {

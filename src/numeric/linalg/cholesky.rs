@@ -1,7 +1,7 @@
 //! The Cholesky factor of a banded matrix, with its products and solutions.
 
 use super::{Dense, Sparse, add_scaled, dot, for_each_column};
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 /// `L` in `A = L L'`. Each row is kept from its first non-zero, so a banded matrix costs only its band.
 pub(crate) struct Cholesky {

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 pub(crate) use cholesky::Cholesky;
 pub(crate) use product::multiply;
 
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 pub(crate) type Dense = DMatrix<f64>;
 

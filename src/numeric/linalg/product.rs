@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{Dense, add_scaled};
-use crate::workers::vectorized;
+use crate::system::workers::vectorized;
 
 /// The product of matrices whose entries are of order one.
 ///

@@ -8,8 +8,8 @@ use crate::draws::Draws;
 use crate::experiment::{Experiment, Run};
 use crate::record::{Record, Variable};
 use crate::report::figure::{Interval, extent};
+use crate::system::workers::vectorized;
 use crate::text::count;
-use crate::workers::vectorized;
 
 pub(super) const MAX_SHOWN: usize = 6;
 

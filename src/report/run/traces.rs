@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use super::shown::{BUCKETS, Shown, excuse, widened};
 use crate::record::{Kind as Command, Record, Variable};
 use crate::report::figure::{Axis, Figure, Ink, Kind, Panel, Point, Shape, extent};
+use crate::system::workers::vectorized;
 use crate::text::count;
-use crate::workers::vectorized;
 
 /// The most lags that are drawn as dots.
 const MAX_DOTS: usize = 100;

@@ -1,7 +1,5 @@
 //! Someone else's sampler: a program that reads a job as JSON and prints its draws as CSV.
 
-pub(crate) mod process;
-
 use std::ffi::OsString;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,7 +14,7 @@ use super::sink::{Recorder, Share, Sink};
 use super::{BLOCK, Keep, Kept, Schedule};
 use crate::error::{Error, Result};
 use crate::random::{Purpose, stream};
-use process::Process;
+use crate::system::process::Process;
 
 /// An outside sampler. It is started without a shell, once for each thread, with a share of the chains.
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::interrupt::{self, Guard, Leftover};
+use crate::system::interrupt::{self, Guard, Leftover};
 
 /// How often a silent process is looked at.
 const POLL: Duration = Duration::from_millis(20);
@@ -19,7 +19,7 @@ const STDERR_BYTES: usize = 4096;
 const MAX_UNUSED_BYTES: usize = 64 << 20;
 
 /// Reading it reads the child's stdout. Dropping it kills the child and all that the child started.
-pub(super) struct Process<'a> {
+pub(crate) struct Process<'a> {
     child: Child,
     stdout: Receiver<Vec<u8>>,
     chunk: io::Cursor<Vec<u8>>,
@@ -92,6 +92,7 @@ impl<'a> Process<'a> {
     }
 
     fn check_patience(&self) -> io::Result<()> {
+        super::cancel::checkpoint();
         let complaint = match self.idle {
             _ if self.abandoned.load(Ordering::Relaxed) => "was stopped".to_owned(),
             (waited, _) if waited > self.timeout => {

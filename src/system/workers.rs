@@ -5,6 +5,7 @@ use std::cell::Cell;
 use fearless_simd::Level;
 use serde::{Deserialize, Serialize};
 
+use super::cancel::{CURRENT, Cancel};
 use crate::error::{Error, Result};
 
 const MAX_THREADS: usize = 4096;
@@ -63,10 +64,10 @@ pub(crate) fn best_level() -> (Simd, Level) {
 /// `#[inline(always)]`. With `token => expression`, the expression gets the level's token.
 macro_rules! vectorized {
     ($token:ident => $work:expr) => {
-        fearless_simd::dispatch!($crate::workers::best_level().1, $token => $work)
+        fearless_simd::dispatch!($crate::system::workers::best_level().1, $token => $work)
     };
     ($work:expr) => {
-        fearless_simd::dispatch!($crate::workers::best_level().1, _ => $work)
+        fearless_simd::dispatch!($crate::system::workers::best_level().1, _ => $work)
     };
 }
 pub(crate) use vectorized;
@@ -88,10 +89,17 @@ impl Workers {
                 "the number of threads must be from 1 to {MAX_THREADS}, not {threads}"
             )));
         }
+        Self::start(threads.unwrap_or(0), simd, CURRENT.with_borrow(Clone::clone))
+    }
+
+    pub(super) fn start(threads: usize, simd: Option<Simd>, cancel: Option<Cancel>) -> Result<Self> {
         let cap = simd.unwrap_or(CAP.get());
         rayon::ThreadPoolBuilder::new()
-            .num_threads(threads.unwrap_or(0))
-            .start_handler(move |_| CAP.set(cap))
+            .num_threads(threads)
+            .start_handler(move |_| {
+                CAP.set(cap);
+                CURRENT.set(cancel.clone());
+            })
             .build()
             .map(Self)
             .map_err(|error| Error::Input(format!("cannot start the threads: {error}")))

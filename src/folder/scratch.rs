@@ -2,9 +2,9 @@
 
 use tempfile::TempDir;
 
+use super::Folder;
 use crate::error::{Error, Result};
-use crate::folder::Folder;
-use crate::interrupt::{self, Guard, Leftover};
+use crate::system::interrupt::{self, Guard, Leftover};
 
 /// An empty folder that is deleted when this is dropped.
 pub(crate) struct Scratch {

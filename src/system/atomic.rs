@@ -9,9 +9,9 @@ use std::time::Duration;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 use tempfile::NamedTempFile;
 
+use super::sha256;
 use crate::error::{Error, Result};
-use crate::interrupt::{self, Guard, Leftover};
-use crate::record::sha256;
+use crate::system::interrupt::{self, Guard, Leftover};
 
 const PREFIX: &str = ".gibbsbench-partial-";
 

@@ -10,17 +10,17 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::config::Config;
-pub use crate::difference::Change;
-use crate::difference::{Fields, MOST, is_timing};
 use crate::driver::Program;
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
 use crate::export::summary_csv;
+use crate::folder::Scratch;
+pub use crate::record::difference::Change;
+use crate::record::difference::{Fields, MOST, is_timing};
 use crate::record::{
     self, CELLS, CHECKPOINTS, CONFIG, FORMAT, Header, Kind, Provenance, RECORD, REPLICATES, Record, SUMMARY,
     Source, sha256,
 };
-use crate::scratch::Scratch;
 use crate::study::{CellRecord, Study, StudyRecord};
 
 /// The parts of a record that must come out the same.

@@ -1,0 +1,5 @@
+//! What is sampled.
+
+mod starts;
+
+pub(crate) use starts::{Drawn, Init, Starts};
