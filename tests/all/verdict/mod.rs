@@ -1,8 +1,8 @@
 //! The verdict's false alarms and power, in a quick version of the calibration example.
 
-#[path = "../../examples/calibration/correct.rs"]
+#[path = "../../../examples/calibration/correct.rs"]
 mod correct;
-#[path = "../../examples/calibration/faults.rs"]
+#[path = "../../../examples/calibration/faults.rs"]
 mod faults;
 mod hard_cases;
 

@@ -1,7 +1,7 @@
 //! What `diagnose` says of weights, superchains and a sampler's own statistics.
 
-use super::common::Scratch;
 use super::*;
+use crate::common::Scratch;
 
 /// A folder whose `draws.csv` has these columns, for equally long chains.
 fn table(chains: usize, columns: &[(&str, &[f64])]) -> Scratch {

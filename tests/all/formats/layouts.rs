@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
-use crate::read;
+use super::read;
 
 /// Arrays over some of up to three shared axes.
 struct Fit {

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use crate::common::Scratch;
-use crate::eventually;
+use crate::program::eventually;
 
 const CONFIG: &str = "model = { kind = 'gaussian-mean', data = 'points.csv' }
 run = { chains = 4, draws = 100 }

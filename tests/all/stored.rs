@@ -2,11 +2,9 @@
 
 #![cfg(feature = "cli")]
 
-mod common;
-
 use std::path::{Path, PathBuf};
 
-use common::Scratch;
+use crate::common::Scratch;
 use gibbsbench::bench::BenchRecord;
 use gibbsbench::record::{self, Record};
 use gibbsbench::study::StudyRecord;

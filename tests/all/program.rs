@@ -2,14 +2,11 @@
 
 #![cfg(all(feature = "cli", unix))]
 
-mod common;
-mod folder;
-
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::Duration;
 
-use common::Scratch;
+use crate::common::Scratch;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 const RUN: &str = "run bivariate --threads 1 --no-report --set run={chains=2,draws=2,thin=2,burn_in=1}";
@@ -18,13 +15,13 @@ const RUN: &str = "run bivariate --threads 1 --no-report --set run={chains=2,dra
 const ROWS: &str =
     "echo 'draw,x[2],chain,x[1]'; for d in 1 2 3 4 5; do for c in 2 1; do echo $d,0.$d,$c,$c$d; done; done";
 
-fn run(scratch: &Scratch, options: &str, script: &str) -> common::Outcome {
+fn run(scratch: &Scratch, options: &str, script: &str) -> crate::common::Outcome {
     scratch.write("sampler.sh", script);
     scratch.run(&format!("{RUN} {options} -- sh sampler.sh"))
 }
 
 /// Waits, for up to a minute, until a condition holds.
-fn eventually(condition: impl Fn() -> bool) -> bool {
+pub fn eventually(condition: impl Fn() -> bool) -> bool {
     (0..6000).any(|_| {
         std::thread::sleep(Duration::from_millis(10));
         condition()

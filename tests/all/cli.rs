@@ -2,11 +2,9 @@
 
 #![cfg(feature = "cli")]
 
-mod common;
-
 use std::process::Stdio;
 
-use common::Scratch;
+use crate::common::Scratch;
 
 const SMALL: &str = "--set run.chains=32 --set run.draws=4000 --no-report";
 const POINTS: &str = "x,y\n1.5,2\n2.5,4\n2,9\n";

@@ -17,7 +17,7 @@ fn built_in(name: &str, changes: &[&str]) -> Experiment {
 }
 
 fn case(name: &str, changes: &[&str]) -> Experiment {
-    let path = format!("{}/tests/verdict/cases/{name}.toml", env!("CARGO_MANIFEST_DIR"));
+    let path = format!("{}/tests/all/verdict/cases/{name}.toml", env!("CARGO_MANIFEST_DIR"));
     experiment(Config::load(path).unwrap(), changes)
 }
 

@@ -1,7 +1,5 @@
 //! Driving the real binary from a scratch folder.
 
-#![allow(dead_code, reason = "each test file uses its own part")]
-
 use std::path::PathBuf;
 use std::process::Command;
 

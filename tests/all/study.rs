@@ -2,13 +2,11 @@
 
 #![cfg(feature = "cli")]
 
-mod common;
-
 use std::collections::HashMap;
 use std::fs;
 use std::process::Stdio;
 
-use common::Scratch;
+use crate::common::Scratch;
 
 const STUDY: &str = r#"[model]
 kind = "gaussian"
@@ -396,7 +394,7 @@ fn an_outside_sampler_is_checked_before_its_work_is_reused() {
         "model.kind = 'gaussian'\nrun = { chains = 3, draws = 20, burn_in = 2 }
          study = { replicates = 4, grid = { 'model.correlation' = [0, 0.5] } }",
     );
-    let sampler = include_str!("programs/uniform.awk");
+    let sampler = include_str!("../programs/uniform.awk");
     scratch.write("sampler.awk", sampler);
     let with = |out: &str| study(&scratch, &format!("--out {out} -- awk -f sampler.awk"));
     let plan = || scratch.run("study s.toml --out a --dry-run --json -- awk -f sampler.awk").exits(0).json();

@@ -6,7 +6,7 @@ use gibbsbench::formats::ReadOptions;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
-use crate::{cases, read_with};
+use super::{cases, read_with};
 
 /// Set `FUZZ_ROUNDS` for a longer search.
 fn fuzz_rounds() -> u64 {

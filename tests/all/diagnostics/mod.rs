@@ -3,9 +3,6 @@
 mod batches;
 #[cfg(feature = "cli")]
 mod command;
-#[cfg(feature = "cli")]
-#[path = "../common/mod.rs"]
-mod common;
 mod dependent;
 mod reference;
 mod tails;

@@ -2,11 +2,9 @@
 
 #![cfg(feature = "cli")]
 
-mod common;
-
 use std::fs;
 
-use common::Scratch;
+use crate::common::Scratch;
 use serde_json::json;
 
 const CONFIG: &str = "model = { kind = 'gaussian-mean', data = '../data/a.csv' }
@@ -201,7 +199,7 @@ fn what_cannot_be_reproduced_is_refused() {
 #[test]
 fn an_outside_program_is_run_only_from_the_command_line() {
     for command in ["run", "study"] {
-        let (scratch, sampler) = (Scratch::new(), include_str!("programs/uniform.awk"));
+        let (scratch, sampler) = (Scratch::new(), include_str!("../programs/uniform.awk"));
         scratch.write(
             "c.toml",
             "model.kind = 'gaussian'\nrun = { chains = 3, draws = 20 }\nstudy.replicates = 2",

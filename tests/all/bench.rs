@@ -2,11 +2,9 @@
 
 #![cfg(all(feature = "cli", unix))]
 
-mod common;
-
 use std::os::unix::fs::PermissionsExt;
 
-use common::Scratch;
+use crate::common::Scratch;
 use serde_json::{Value, json};
 
 /// Too small to be cut, and lenient enough to pass at that size.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use gibbsbench::formats::{Choice, ReadOptions, read_draws, write_draws};
 use gibbsbench::{Config, Diagnosis, Draws, Experiment};
 
-use crate::{EXTENSIONS, assert_refused, read, read_with, round_trip, shown};
+use super::{EXTENSIONS, assert_refused, read, read_with, round_trip, shown};
 
 fn choosing(chain: &str, draw: &str, weights: &str) -> ReadOptions {
     let choice = |text: &str| if text.is_empty() { Choice::Detect } else { text.parse().unwrap() };

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
-use crate::{EXTENSIONS, assert_refused, read, round_trip};
+use super::{EXTENSIONS, assert_refused, read, round_trip};
 
 proptest! {
     #![proptest_config(ProptestConfig {

@@ -1,0 +1,19 @@
+//! The tests that go through the public API or the command. They are one program, which links once.
+
+mod bench;
+mod cli;
+#[cfg(feature = "cli")]
+mod common;
+mod diagnostics;
+#[cfg(all(feature = "cli", unix))]
+mod folder;
+mod formats;
+mod models;
+mod program;
+mod report;
+mod reproduce;
+mod sampling;
+mod stored;
+mod study;
+mod theory;
+mod verdict;
