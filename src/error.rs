@@ -1,7 +1,8 @@
-//! The library's one error type.
+//! The library's one error type, and the remedies that its messages advise.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -53,6 +54,84 @@ impl Error {
 
     pub(crate) fn line(path: &Path, line: u64, cause: impl Display) -> Self {
         Self::File { path: path.into(), line: Some(line), cause: cause.to_string() }
+    }
+}
+
+/// What an error, a note or a reason advises the user to change.
+///
+/// It is displayed as the item of this library that does it, unless a front end has called
+/// [`Remedy::set_wording`]. The list is exhaustive so that a front end cannot overlook one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    /// Read only some variables.
+    Variables,
+    /// Cut chains to the shortest.
+    Trim,
+    /// Name the column of chains.
+    ChainColumn,
+    /// Name the column that counts the draws.
+    DrawColumn,
+    /// Name the column of weights.
+    Weights,
+    /// Claim that the draws are the config's sampler's.
+    SameSampler,
+    /// Limit a program's silence.
+    Timeout,
+    /// Change a key of the config.
+    Set,
+    /// Choose the result folder.
+    Folder,
+    /// Write to a folder that holds something else.
+    Force,
+    /// Work out the theory without the limits of a run.
+    Exact,
+    /// Give a bench more time.
+    Budget,
+}
+
+/// A front end's words for a remedy, and for the value to give it, if there is one.
+type Wording = fn(Remedy, Option<&str>) -> String;
+
+static WORDING: OnceLock<Wording> = OnceLock::new();
+
+impl Remedy {
+    /// Has every later message name remedies as this program's users know them. Only the first call counts.
+    ///
+    /// It holds for the process, since advice also goes into the notes of records and reports.
+    pub fn set_wording(wording: fn(Remedy, Option<&str>) -> String) {
+        let _ = WORDING.set(wording);
+    }
+
+    /// The words for giving it a value.
+    pub(crate) fn with(self, value: &str) -> String {
+        self.words(Some(value))
+    }
+
+    fn words(self, value: Option<&str>) -> String {
+        if let Some(wording) = WORDING.get() {
+            return wording(self, value);
+        }
+        let item = match self {
+            Self::Variables => "ReadOptions::variables",
+            Self::Trim => "ReadOptions::trim",
+            Self::ChainColumn => "ReadOptions::chain_column",
+            Self::DrawColumn => "ReadOptions::draw_column",
+            Self::Weights => "ReadOptions::weights",
+            Self::SameSampler => "same_sampler",
+            Self::Timeout => "Program::timeout",
+            Self::Set => "Config::set",
+            Self::Folder => "Folder::new",
+            Self::Force => "force",
+            Self::Exact => "Experiment::exact",
+            Self::Budget => "budget",
+        };
+        value.map_or_else(|| format!("`{item}`"), |value| format!("`{value}` to `{item}`"))
+    }
+}
+
+impl Display for Remedy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.words(None))
     }
 }
 

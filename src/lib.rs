@@ -50,7 +50,7 @@ mod verdict;
 pub use config::Config;
 pub use draws::Draws;
 pub use driver::{Program, Progress};
-pub use error::{Error, Result};
+pub use error::{Error, Remedy, Result};
 pub use experiment::{Diagnosis, Experiment, Run};
 pub use model::Posterior;
 pub use random::ChainRng;

@@ -17,7 +17,7 @@ mod study;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use gibbsbench::{Config, Result, Simd, Status, Workers, record};
+use gibbsbench::{Config, Remedy, Result, Simd, Status, Workers, record};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -63,6 +63,7 @@ enum Command {
 
 impl Arguments {
     pub fn execute(self) -> ExitCode {
+        Remedy::set_wording(flag);
         let status = Workers::new(self.threads, self.simd)
             .and_then(|workers| workers.install(|| self.command.execute()));
         ExitCode::from(match status {
@@ -75,6 +76,25 @@ impl Arguments {
             }
         })
     }
+}
+
+/// How a remedy is typed on the command line.
+fn flag(remedy: Remedy, value: Option<&str>) -> String {
+    let flag = match remedy {
+        Remedy::Variables => "--variables",
+        Remedy::Trim => "--trim",
+        Remedy::ChainColumn => "--chain-column",
+        Remedy::DrawColumn => "--draw-column",
+        Remedy::Weights => "--weights",
+        Remedy::SameSampler => "--same-sampler",
+        Remedy::Timeout => "--timeout",
+        Remedy::Set => "--set",
+        Remedy::Folder => "--out",
+        Remedy::Force => "--force",
+        Remedy::Exact => "`gibbsbench exact`",
+        Remedy::Budget => "--budget",
+    };
+    value.map_or_else(|| flag.to_owned(), |value| format!("{flag} {value}"))
 }
 
 impl Command {

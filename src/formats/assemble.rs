@@ -211,5 +211,8 @@ fn unused_weights(draws: &Draws) -> Option<String> {
         name => ["log_weights", "logweight", "logwt", "log_w"].contains(&name),
     };
     let (name, _) = draws.names().iter().zip(0..).find(is_likely)?;
-    Some(format!("Read `{name}` as a variable; if it weights the draws, pass --weights {name}."))
+    Some(format!(
+        "Read `{name}` as a variable; if it weights the draws, pass {}.",
+        crate::error::Remedy::Weights.with(name)
+    ))
 }
