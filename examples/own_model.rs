@@ -1,10 +1,24 @@
-//! A posterior of your own: its names and its CDF are enough for a verdict.
+//! A target of your own. Its density gets it the built-in samplers, and its CDF a verdict.
 
-use gibbsbench::{ChainRng, Config, Experiment, Posterior, Result};
+use gibbsbench::{ChainRng, Config, Experiment, Posterior, Result, Support, Target};
 use rand::RngExt;
 
 /// The exponential distribution with rate 1.
 struct Exponential;
+
+impl Target for Exponential {
+    fn supports(&self) -> Vec<Support> {
+        vec![Support::Positive]
+    }
+
+    fn log_density(&self, x: &[f64]) -> f64 {
+        -x[0]
+    }
+
+    fn posterior(&self) -> Option<&dyn Posterior> {
+        Some(self)
+    }
+}
 
 impl Posterior for Exponential {
     fn names(&self) -> Vec<String> {
@@ -30,9 +44,11 @@ fn sweep(x: &mut [f64], rng: &mut ChainRng) {
 }
 
 fn main() -> Result<()> {
-    let experiment = Experiment::with_posterior(Exponential, &Config::parse("run.draws = 2000")?)?;
-    let run = experiment.run_sampler(sweep)?;
-    run.assert_pass();
-    println!("{}", run.verdict());
+    let config = Config::parse("sampler.update = 'slice'\nrun.draws = 2000")?;
+    let experiment = Experiment::with_target(Exponential, &config)?;
+    for run in [experiment.run()?, experiment.run_sampler(sweep)?] {
+        run.assert_pass();
+        println!("{}", run.verdict());
+    }
     Ok(())
 }

@@ -35,7 +35,7 @@ pub enum Error {
     /// Any other input that cannot be used.
     #[error("{0}")]
     Input(String),
-    /// An outside program did not do its part.
+    /// A sampler or an outside program did not do its part.
     #[error("{0}")]
     Program(String),
     /// The job was stopped through a [`Cancel`](crate::Cancel).

@@ -18,11 +18,13 @@
 //! # Ok::<(), gibbsbench::Error>(())
 //! ```
 //!
-//! For R-hat and ESS alone, see [`diagnostics`]; to bring your own model, [`Posterior`].
+//! For R-hat and ESS alone, see [`diagnostics`]; to bring your own model, [`Target`]; for a sampler with
+//! a state of its own, [`Sampler`].
 //!
 //! With `default-features = false` there is no command line, report, JUnit XML or binary file format.
 
 pub mod bench;
+pub mod conditional;
 mod config;
 pub mod diagnostics;
 mod draws;
@@ -51,15 +53,15 @@ pub use config::Config;
 pub use draws::Draws;
 pub use driver::{Program, Progress};
 pub use error::{Error, Remedy, Result};
-pub use experiment::{Diagnosis, Experiment, Run};
-pub use model::Posterior;
+pub use experiment::{Diagnosis, DrawSource, Experiment, Run};
 pub use random::ChainRng;
-pub use sampler::Sampler;
+pub use sampler::{Chain, Failure, Sampler, Start, Step};
 #[doc(hidden)]
 pub use system::atomic::write_file;
 pub use system::cancel::Cancel;
 pub use system::interrupt::clean_up_and_exit;
 pub use system::workers::{Simd, Workers};
+pub use target::{Posterior, Space, Support, Target, Walk};
 pub use verdict::{Cause, Detectable, Status, Verdict};
 
 /// Runs the Rust in the manual as tests.

@@ -1,6 +1,6 @@
 //! Faulty samplers, which the verdict must catch.
 
-use gibbsbench::{Cause, ChainRng, Draws, Experiment, Run};
+use gibbsbench::{Cause, ChainRng, DrawSource, Draws, Experiment, Run};
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Beta, Binomial, StandardNormal};
 
@@ -219,7 +219,7 @@ pub const FAULTS: &[Fault] = &[
 
 impl Fault {
     pub fn experiment(&self) -> Experiment {
-        Experiment::parse(self.config).unwrap().same_sampler(self.same_sampler)
+        Experiment::parse(self.config).unwrap()
     }
 
     pub fn run(&self, experiment: &Experiment, seed: u64) -> Run {
@@ -235,6 +235,7 @@ impl Fault {
                 rows.extend((self.output)(&chain));
             }
         }
-        experiment.judge(Draws::from_rows(experiment.names().to_vec(), chains, &rows).unwrap()).unwrap()
+        let draws = Draws::from_rows(experiment.names().to_vec(), chains, &rows).unwrap();
+        experiment.run_with(&DrawSource::draws(draws).same_sampler(self.same_sampler)).unwrap()
     }
 }

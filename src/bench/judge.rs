@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Pace, Size};
-use super::timer::{Sampler, Timer, bounded};
+use super::timer::{Timer, bounded};
 use crate::config::BurnIn;
 use crate::error::{Error, Result};
-use crate::experiment::Experiment;
+use crate::experiment::{Claim, Experiment};
 use crate::record::{ExactVariable, Record, Variable};
 use crate::text::count;
 use crate::verdict::{Status, Verdict};
@@ -42,14 +42,14 @@ impl Timer {
     /// Judges the sampler on as much of the config as takes about `seconds`.
     pub fn judge(&self, seconds: f64) -> Result<Judged> {
         let run = &self.resolved.settings.run;
-        let is_declared = !matches!(self.sampler, Sampler::Outside { same_sampler: false, .. });
+        let is_declared = self.source.claim() != Claim::None;
         let has_theory = is_declared && self.resolved.names.len() <= MAX_EXACT;
         let experiment = Experiment::new(&self.config)?;
         let answers = has_theory.then(|| experiment.exact(1.0)).transpose()?;
         let given = if let BurnIn::Sweeps(sweeps) = run.burn_in { Some(sweeps) } else { None };
-        let burn_in = given.or(answers.as_ref().and_then(|answers| answers.burn_in));
+        let exact_burn_in = answers.as_ref().and_then(|answers| answers.burn_in);
         // The cut run's own burn-in would depend on the cut, and so on the sampler's speed.
-        let burn_in = experiment.burn_in(burn_in, is_declared)?.0;
+        let burn_in = experiment.burn_in(exact_burn_in, self.source.claim())?.0;
         let whole = Size { chains: run.chains, burn_in, draws: run.draws, thin: run.thin };
         // That of an unknown sampler shrinks with the cut.
         let size = Size { burn_in: if is_declared { burn_in } else { given.unwrap_or(0) }, ..whole };
@@ -137,12 +137,6 @@ impl Timer {
             run.retain(|key, _| key != "superchains" || size.chains == self.resolved.settings.run.chains);
         }
         let experiment = Experiment::new(&config)?.replicate(self.resolved.settings.seed);
-        let run = match &self.sampler {
-            Sampler::BuiltIn(_) => experiment.run(),
-            Sampler::Outside { program, same_sampler } => {
-                experiment.same_sampler(*same_sampler).run_program(program)
-            }
-        };
-        Ok(run?.record)
+        Ok(experiment.run_with(&self.source)?.record)
     }
 }

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::plan::{Pace, Plan, Realising, SLICE, SLICES, Size};
 use super::record::Repeat;
 use crate::config::{Config, Resolved};
-use crate::diagnostics::Layout;
-use crate::driver::{self, Keep, Kept, Pick, Program, Progress, Schedule};
+use crate::driver::{Program, Recorded, Recording};
 use crate::error::Result;
-use crate::sampler::Kernel;
+use crate::experiment::{DrawSource, Experiment};
+use crate::record::Source;
 use crate::target::Starts;
 
 /// The bounds on an autocorrelation time, which keep the speed of a broken sampler a number.
@@ -29,65 +29,51 @@ pub(super) struct Timed {
 pub(super) struct Timer {
     pub config: Config,
     pub resolved: Resolved,
-    pub sampler: Sampler,
+    pub experiment: Experiment,
+    pub source: DrawSource<'static>,
     /// Each variable's exact mean, or 0 if it has none.
     means: Vec<f64>,
 }
 
-pub(super) enum Sampler {
-    BuiltIn(Box<dyn Kernel>),
-    Outside { program: Program, same_sampler: bool },
-}
-
 impl Timer {
     pub fn built_in(config: &Config) -> Result<Self> {
-        let resolved = Resolved::new(config, None).map_err(|error| config.locate(error))?;
-        let kernel = crate::model::kernel(&resolved.model, &resolved.settings.sampler);
-        let sampler = Sampler::BuiltIn(kernel.map_err(|error| config.locate(error))?);
-        Ok(Self::new(config, resolved, sampler))
+        Self::new(config, DrawSource::default())
     }
 
     pub fn outside(config: &Config, program: &Program, same_sampler: bool) -> Result<Self> {
-        let sampler = Sampler::Outside { program: program.clone(), same_sampler };
-        Ok(Self::new(config, Resolved::new(config, None)?, sampler))
+        Self::new(config, DrawSource::program(program.clone()).same_sampler(same_sampler))
     }
 
-    fn new(config: &Config, resolved: Resolved, sampler: Sampler) -> Self {
-        let mean = |i| resolved.model.posterior().mean(i).filter(|mean| mean.is_finite()).unwrap_or(0.0);
-        let means = (0..resolved.names.len()).map(mean).collect();
-        Self { config: config.clone(), resolved, sampler, means }
+    fn new(config: &Config, source: DrawSource<'static>) -> Result<Self> {
+        let experiment = Experiment::new(config)?;
+        let mean = |i| experiment.posterior().mean(i).filter(|mean| mean.is_finite()).unwrap_or(0.0);
+        let means = (0..experiment.names().len()).map(mean).collect();
+        Ok(Self {
+            config: config.clone(),
+            resolved: experiment.resolved().clone(),
+            experiment,
+            source,
+            means,
+        })
     }
 
     fn is_program(&self) -> bool {
-        matches!(self.sampler, Sampler::Outside { .. })
+        matches!(self.source.describe(), Source::Program { .. })
     }
 
     /// Samples without judging, and returns the seconds too.
-    fn sample(&self, size: Size, seed: u64, store: bool) -> Result<(f64, Kept)> {
-        let (Size { chains, burn_in, draws, thin }, run) = (size, &self.resolved.settings.run);
-        let (names, posterior) = (self.resolved.names.clone(), self.resolved.model.posterior());
-        let starts = Starts { posterior, init: &run.init, superchains: None, seed };
-        let schedule = Schedule { starts, burn_in, thin, progress: &Progress::default() };
-        let stored = if store { Pick { chains, draws, stride: 1 } } else { Pick::default() };
-        let keep = Keep {
-            // Sums about the exact mean keep the digits of a narrow posterior far from 0.
-            centre: self.means.clone(),
-            names,
-            layout: Layout::new(chains, draws, 0),
-            picks: [stored, Pick::default(), Pick::default()],
-        };
+    fn sample(&self, size: Size, seed: u64, store: bool) -> Result<(f64, Recorded)> {
+        let Size { chains, burn_in, draws, thin } = size;
+        let starts = Starts { superchains: None, seed, ..self.experiment.starts() };
+        // Sums about the exact mean keep the digits of a narrow posterior far from 0.
+        let recording = Recording::plain(self.experiment.names(), self.means.clone(), (chains, draws), store);
         let clock = Instant::now();
-        let kept = match &self.sampler {
-            Sampler::BuiltIn(kernel) => driver::sample(&**kernel, &schedule, keep),
-            Sampler::Outside { program, .. } => {
-                program.sample(&self.resolved.model_with_data(), &schedule, keep)?
-            }
-        };
-        Ok((clock.elapsed().as_secs_f64(), kept))
+        let recorded = self.experiment.draw(&self.source, starts, (burn_in, thin), recording)?;
+        Ok((clock.elapsed().as_secs_f64(), recorded))
     }
 
     /// A program's start-up is the time that it takes for one sweep, since it may print nothing until its end.
-    fn time(&self, size: Size, seed: u64) -> Result<(Repeat, Kept)> {
+    fn time(&self, size: Size, seed: u64) -> Result<(Repeat, Recorded)> {
         let startup_seconds = match self.is_program() {
             true => self.sample(Size { burn_in: 0, draws: 1, thin: 1, ..size }, seed, false)?.0,
             false => 0.0,
@@ -118,8 +104,8 @@ impl Timer {
     }
 
     /// A batch's mean has a squared error of the variance times the autocorrelation time over its length.
-    fn realise(&self, kept: &Kept, Realising { size, batch, .. }: Realising, variable: usize) -> f64 {
-        let sd = self.resolved.model.posterior().sd(variable).unwrap_or(f64::NAN);
+    fn realise(&self, kept: &Recorded, Realising { size, batch, .. }: Realising, variable: usize) -> f64 {
+        let sd = self.experiment.posterior().sd(variable).unwrap_or(f64::NAN);
         let per_chain = kept.running.finest().min(1 << (size.draws / batch).ilog2());
         let batches = kept.running.batches(variable, per_chain);
         let times = batches.map(|sums| sums.count * (sums.mean() / sd).powi(2));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use gibbsbench::diagnostics::Options;
 use gibbsbench::folder::Folder;
-use gibbsbench::{Diagnosis, Error, Experiment, Result, Status};
+use gibbsbench::{Diagnosis, DrawSource, Error, Experiment, Result, Status};
 
 use super::options::{Display, Overrides};
 use super::output::Output;
@@ -56,9 +56,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<Status> {
         let experiment = match &self.against {
-            Some(path) => Some(
-                Experiment::new(&self.overrides.load(path)?.set("run={}")?)?.same_sampler(self.same_sampler),
-            ),
+            Some(path) => Some(Experiment::new(&self.overrides.load(path)?.set("run={}")?)?),
             None if self.overrides.set.is_empty() => None,
             None => {
                 return Err(Error::Input("--set changes the config of --against, and there is none".into()));
@@ -85,7 +83,8 @@ impl Arguments {
             multivariate: details,
             against: experiment.as_ref(),
         };
-        let run = diagnosis.of_files(&self.files)?;
+        let run =
+            diagnosis.of(&DrawSource::files(&self.files, &diagnosis.read)?.same_sampler(self.same_sampler))?;
         let printed = print::record(&run.record, &self.display);
         self.output.write(&run, experiment.as_ref(), folder, self.strict)?;
         printed.map(|()| run.record.status(self.strict))

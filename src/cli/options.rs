@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use clap::Args;
-use gibbsbench::{Config, Program, Result};
+use gibbsbench::{Config, DrawSource, Program, Result};
 
 #[derive(Args)]
 pub struct Overrides {
@@ -39,6 +39,11 @@ pub struct Outside {
 }
 
 impl Outside {
+    /// The program with its claim, or else the config's sampler.
+    pub fn source(&self) -> DrawSource<'static> {
+        self.program().map(DrawSource::program).unwrap_or_default().same_sampler(self.same_sampler)
+    }
+
     pub fn program(&self) -> Option<Program> {
         (!self.command.is_empty()).then(|| Program::new(&self.command).timeout(self.timeout))
     }

@@ -34,8 +34,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<Status> {
         let config = self.overrides.load(&self.config)?;
-        let experiment =
-            Experiment::new(&config)?.same_sampler(self.outside.same_sampler).detailed(self.display.details);
+        let experiment = Experiment::new(&config)?.detailed(self.display.details);
         if self.output.save_draws.is_some() && !experiment.stores_draws() {
             return Err(Error::Input(
                 "--save-draws needs stored draws, and this config has store = false".into(),
@@ -56,11 +55,7 @@ impl Arguments {
         };
         self.output.check(&inputs)?;
 
-        let sample = || {
-            self.outside
-                .program()
-                .map_or_else(|| experiment.run(), |program| experiment.run_program(&program))
-        };
+        let sample = || experiment.run_with(&self.outside.source());
         let run = progress::watch("sweeps", || experiment.progress().sweeps(), sample)?;
         let printed = print::record(&run.record, &self.display);
         let folder =

@@ -18,9 +18,9 @@ pub(crate) use source::{Origin, toml_key};
 pub(crate) use study::StudySettings;
 
 use crate::error::{Error, Result, ensure, suggestion};
-use crate::model::keys;
-use crate::model::{DataFile, Inputs, MODELS, Model, Values};
+use crate::model::{DataFile, Inputs, MODELS, Values, keys};
 use crate::sampler::SamplerSettings;
+use crate::target::{MAX_VARIABLES, Target};
 use crate::verdict::VerdictSettings;
 
 /// A gibbsbench config.
@@ -54,15 +54,15 @@ fn default_seed() -> u64 {
 #[derive(Clone)]
 pub(crate) struct Resolved {
     pub settings: Settings,
-    pub model: Arc<dyn Model>,
+    pub target: Arc<dyn Target>,
     pub names: Vec<String>,
     pub files: Arc<[DataFile]>,
     pub values: Arc<Values>,
 }
 
 impl Resolved {
-    /// With `own`, that is the model, and the config must have none. Errors name keys, not lines.
-    pub fn new(config: &Config, own: Option<Arc<dyn Model>>) -> Result<Self> {
+    /// With `own`, that is the target, and the config must have none. Errors name keys, not lines.
+    pub fn new(config: &Config, own: Option<Arc<dyn Target>>) -> Result<Self> {
         config
             .table
             .iter()
@@ -74,15 +74,21 @@ impl Resolved {
         ensure!(
             own.is_none() || settings.model.is_empty(),
             "model",
-            "cannot be given beside a posterior of your own"
+            "cannot be given beside a target of your own"
         );
-        let model = own.map_or_else(|| build_model(&mut settings.model, &mut inputs), Ok)?;
-        let names = model.posterior().names();
-        ensure!(!names.is_empty(), "model", "has no variables");
+        let target = own.map_or_else(|| build_model(&mut settings.model, &mut inputs), Ok)?;
+        let names = target.names();
+        let (count, covered) = (names.len(), target.space().variables());
+        ensure!(
+            (1..=MAX_VARIABLES).contains(&count),
+            "model",
+            "has {count} variables, not 1 to {MAX_VARIABLES}"
+        );
+        ensure!(covered == count, "model", "has {count} names, but its supports cover {covered} variables");
         settings.sampler.validate(names.len())?;
-        settings.run.validate(&*model, names.len())?;
+        settings.run.validate(&*target, names.len())?;
         let (files, values) = inputs.finish();
-        Ok(Self { settings, model, names, files: files.into(), values: values.into() })
+        Ok(Self { settings, target, names, files: files.into(), values: values.into() })
     }
 
     /// The `[model]` table with its data in place of any paths, as an outside program gets it.
@@ -100,7 +106,7 @@ impl Resolved {
 }
 
 /// Builds the model that `table` describes, and fills in the table's defaults.
-fn build_model(table: &mut Table, inputs: &mut Inputs) -> Result<Arc<dyn Model>> {
+fn build_model(table: &mut Table, inputs: &mut Inputs) -> Result<Arc<dyn Target>> {
     let kinds = || MODELS.iter().map(|entry| entry.kind);
     let listed = kinds().collect::<Vec<_>>().join(", ");
     let Some(Value::String(kind)) = table.remove("kind") else {

@@ -4,9 +4,10 @@ use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 
 use super::Config;
+use crate::conditional::Update;
 use crate::model::MODELS;
 use crate::random::Dice;
-use crate::sampler::{Kind, Scan, Update};
+use crate::sampler::{Kind, Scan, kernel};
 use crate::target::Drawn;
 
 impl Config {
@@ -30,7 +31,7 @@ impl Config {
             loop {
                 let sampler = random_sampler(dice, resolved.names.len());
                 let suits = serde_json::from_value(sampler.clone())
-                    .is_ok_and(|sampler| crate::model::kernel(&resolved.model, &sampler).is_ok());
+                    .is_ok_and(|sampler| kernel(&resolved.target, &sampler).is_ok());
                 if let Some(config) = with(sampler, &run).filter(|_| suits) {
                     return config;
                 }

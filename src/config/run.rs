@@ -1,11 +1,12 @@
 //! The `[run]` table.
 
+use std::cmp::Ordering;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
-use crate::model::Model;
-use crate::target::{Drawn, Init};
+use crate::target::{Drawn, Init, Target};
 use crate::theory::Shape;
 
 const MAX_CHAINS: usize = 100_000_000;
@@ -74,7 +75,7 @@ impl Default for RunSettings {
 
 impl RunSettings {
     /// Checks the settings and fills in the lags.
-    pub fn validate(&mut self, model: &dyn Model, variables: usize) -> Result<()> {
+    pub fn validate(&mut self, target: &dyn Target, variables: usize) -> Result<()> {
         let Self { chains, draws, thin, .. } = *self;
         ensure!(
             (1..=MAX_CHAINS).contains(&chains),
@@ -119,6 +120,12 @@ impl RunSettings {
                 points.iter().enumerate().map(|(k, point)| (format!("run.init.{k}"), point)).collect()
             }
         };
+        let (space, is_stationary) = (target.space(), self.init == Init::Drawn(Drawn::Stationary));
+        ensure!(
+            !is_stationary || target.posterior().is_some(),
+            "run.init",
+            "needs an exact posterior to draw from"
+        );
         for (key, point) in points {
             ensure!(
                 point.len() == variables,
@@ -126,13 +133,12 @@ impl RunSettings {
                 "a start has {} values, but the model has {variables} variables",
                 point.len()
             );
-            let is_whole = |i: usize| !model.posterior().is_discrete(i) || point[i].fract() == 0.0;
-            ensure!((0..variables).all(is_whole), key, "a discrete variable must start at a whole number");
             // Beyond this, the exact burn-in would need powers of a sweep that are too small to keep.
             ensure!(
-                model.log_density(point) > -1e50,
+                space.contains(point)
+                    && target.log_density(point).partial_cmp(&-1e50).is_none_or(Ordering::is_gt),
                 key,
-                "this start is outside the posterior's support, or over 1e25 sds away"
+                "this start is outside the posterior's support (a discrete variable must be a whole number), or over 1e25 sds away"
             );
         }
         Ok(())

@@ -1,10 +1,12 @@
 //! The only sampling loop: threads, burn-in and thinning.
 
+mod accumulator;
 mod digest;
 mod program;
 mod progress;
 mod sink;
-mod tally;
+
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -12,16 +14,22 @@ pub(crate) use digest::digest;
 pub use program::Program;
 pub use progress::Progress;
 use progress::Reporter;
-pub(crate) use sink::{Keep, Kept, Pick};
+pub(crate) use sink::{Recorded, Recording, Subsample};
 use sink::{Recorder, Share, Sink};
 
+use crate::conditional::{Effort, add_effort};
 use crate::draws::Draws;
+use crate::error::{Error, Result};
 use crate::numeric::aligned::Aligned;
-use crate::sampler::{Effort, Kernel, add_effort};
-use crate::target::Starts;
+use crate::sampler::{Failure, Kernel, Launch};
+use crate::system::cancel::checkpoint;
+use crate::target::{Starts, Target};
 
 /// Values per block: enough to pay for a call, and few enough to stay in cache.
 const BLOCK: usize = 16_384;
+
+/// The most sweeps in a block of several draws, so that a heavily thinned run still reports and stops soon.
+const LONGEST_BLOCK: usize = 1 << 16;
 
 /// Sweeps of the burn-in between reports of progress.
 const BURN_IN_PIECE: usize = 1024;
@@ -29,6 +37,9 @@ const BURN_IN_PIECE: usize = 1024;
 /// How to run the chains.
 #[derive(Clone, Copy)]
 pub(crate) struct Schedule<'a> {
+    pub target: &'a Arc<dyn Target>,
+    /// The `[model]` table with its data, for a sampler that is not built in.
+    pub model: &'a serde_json::Value,
     pub starts: Starts<'a>,
     pub burn_in: usize,
     pub thin: usize,
@@ -43,19 +54,19 @@ impl Schedule<'_> {
 }
 
 /// Runs the chains on all threads.
-pub(crate) fn sample(kernel: &dyn Kernel, schedule: &Schedule, keep: Keep) -> Kept {
-    let chains = keep.layout.chains;
-    let sweeps = (chains as u64).saturating_mul(schedule.sweeps(keep.layout.draws) as u64);
+pub(crate) fn sample(kernel: &dyn Kernel, schedule: &Schedule, recording: Recording) -> Result<Recorded> {
+    let chains = recording.layout.chains;
+    let sweeps = (chains as u64).saturating_mul(schedule.sweeps(recording.layout.draws) as u64);
     schedule.progress.start(sweeps);
-    let is_tiny = kernel.max_lanes() > 1 && sweeps.saturating_mul(keep.names.len() as u64) < 50_000;
+    let is_tiny = kernel.max_lanes() > 1 && sweeps.saturating_mul(recording.names.len() as u64) < 50_000;
     let threads = if is_tiny { 1 } else { rayon::current_num_threads() };
     let lanes = choose_lanes(chains, threads, kernel.max_lanes());
-    let mut sink = Sink::new(keep);
+    let mut sink = Sink::new(recording);
     let shares = sink.shares(lanes * chains.div_ceil(lanes * threads * 32));
     let efforts =
         shares.into_par_iter().with_max_len(1).map(|share| sample_share(kernel, schedule, lanes, share));
-    let effort = efforts.reduce(Vec::new, add_effort);
-    sink.finish(effort)
+    let effort = efforts.try_reduce(Vec::new, |total, more| Ok(add_effort(total, more)))?;
+    Ok(sink.finish(effort))
 }
 
 /// The lanes that finish soonest, if a group costs about three lanes more than it has.
@@ -69,13 +80,14 @@ fn sample_share(
     schedule: &Schedule,
     most_lanes: usize,
     mut share: Share,
-) -> Vec<Effort> {
-    let (variables, draws) = (share.keep.names.len(), share.keep.layout.draws);
-    let block_rows = block_rows(variables * most_lanes, draws);
+) -> Result<Vec<Effort>> {
+    let (variables, draws) = (share.recording.names.len(), share.recording.layout.draws);
+    let block_rows = block_rows(variables * most_lanes, draws).min(LONGEST_BLOCK.div_ceil(schedule.thin));
     let mut block = Aligned::zeros(block_rows * variables * most_lanes);
     let mut start = vec![0.0; variables];
     let mut reporter = Reporter::new(schedule.progress);
     let mut effort = Vec::new();
+    let launch = Launch { seed: schedule.starts.seed, target: schedule.target, model: schedule.model };
     for first in share.chains.clone().step_by(most_lanes) {
         let chains = most_lanes.min(share.chains.end - first);
         let lanes = chains.next_power_of_two();
@@ -84,32 +96,36 @@ fn sample_share(
             schedule.starts.fill(first + lane, &mut start);
             block[lane..].iter_mut().step_by(lanes).zip(&start).for_each(|(slot, value)| *slot = *value);
         }
-        let mut group = kernel.start(schedule.starts.seed, first, lanes, &block[..width]);
+        let failed =
+            |cause: Failure| Error::Program(format!("the sampler failed in chain {}: {cause}", first + 1));
+        let mut group = kernel.start(launch, first, &block[..width]).map_err(failed)?;
         for sweeps in pieces(schedule.burn_in, BURN_IN_PIECE) {
-            group.burn_in(sweeps);
+            checkpoint();
+            group.burn_in(sweeps).map_err(failed)?;
             reporter.add(chains * sweeps);
         }
-        let mut recorder = Recorder::new(share.keep, first, lanes);
+        let mut recorder = Recorder::new(share.recording, first, lanes);
         for rows in pieces(draws, block_rows) {
-            group.sample(schedule.thin, &mut block[..rows * width]);
+            checkpoint();
+            group.sample(schedule.thin, &mut block[..rows * width]).map_err(failed)?;
             recorder.record(&mut share, &block[..rows * width]);
             reporter.add(chains * rows * schedule.thin);
         }
         effort = add_effort(effort, group.effort());
     }
-    effort
+    Ok(effort)
 }
 
 /// Passes the variables at `places`, of draws that were made elsewhere, through the same sums and picks.
-pub(crate) fn replay(draws: &Draws, places: &[usize], keep: Keep) -> Kept {
+pub(crate) fn replay(draws: &Draws, places: &[usize], recording: Recording) -> Recorded {
     let variables = places.len();
     let block_rows = block_rows(variables, draws.draws());
-    let mut sink = Sink::new(keep);
+    let mut sink = Sink::new(recording);
     sink.shares(draws.chains().div_ceil(32 * rayon::current_num_threads())).into_par_iter().for_each(
         |mut share| {
             let mut block = vec![0.0; block_rows * variables];
             for chain in share.chains.clone() {
-                let mut recorder = Recorder::new(share.keep, chain, 1);
+                let mut recorder = Recorder::new(share.recording, chain, 1);
                 for (index, rows) in pieces(draws.draws(), block_rows).enumerate() {
                     for (variable, &place) in places.iter().enumerate() {
                         let values = &draws.chain(place, chain)[index * block_rows..][..rows];

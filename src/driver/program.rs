@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::progress::Reporter;
 use super::sink::{Recorder, Share, Sink};
-use super::{BLOCK, Keep, Kept, Schedule};
+use super::{BLOCK, Recorded, Recording, Schedule};
 use crate::error::{Error, Result};
 use crate::random::{Purpose, stream};
 use crate::system::process::Process;
@@ -49,13 +49,15 @@ impl Program {
         numbers as f64 * (size_of::<serde_json::Value>() + 48 * rayon::current_num_threads()) as f64
     }
 
-    /// Runs the chains. `model` is the `[model]` table with its data.
-    pub(crate) fn sample(&self, model: &serde_json::Value, schedule: &Schedule, keep: Keep) -> Result<Kept> {
-        let (chains, ensemble) = (keep.layout.chains, keep.layout.ensemble);
-        schedule.progress.start((chains as u64).saturating_mul(schedule.sweeps(keep.layout.draws) as u64));
-        let (mut sink, failed) = (Sink::new(keep), AtomicBool::new(false));
+    /// Runs the chains.
+    pub(crate) fn sample(&self, schedule: &Schedule, recording: Recording) -> Result<Recorded> {
+        let (chains, ensemble) = (recording.layout.chains, recording.layout.ensemble);
+        schedule
+            .progress
+            .start((chains as u64).saturating_mul(schedule.sweeps(recording.layout.draws) as u64));
+        let (mut sink, failed) = (Sink::new(recording), AtomicBool::new(false));
         let shares = sink.shares(chains.div_ceil(rayon::current_num_threads()).next_multiple_of(ensemble));
-        let outcome = |share| self.sample_share(model, schedule, share, &failed);
+        let outcome = |share| self.sample_share(schedule, share, &failed);
         let mut openings = Vec::new();
         for outcome in shares.into_par_iter().with_max_len(1).map(outcome).collect::<Vec<_>>() {
             match outcome {
@@ -65,12 +67,11 @@ impl Program {
                 Err(None) => {}
             }
         }
-        Ok(Kept { openings, ..sink.finish(Vec::new()) })
+        Ok(Recorded { openings, ..sink.finish(Vec::new()) })
     }
 
     fn sample_share(
         &self,
-        model: &serde_json::Value,
         schedule: &Schedule,
         mut share: Share,
         failed: &AtomicBool,
@@ -80,7 +81,7 @@ impl Program {
             |text: String| Error::Program(format!("the sampler `{}` {text}", self.words().join(" ")));
         let mut command = Command::new(self.command.first().cloned().unwrap_or_default());
         command.args(self.command.iter().skip(1));
-        let mut process = Process::start(command, job(model, schedule, &share), self.timeout, failed)
+        let mut process = Process::start(command, job(schedule, &share), self.timeout, failed)
             .map_err(|error| is_first().then(|| complain(format!("cannot be started: {error}"))))?;
 
         let fault = match read_draws(&mut process, schedule, &mut share)
@@ -99,17 +100,18 @@ impl Program {
 }
 
 /// The JSON object that a program reads.
-fn job(model: &serde_json::Value, schedule: &Schedule, share: &Share) -> Vec<u8> {
-    let (names, offset) = (&share.keep.names, stream(schedule.starts.seed, 0, Purpose::Program).next_u32());
+fn job(schedule: &Schedule, share: &Share) -> Vec<u8> {
+    let (names, offset) =
+        (&share.recording.names, stream(schedule.starts.seed, 0, Purpose::Program).next_u32());
     let chain = |chain: usize| {
         let mut start = vec![0.0; names.len()];
         schedule.starts.fill(chain, &mut start);
         json!({ "id": chain + 1, "seed": scramble(offset.wrapping_add(chain as u32)), "start": start })
     };
     let chains: Vec<_> = share.chains.clone().map(chain).collect();
-    let sweeps = schedule.sweeps(share.keep.layout.draws);
+    let sweeps = schedule.sweeps(share.recording.layout.draws);
     let (names, chains) = (json!(names), json!(chains));
-    let ensemble = share.keep.layout.ensemble;
+    let (model, ensemble) = (schedule.model, share.recording.layout.ensemble);
     let job = format_args!(
         r#"{{"model":{model},"variables":{names},"sweeps":{sweeps},"ensemble":{ensemble},"chains":{chains}}}"#
     );
@@ -149,8 +151,9 @@ fn read_draws(
     schedule: &Schedule,
     share: &mut Share,
 ) -> Result<Vec<Vec<f64>>, String> {
-    let (keep, ids) = (share.keep, share.chains.start + 1..share.chains.end + 1);
-    let (wanted, block) = (schedule.sweeps(keep.layout.draws), (BLOCK / ids.len()).max(8 * keep.names.len()));
+    let (recording, ids) = (share.recording, share.chains.start + 1..share.chains.end + 1);
+    let (wanted, block) =
+        (schedule.sweeps(recording.layout.draws), (BLOCK / ids.len()).max(8 * recording.names.len()));
     let mut reader = csv::ReaderBuilder::new()
         .comment(Some(b'#'))
         .flexible(true)
@@ -158,7 +161,7 @@ fn read_draws(
         .from_reader(process);
     let header = reader.byte_headers().map_err(|error| error.to_string())?.clone();
     let expected: Vec<&str> =
-        ["chain", "draw"].into_iter().chain(keep.names.iter().map(String::as_str)).collect();
+        ["chain", "draw"].into_iter().chain(recording.names.iter().map(String::as_str)).collect();
     let find = |name: &&str| {
         header.iter().position(|cell| cell.trim_ascii().eq_ignore_ascii_case(name.as_bytes())).ok_or_else(
             || match header.is_empty() {
@@ -174,7 +177,7 @@ fn read_draws(
     let columns = expected.iter().map(find).collect::<Result<Vec<_>, _>>()?;
 
     let arriving = |chain| Arriving {
-        recorder: Recorder::new(keep, chain, 1),
+        recorder: Recorder::new(recording, chain, 1),
         opening: Vec::new(),
         kept: Vec::new(),
         sweeps: 0,

@@ -2,22 +2,22 @@
 
 use std::ops::Range;
 
+use super::accumulator::Accumulator;
 use super::digest;
-use super::tally::Tally;
+use crate::conditional::Effort;
 use crate::diagnostics::{Layout, Running};
 use crate::draws::Draws;
 use crate::random::mix;
-use crate::sampler::Effort;
 
 /// One draw from each stretch of `stride`, in the first chains: `draws` of them from each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Pick {
+pub(crate) struct Subsample {
     pub chains: usize,
     pub draws: usize,
     pub stride: usize,
 }
 
-impl Pick {
+impl Subsample {
     /// How many of the last picks are of the same draws in every chain, so that chains can be compared.
     pub fn abreast(&self) -> usize {
         if self.stride == 1 { self.draws } else { (self.draws / 2).clamp(2, 256).min(self.draws) }
@@ -33,27 +33,35 @@ impl Pick {
 }
 
 /// What to keep of a run's draws.
-pub(crate) struct Keep {
+pub(crate) struct Recording {
     pub names: Vec<String>,
     /// A typical value of each variable, about which its sums are taken.
     pub centre: Vec<f64>,
     pub layout: Layout,
     /// The stored draws, the verdict's subset, and the transition test's window. Any may be empty.
     /// The stored draws then stand for the subset.
-    pub picks: [Pick; 3],
+    pub subsamples: [Subsample; 3],
 }
 
-impl Keep {
+impl Recording {
+    /// The sums of so many chains and draws and, if they are to be stored, the draws; nothing for a verdict.
+    pub fn plain(names: &[String], centre: Vec<f64>, (chains, draws): (usize, usize), store: bool) -> Self {
+        let stored = Subsample { chains: if store { chains } else { 0 }, draws, stride: 1 };
+        let subsamples = [stored, Subsample::default(), Subsample::default()];
+        Self { names: names.to_vec(), centre, layout: Layout::new(chains, draws, 0), subsamples }
+    }
+
     /// The memory that this takes.
     pub fn bytes(&self) -> f64 {
-        let picked: f64 = self.picks.iter().map(|pick| pick.chains as f64 * pick.draws as f64).sum();
+        let picked: f64 =
+            self.subsamples.iter().map(|subsample| subsample.chains as f64 * subsample.draws as f64).sum();
         let cells = self.layout.chains as f64 * (self.layout.cell_len() + 1) as f64;
         8.0 * self.names.len() as f64 * (picked + cells)
     }
 }
 
 /// What was kept.
-pub(crate) struct Kept {
+pub(crate) struct Recorded {
     pub running: Running,
     pub stored: Option<Draws>,
     pub subset: Option<Draws>,
@@ -66,7 +74,7 @@ pub(crate) struct Kept {
 }
 
 pub(super) struct Sink {
-    keep: Keep,
+    recording: Recording,
     picked: [Vec<f64>; 3],
     cells: Vec<f64>,
     checksums: Vec<u64>,
@@ -74,7 +82,7 @@ pub(super) struct Sink {
 
 /// The part of a sink that belongs to some consecutive chains.
 pub(super) struct Share<'a> {
-    pub keep: &'a Keep,
+    pub recording: &'a Recording,
     pub chains: Range<usize>,
     /// For each pick and variable, the draws of these chains.
     picked: [Vec<&'a mut [f64]>; 3],
@@ -83,43 +91,45 @@ pub(super) struct Share<'a> {
 }
 
 impl Sink {
-    pub fn new(keep: Keep) -> Self {
-        let (variables, chains) = (keep.names.len(), keep.layout.chains);
+    pub fn new(recording: Recording) -> Self {
+        let (variables, chains) = (recording.names.len(), recording.layout.chains);
         Self {
-            picked: keep.picks.map(|pick| vec![0.0; variables * pick.chains * pick.draws]),
-            cells: vec![0.0; chains * variables * keep.layout.cell_len()],
+            picked: recording
+                .subsamples
+                .map(|subsample| vec![0.0; variables * subsample.chains * subsample.draws]),
+            cells: vec![0.0; chains * variables * recording.layout.cell_len()],
             checksums: vec![0; chains],
-            keep,
+            recording,
         }
     }
 
     /// Divides the sink into shares of `size` chains.
     pub fn shares(&mut self, size: usize) -> Vec<Share<'_>> {
-        let keep = &self.keep;
-        let cells = self.cells.chunks_mut(size * keep.names.len() * keep.layout.cell_len());
+        let recording = &self.recording;
+        let cells = self.cells.chunks_mut(size * recording.names.len() * recording.layout.cell_len());
         let mut shares: Vec<_> = (cells.zip(self.checksums.chunks_mut(size)).enumerate())
             .map(|(index, (cells, checksums))| {
                 let chains = index * size..index * size + checksums.len();
-                Share { keep, chains, picked: Default::default(), cells, checksums }
+                Share { recording, chains, picked: Default::default(), cells, checksums }
             })
             .collect();
-        for (p, (values, pick)) in self.picked.iter_mut().zip(keep.picks).enumerate() {
-            for variable in values.chunks_mut((pick.chains * pick.draws).max(1)) {
+        for (p, (values, subsample)) in self.picked.iter_mut().zip(recording.subsamples).enumerate() {
+            for variable in values.chunks_mut((subsample.chains * subsample.draws).max(1)) {
                 shares
                     .iter_mut()
-                    .zip(variable.chunks_mut(size * pick.draws))
+                    .zip(variable.chunks_mut(size * subsample.draws))
                     .for_each(|(share, part)| share.picked[p].push(part));
             }
         }
         shares
     }
 
-    pub fn finish(self, effort: Vec<Effort>) -> Kept {
-        let Keep { names, centre, layout, picks } = self.keep;
-        let mut chains = picks.iter().map(|pick| pick.chains);
+    pub fn finish(self, effort: Vec<Effort>) -> Recorded {
+        let Recording { names, centre, layout, subsamples } = self.recording;
+        let mut chains = subsamples.iter().map(|subsample| subsample.chains);
         let [stored, subset, window] =
             self.picked.map(|values| Draws::new(names.clone(), chains.next()?, values).ok());
-        Kept {
+        Recorded {
             subset: subset.or_else(|| stored.clone()),
             stored,
             window,
@@ -135,52 +145,67 @@ impl Sink {
 pub(super) struct Recorder {
     first: usize,
     lanes: usize,
-    tally: Tally,
+    accumulator: Accumulator,
     seen: usize,
     segment: usize,
 }
 
 impl Recorder {
-    pub fn new(keep: &Keep, first: usize, lanes: usize) -> Self {
-        Self { first, lanes, tally: Tally::new(&keep.centre, lanes, &keep.layout), seen: 0, segment: 0 }
+    pub fn new(recording: &Recording, first: usize, lanes: usize) -> Self {
+        Self {
+            first,
+            lanes,
+            accumulator: Accumulator::new(&recording.centre, lanes, &recording.layout),
+            seen: 0,
+            segment: 0,
+        }
     }
 
     /// Takes the next draws, ordered by draw, then variable, then lane.
     pub fn record(&mut self, share: &mut Share, mut rows: &[f64]) {
-        let (layout, width) = (&share.keep.layout, share.keep.names.len() * self.lanes);
+        let (layout, width) = (&share.recording.layout, share.recording.names.len() * self.lanes);
         self.pick(share, rows, width);
         for (lag, row) in (self.seen + 1..=layout.lags).zip(rows.chunks_exact(width)) {
-            self.for_each_cell(share, |tally, column, cell, _| {
-                cell[layout.lag(lag) + 1] = tally.centred(column, row[column])
+            self.for_each_cell(share, |accumulator, column, cell, _| {
+                cell[layout.lag(lag) + 1] = accumulator.centred(column, row[column])
             });
         }
         while !rows.is_empty() {
             let (segment, end) = (self.segment, layout.ends[self.segment]);
             let count = (end - self.seen).min(rows.len() / width);
-            self.tally.add(&rows[..count * width]);
+            self.accumulator.add(&rows[..count * width]);
             rows = &rows[count * width..];
             self.seen += count;
             if self.seen == end {
-                self.for_each_cell(share, |tally, column, cell, _| tally.end_segment(column, segment, cell));
+                self.for_each_cell(share, |accumulator, column, cell, _| {
+                    accumulator.end_segment(column, segment, cell)
+                });
                 self.segment += 1;
             }
         }
         if self.seen == layout.draws {
-            self.for_each_cell(share, |tally, column, cell, checksum| {
-                *checksum = digest::add_variable(*checksum, tally.end_chain(column, layout, cell));
+            self.for_each_cell(share, |accumulator, column, cell, checksum| {
+                *checksum = digest::add_variable(*checksum, accumulator.end_chain(column, layout, cell));
             });
         }
     }
 
     fn pick(&self, share: &mut Share, rows: &[f64], width: usize) {
         let (block, before) = (self.seen..self.seen + rows.len() / width, self.first - share.chains.start);
-        for (pick, variables) in share.keep.picks.iter().zip(&mut share.picked) {
-            let lanes = 0..self.lanes.min(pick.chains.min(share.chains.end).saturating_sub(self.first));
+        for (subsample, variables) in share
+            .recording
+            .subsamples
+            .iter()
+            .zip(&mut share.picked)
+            .filter(|(subsample, _)| subsample.chains > 0)
+        {
+            let lanes = 0..self.lanes.min(subsample.chains.min(share.chains.end).saturating_sub(self.first));
             for lane in lanes {
                 let (start, row) =
-                    ((before + lane) * pick.draws, |draw: usize| (draw - block.start) * width + lane);
-                let stretches = block.start / pick.stride..block.end.div_ceil(pick.stride).min(pick.draws);
-                if pick.stride == 1 && !stretches.is_empty() {
+                    ((before + lane) * subsample.draws, |draw: usize| (draw - block.start) * width + lane);
+                let stretches =
+                    block.start / subsample.stride..block.end.div_ceil(subsample.stride).min(subsample.draws);
+                if subsample.stride == 1 && !stretches.is_empty() {
                     for (variable, values) in variables.iter_mut().enumerate() {
                         let column = &rows[lane + variable * self.lanes..];
                         for (k, value) in values[start..][stretches.clone()].iter_mut().enumerate() {
@@ -190,7 +215,7 @@ impl Recorder {
                     continue;
                 }
                 for k in stretches {
-                    let draw = pick.place(self.first + lane, k, share.keep.layout.draws);
+                    let draw = subsample.place(self.first + lane, k, share.recording.layout.draws);
                     if block.contains(&draw) {
                         let picked = rows[row(draw)..].iter().step_by(self.lanes);
                         variables
@@ -207,15 +232,15 @@ impl Recorder {
     fn for_each_cell(
         &mut self,
         share: &mut Share,
-        mut visit: impl FnMut(&mut Tally, usize, &mut [f64], &mut u64),
+        mut visit: impl FnMut(&mut Accumulator, usize, &mut [f64], &mut u64),
     ) {
-        let (len, before) = (share.keep.layout.cell_len(), self.first - share.chains.start);
-        let per_chain = len * share.keep.names.len();
+        let (len, before) = (share.recording.layout.cell_len(), self.first - share.chains.start);
+        let per_chain = len * share.recording.names.len();
         let chains =
             share.cells[before * per_chain..].chunks_exact_mut(per_chain).zip(&mut share.checksums[before..]);
         for (lane, (cells, checksum)) in chains.take(self.lanes).enumerate() {
             for (variable, cell) in cells.chunks_exact_mut(len).enumerate() {
-                visit(&mut self.tally, variable * self.lanes + lane, cell, checksum);
+                visit(&mut self.accumulator, variable * self.lanes + lane, cell, checksum);
             }
         }
     }

@@ -1,28 +1,67 @@
 //! The exact side of an experiment.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{Experiment, MAX_SQUARE};
+use super::{Claim, Detail, Experiment, MAX_SQUARE, cached};
 use crate::config::BurnIn;
 use crate::error::{Error, Result};
-use crate::model::Posterior;
 use crate::record::{Answer, Answers, ExactRun, ExactVariable, FORMAT};
-use crate::theory::{Approach, Depth, Mixing, Theory};
+use crate::target::Posterior;
+use crate::theory::{Approach, Depth, Innovations, Mixing, Shape, Theory};
+use crate::verdict::TESTED_LAGS;
+
+/// What is known of a run's draws, wherever its chains start.
+pub(super) struct Expectation {
+    pub theory: Theory,
+    pub innovations: Option<Innovations>,
+    pub variables: Vec<ExactVariable>,
+}
 
 impl Experiment {
+    /// What is expected of draws with this claim: of the config's own run, or of one of another `shape`.
+    pub(super) fn expectation(&self, claim: Claim, shape: Option<Shape>) -> Arc<Expectation> {
+        let expect = |shape: Shape| {
+            let tested = Shape { lags: shape.lags.max(TESTED_LAGS), ..shape };
+            let unclaimed = "not known for outside draws, unless they claim to be of the same sampler";
+            let theory = match claim.depth() {
+                Some(depth) => Theory::new(self.target(), &self.settings().sampler, tested, depth),
+                None => Theory::unknown(self.names().len(), unclaimed),
+            };
+            let mut variables = exact_variables(self.posterior(), &theory);
+            variables
+                .iter_mut()
+                .flat_map(|it| &mut it.mixing.acf)
+                .for_each(|acf| acf.truncate(shape.lags + 1));
+            Arc::new(Expectation {
+                variables,
+                innovations: theory.innovations(self.target(), shape.thin),
+                theory,
+            })
+        };
+        // Without a claim nothing depends on the shape, so a study's checkpoints share one answer.
+        match shape.filter(|_| claim != Claim::None) {
+            Some(shape) => expect(shape),
+            None => cached(&self.setup.expectations[claim as usize], || expect(self.settings().run.shape()))
+                .clone(),
+        }
+    }
+
     /// The exact answers, without sampling.
     ///
     /// `precision` is a wanted Monte Carlo standard error of the means, in posterior sds.
     ///
     /// # Errors
-    /// If `precision` is not positive.
+    /// If `precision` is not positive, or the target has no exact posterior.
     pub fn exact(&self, precision: f64) -> Result<Answers> {
         if !(precision > 0.0 && precision.is_finite()) {
             return Err(Error::Input(format!("the precision must be a positive number, not {precision}")));
         }
-        let (model, settings) = (self.model(), self.settings());
+        let (model, settings) = (self.target(), self.settings());
+        let posterior =
+            model.posterior().ok_or_else(|| Error::Input("this target has no exact posterior".into()))?;
         let shape = settings.run.shape();
         let theory = Theory::new(model, &settings.sampler, shape, Depth::Full);
         let approach = theory.approach(model, &self.starts(), shape.chains, true);
@@ -45,17 +84,12 @@ impl Experiment {
                 approach.burn_in
             },
             precision,
-            variables: self
-                .names()
-                .iter()
-                .zip(exact_variables(model.posterior(), &theory))
-                .map(answer)
-                .collect(),
+            variables: self.names().iter().zip(exact_variables(posterior, &theory)).map(answer).collect(),
             exact: exact_run(
-                model.posterior(),
+                posterior,
                 &theory,
                 approach,
-                self.detailed || self.names().len() <= MAX_SQUARE,
+                self.detail == Detail::Full || self.names().len() <= MAX_SQUARE,
             ),
         })
     }
@@ -66,7 +100,7 @@ impl Experiment {
     }
 }
 
-pub(super) fn exact_variables(posterior: &dyn Posterior, theory: &Theory) -> Vec<ExactVariable> {
+fn exact_variables(posterior: &dyn Posterior, theory: &Theory) -> Vec<ExactVariable> {
     let variable = |(i, mixing): (usize, &Mixing)| {
         let mut undefined = BTreeMap::new();
         mixing.explain(&theory.unknown, &mut undefined);

@@ -1,73 +1,69 @@
-//! One experiment, from a config to a record.
+//! One experiment, from a config to a record: plan, sample, summarise, judge.
 
-mod assess;
 mod burn_in;
 mod control;
 mod diagnose;
 mod exact;
+mod judge;
 mod names;
 mod notes;
-mod outside;
-mod retained;
+mod plan;
 mod run;
+mod sample;
+mod source;
 mod stored;
+mod summarise;
 #[cfg(feature = "report")]
 mod trace;
 
 use std::sync::{Arc, OnceLock};
 
 pub use diagnose::Diagnosis;
-pub(crate) use retained::Retained;
+use exact::Expectation;
 pub use run::Run;
+pub(crate) use source::Claim;
+pub use source::DrawSource;
 
 use crate::config::{Config, Resolved, Settings};
-use crate::driver::Progress;
+use crate::draws::Draws;
+use crate::driver::{Program, Progress};
 use crate::error::Result;
-use crate::model::{Custom, Model, Posterior, Restricted, kernel};
-use crate::record::ExactVariable;
-use crate::sampler::Kernel;
-use crate::target::Starts;
-use crate::theory::{Innovations, Theory};
+use crate::sampler::{self, Kernel, Sampler};
+use crate::target::{Marginals, Posterior, Restricted, Starts, Target};
 use crate::verdict::{self, Marginal};
 
 /// The most variables for which whatever costs their square is computed unasked.
 const MAX_SQUARE: usize = 32;
 
-/// A checked config: a posterior with exact answers, and a way to run chains on it.
+/// A checked config: a target, and a way to run chains on it.
 ///
 /// Clones are cheap, and share whatever has been computed.
 #[derive(Clone)]
 pub struct Experiment {
     setup: Arc<Setup>,
     seed: u64,
-    same_sampler: bool,
-    detailed: bool,
-    is_replicate: bool,
+    detail: Detail,
     progress: Arc<Progress>,
 }
 
-/// What does not depend on the chains' seed.
+/// How much goes into a record.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    /// Only what is cheap, for a run that is one of many.
+    Lean,
+    Usual,
+    Full,
+}
+
+/// What does not depend on the chains' seed. Each part is worked out when it is first needed.
 struct Setup {
     config: Config,
     resolved: Resolved,
-    kernel: Option<Box<dyn Kernel>>,
+    kernel: OnceLock<Box<dyn Kernel>>,
     marginals: OnceLock<Vec<Marginal>>,
-    /// For an unknown sampler, an outside one that claims to be the config's, and the config's.
-    known: [OnceLock<Known>; 3],
+    /// One for each [`Claim`].
+    expectations: [OnceLock<Arc<Expectation>>; 3],
     pilot: OnceLock<usize>,
-}
-
-struct Known {
-    theory: Theory,
-    innovations: Option<Innovations>,
-    variables: Vec<ExactVariable>,
-}
-
-impl Known {
-    /// Whether anything is known that consecutive draws could test.
-    fn has_steps(&self) -> bool {
-        self.theory.variables.iter().any(|mixing| mixing.acf.is_some())
-    }
 }
 
 /// As `get_or_init`, but without a lock: a rayon thread that held one could steal a task that wants it.
@@ -84,12 +80,7 @@ impl Experiment {
     /// # Errors
     /// If a setting is not valid; the message quotes its line.
     pub fn new(config: &Config) -> Result<Self> {
-        let build = || {
-            let resolved = Resolved::new(config, None)?;
-            let kernel = kernel(&resolved.model, &resolved.settings.sampler)?;
-            Ok(Self::assemble(config, resolved, Some(kernel)))
-        };
-        build().map_err(|error| config.locate(error))
+        Self::on(None, config)
     }
 
     /// An experiment from TOML text.
@@ -100,60 +91,99 @@ impl Experiment {
         Self::new(&Config::parse(text)?)
     }
 
-    /// An experiment on a posterior of your own. The config has no `[model]`, and may be empty.
+    /// An experiment on a target of your own. The config has no `[model]`, and may be empty.
+    ///
+    /// # Errors
+    /// As for [`Experiment::new`].
+    pub fn with_target(target: impl Target, config: &Config) -> Result<Self> {
+        Self::on(Some(Arc::new(target)), config)
+    }
+
+    /// The same for a target that is known by its exact answers alone, which is enough to judge draws.
     ///
     /// # Errors
     /// As for [`Experiment::new`].
     pub fn with_posterior(posterior: impl Posterior + 'static, config: &Config) -> Result<Self> {
-        let resolved =
-            Resolved::new(config, Some(Arc::new(Custom(posterior)))).map_err(|error| config.locate(error))?;
-        let kernel = kernel(&resolved.model, &resolved.settings.sampler).ok();
-        Ok(Self::assemble(config, resolved, kernel))
+        Self::with_target(Marginals(posterior), config)
     }
 
-    fn assemble(config: &Config, resolved: Resolved, kernel: Option<Box<dyn Kernel>>) -> Self {
-        let seed = resolved.settings.seed;
-        let setup = Setup {
-            config: config.clone(),
-            resolved,
-            kernel,
-            marginals: OnceLock::new(),
-            known: Default::default(),
-            pilot: OnceLock::new(),
-        };
-        Self {
-            setup: Arc::new(setup),
-            seed,
-            same_sampler: false,
-            detailed: false,
-            is_replicate: false,
-            progress: Arc::default(),
+    /// An experiment on `own`, or else on the config's model.
+    pub(crate) fn on(own: Option<Arc<dyn Target>>, config: &Config) -> Result<Self> {
+        let is_built_in = own.is_none();
+        let experiment =
+            Self::assemble(config, Resolved::new(config, own).map_err(|error| config.locate(error))?);
+        // A user's target may be meant for the user's sampler, and need not suit the default one.
+        if is_built_in {
+            experiment.kernel()?;
         }
+        Ok(experiment)
+    }
+
+    fn assemble(config: &Config, resolved: Resolved) -> Self {
+        let (seed, config) = (resolved.settings.seed, config.clone());
+        let (kernel, marginals, expectations, pilot) = Default::default();
+        let setup = Arc::new(Setup { config, resolved, kernel, marginals, expectations, pilot });
+        Self { setup, seed, detail: Detail::Usual, progress: Arc::default() }
     }
 
     /// The same experiment on some of its variables only.
     fn restricted_to(&self, variables: Vec<usize>) -> Self {
-        let model = Arc::new(Custom(Restricted { model: self.setup.resolved.model.clone(), variables }));
-        let resolved = Resolved { names: model.posterior().names(), model, ..self.setup.resolved.clone() };
-        Self { seed: self.seed, ..Self::assemble(&self.setup.config, resolved, None) }
+        let target = Arc::new(Restricted { whole: self.target().clone(), variables });
+        let resolved = Resolved { names: Target::names(&*target), target, ..self.resolved().clone() };
+        Self { seed: self.seed, ..Self::assemble(&self.setup.config, resolved) }
     }
 
-    /// Claims that outside draws are made as `[sampler]` says. They then get its exact autocorrelation
-    /// and burn-in, and the claim is tested too.
-    pub fn same_sampler(self, same_sampler: bool) -> Self {
-        Self { same_sampler, ..self }
-    }
-
-    /// Asks for Geweke's z, and for the multivariate statistics of more than 32 variables too.
+    /// Asks for Geweke's z, the statistics of the tails, and the multivariate ones of more than 32 variables too.
     pub fn detailed(self, detailed: bool) -> Self {
-        Self { detailed, ..self }
+        Self { detail: if detailed { Detail::Full } else { Detail::Usual }, ..self }
     }
 
-    /// The same model and data with another seed for the chains, for running many times.
+    /// The same target with another seed for the chains, for running many times.
     ///
     /// Its records leave out the config, the multivariate statistics and the distance by sweep.
     pub fn replicate(&self, seed: u64) -> Self {
-        Self { seed, is_replicate: true, progress: Arc::default(), ..self.clone() }
+        Self { setup: self.setup.clone(), seed, detail: Detail::Lean, progress: Arc::default() }
+    }
+
+    /// Gets draws from a source, summarises them and, if the target has an exact posterior, judges them.
+    ///
+    /// # Errors
+    /// If the run is too large for memory, the sampler does not suit the target or fails, or draws that
+    /// are already made have none of the target's variables.
+    pub fn run_with(&self, source: &DrawSource) -> Result<Run> {
+        Ok(self.plan(source)?.sample()?.summarise().judge())
+    }
+
+    /// [`Experiment::run_with`] the sampler that the config describes.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn run(&self) -> Result<Run> {
+        self.run_with(&DrawSource::default())
+    }
+
+    /// [`Experiment::run_with`] a sampler of your own: a closure, or anything else that is a [`Sampler`].
+    ///
+    /// # Errors
+    /// As there.
+    pub fn run_sampler(&self, sampler: impl Sampler) -> Result<Run> {
+        self.run_with(&DrawSource::sampler(sampler))
+    }
+
+    /// [`Experiment::run_with`] an outside program.
+    ///
+    /// # Errors
+    /// As there. A program fails if it hangs, or prints anything but its draws.
+    pub fn run_program(&self, program: &Program) -> Result<Run> {
+        self.run_with(&DrawSource::program(program.clone()))
+    }
+
+    /// [`Experiment::run_with`] draws that are already made.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn judge(&self, draws: Draws) -> Result<Run> {
+        self.run_with(&DrawSource::draws(draws))
     }
 
     /// The config's name.
@@ -166,9 +196,17 @@ impl Experiment {
         &self.setup.resolved.names
     }
 
+    /// What is sampled.
+    pub fn target(&self) -> &Arc<dyn Target> {
+        &self.setup.resolved.target
+    }
+
     /// The exact posterior.
+    ///
+    /// # Panics
+    /// If the target is your own, and has none.
     pub fn posterior(&self) -> &dyn Posterior {
-        self.model().posterior()
+        self.target().posterior().expect("this target has no exact posterior")
     }
 
     /// Whether a run keeps its draws.
@@ -189,17 +227,25 @@ impl Experiment {
         &self.setup.resolved.settings
     }
 
-    pub(crate) fn model(&self) -> &dyn Model {
-        &*self.setup.resolved.model
-    }
-
     pub(crate) fn starts(&self) -> Starts<'_> {
         let run = &self.settings().run;
-        Starts { posterior: self.posterior(), init: &run.init, superchains: run.superchains, seed: self.seed }
+        Starts { target: &**self.target(), init: &run.init, superchains: run.superchains, seed: self.seed }
     }
 
-    pub(crate) fn marginals(&self) -> &[Marginal] {
-        cached(&self.setup.marginals, || verdict::marginals(self.model())).as_slice()
+    /// The sampler that the config describes.
+    fn kernel(&self) -> Result<&dyn Kernel> {
+        let Setup { kernel, config, .. } = &*self.setup;
+        if let Some(kernel) = kernel.get() {
+            return Ok(&**kernel);
+        }
+        let made =
+            sampler::kernel(self.target(), &self.settings().sampler).map_err(|error| config.locate(error))?;
+        Ok(&**kernel.get_or_init(|| made))
+    }
+
+    fn marginals(&self) -> &[Marginal] {
+        cached(&self.setup.marginals, || verdict::marginals(self.posterior(), self.target().as_gaussian()))
+            .as_slice()
     }
 }
 

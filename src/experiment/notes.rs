@@ -1,29 +1,26 @@
 //! Sentences that explain numbers which would otherwise mislead.
 
-use crate::record::{Record, Variable};
+use super::Claim;
+use crate::record::Variable;
 use crate::text::count;
-use crate::verdict::{Cause, Status};
+use crate::theory::Shape;
+use crate::verdict::{Cause, Status, Verdict};
 
-/// The notes on a record that has a verdict.
-pub(super) fn explain(record: &Record) -> Vec<String> {
-    let Some(verdict) = &record.verdict else { return Vec::new() };
-    let judged = || record.variables.iter().filter(|variable| variable.exact.is_some());
+/// The notes on a verdict.
+pub(super) fn explain(verdict: &Verdict, variables: &[Variable], shape: Shape, claim: Claim) -> Vec<String> {
+    let judged = || variables.iter().filter(|variable| variable.exact.is_some());
     let mut notes = Vec::new();
     if verdict.status != Status::Fail {
-        notes.extend(high_rhat(judged(), record.draws, verdict.status));
-        notes.extend(misleading_ess(judged()).filter(|_| record.chains >= 32));
-        if record.source.claims_same_sampler()
-            && !verdict.tested_transitions
-            && verdict.status == Status::Pass
-        {
+        notes.extend(high_rhat(judged(), shape.draws, verdict.status));
+        notes.extend(misleading_ess(judged()).filter(|_| shape.chains >= 32));
+        if claim == Claim::SameSampler && !verdict.tested_transitions && verdict.status == Status::Pass {
             notes.push(
                 "The claim of the same sampler was not tested: the chains mix too slowly, or have too heavy tails."
                     .to_owned(),
             );
         }
     }
-    notes
-        .extend(poor_mixing(judged).filter(|_| verdict.cause == Some(Cause::TooShort) && record.chains < 32));
+    notes.extend(poor_mixing(judged).filter(|_| verdict.cause == Some(Cause::TooShort) && shape.chains < 32));
     notes.extend(nested_rhat(judged()));
     if !verdict.tested_dependence && judged().count() > 1 {
         notes.push("The dependence between the variables was not tested.".to_owned());

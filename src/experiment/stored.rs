@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use super::Experiment;
+use super::{Detail, Experiment};
 use crate::config::Settings;
 use crate::record::{CONFIG, FILES, Provenance, sha256};
 
@@ -55,7 +55,8 @@ impl Experiment {
 
     /// All that the files of its result depend on, but for an outside sampler.
     pub(crate) fn identity(&self) -> String {
-        serde_json::json!([self.name(), self.stored_config(), self.provenance(), self.detailed]).to_string()
+        serde_json::json!([self.name(), self.stored_config(), self.provenance(), self.detail == Detail::Full])
+            .to_string()
     }
 
     /// The files that were read: the config and its data.

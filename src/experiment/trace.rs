@@ -4,8 +4,9 @@
 //! program's rows were kept as they arrived.
 
 use super::{Experiment, Run};
+use crate::conditional::Update;
 use crate::record::Source;
-use crate::sampler::{Kind, Update};
+use crate::sampler::{Kind, Launch};
 
 /// A chain's start, then for each sweep the watched variables after each of its updates.
 pub(crate) type Trace<'a> = Box<dyn Iterator<Item = Vec<f64>> + 'a>;
@@ -13,14 +14,19 @@ pub(crate) type Trace<'a> = Box<dyn Iterator<Item = Vec<f64>> + 'a>;
 impl Run {
     /// A chain's trace, if it can be had. `watched` are variables of the model.
     pub(crate) fn trace<'a>(&'a self, chain: usize, watched: &'a [usize]) -> Option<Trace<'a>> {
-        let (record, retained) = (&self.record, self.retained.as_ref()?);
+        let (record, retained) = (&self.record, self.judged.as_ref()?);
         let experiment = &retained.experiment;
         let pick = move |x: &[f64]| watched.iter().map(|&i| x[i]).collect();
         let mut start = vec![0.0; experiment.names().len()];
         let sweeps: Trace = match record.source {
             Source::BuiltIn if chain < record.chains => {
                 experiment.starts().fill(chain, &mut start);
-                let mut group = experiment.setup.kernel.as_ref()?.start(experiment.seed, chain, 1, &start);
+                let launch = Launch {
+                    seed: experiment.seed,
+                    target: experiment.target(),
+                    model: &serde_json::Value::Null,
+                };
+                let mut group = experiment.kernel().ok()?.start(launch, chain, &start).ok()?;
                 let sweeps = record.burn_in + record.draws * experiment.settings().run.thin;
                 Box::new((0..sweeps).map(move |sweep| group.trace(sweep < record.burn_in, watched)))
             }
@@ -40,7 +46,7 @@ impl Experiment {
     /// timed, so that what is drawn does not depend on the machine.
     pub(crate) fn sweep_cost(&self) -> usize {
         let (variables, sampler) = (self.names().len(), &self.settings().sampler);
-        let (update, terms) = match self.model().as_gaussian() {
+        let (update, terms) = match self.target().as_gaussian() {
             Some(target) if sampler.kind == Kind::Gibbs && sampler.blocks.is_none() => {
                 (20, target.precision.iter().map(Vec::len).sum())
             }

@@ -65,3 +65,22 @@ pub struct Hamiltonian {
     /// How many kept draws reached the limit, by the files' own flags or else by the limit that each states.
     pub at_max_tree_depth: Option<usize>,
 }
+
+impl From<Draws> for Loaded {
+    /// Draws of which nothing more is known.
+    fn from(draws: Draws) -> Self {
+        let (columns, superchains, divergences, hamiltonian, notes) = Default::default();
+        let available = draws.names().to_vec();
+        Self {
+            draws,
+            named: true,
+            available,
+            format: "memory",
+            columns,
+            superchains,
+            divergences,
+            hamiltonian,
+            notes,
+        }
+    }
+}

@@ -11,14 +11,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Inputs, Model, ModelSettings, Posterior, checks};
-use crate::error::{Result, ensure};
+use super::{Inputs, ModelSettings, checks};
+use crate::conditional::{Beta, Conditionals, Update, Updater};
+use crate::error::{Error, Result, ensure};
 use crate::numeric::tails::Tails;
 use crate::random::{ChainRng, Dice, uniform};
-use crate::sampler::{
-    Beta, Conditional, Conditionals, Kernel, Kind, SamplerSettings, Scan, Update, Updater,
-    gibbs_with_fixed_blocks, random_walk,
-};
+use crate::target::{Posterior, Support, Target, Walk};
 
 const X: usize = 0;
 const THETA: usize = 1;
@@ -43,7 +41,7 @@ pub(super) struct BetaBinomialSettings {
 }
 
 impl ModelSettings for BetaBinomialSettings {
-    fn build(&mut self, _: &mut Inputs) -> Result<Arc<dyn Model>> {
+    fn build(&mut self, _: &mut Inputs) -> Result<Arc<dyn Target>> {
         let Self { trials, alpha, beta } = *self;
         ensure!(
             (1..=MAX_TRIALS).contains(&trials),
@@ -66,27 +64,13 @@ impl BetaBinomialSettings {
         Beta { a: self.alpha + x, b: self.beta + (self.trials as f64 - x) }
     }
 
-    fn log_density(&self, point: &[f64]) -> f64 {
-        let (x, theta, n) = (point[X], point[THETA], self.trials as f64);
-        if !((0.0..=n).contains(&x) && x.fract() == 0.0 && theta > 0.0 && theta < 1.0) {
-            return f64::NEG_INFINITY;
-        }
-        let Beta { a, b } = self.theta_given(x);
-        (a - 1.0) * log(theta) + (b - 1.0) * log1p(-theta) - lgamma(x + 1.0) - lgamma(n - x + 1.0)
-    }
-
-    /// Walks in whole steps of x, and in the logit of theta.
-    fn shift(&self, point: &mut [f64], step: &[f64]) -> f64 {
-        let (n, total, old) = (self.trials as f64, self.alpha + self.beta, point[THETA]);
-        let variance = self.alpha * self.beta / (total * (total + 1.0));
-        point[X] += (step[X] * (n * variance).sqrt().max(0.5)).round();
-        point[THETA] = Beta::from_line(Beta::to_line(old) + step[THETA] / ((n + total) * variance).sqrt());
-        log(point[THETA] * (1.0 - point[THETA]) / (old * (1.0 - old)))
+    fn squared_correlation(&self) -> f64 {
+        self.trials as f64 / (self.trials as f64 + self.alpha + self.beta)
     }
 }
 
 impl Conditionals for BetaBinomialSettings {
-    fn variables(&self) -> usize {
+    fn blocks(&self) -> usize {
         2
     }
 
@@ -98,6 +82,20 @@ impl Conditionals for BetaBinomialSettings {
             _ => updater.update(THETA, &self.theta_given(x[X]), x[THETA], rng).clamp(LOWEST, HIGHEST),
         };
     }
+
+    /// Inexact updates move on from theta itself, so they need it unrounded.
+    fn objection(&self, update: Update) -> Option<String> {
+        let cause = "with alpha below 0.02 or beta below 0.3, theta often rounds to 0 or 1, and only Gibbs with \
+                     update = \"direct\" or \"rejection\" is supported";
+        (!update.is_exact() && (self.alpha < 0.02 || self.beta < 0.3)).then(|| cause.into())
+    }
+
+    /// Each conditional mean is linear in the other variable, so `r` is their squared correlation.
+    fn geometric_decay(&self, blocks: &[usize]) -> Option<Vec<Option<f64>>> {
+        // A symmetric sweep draws x twice, which gives it `r^(k + 1)`.
+        let r = self.squared_correlation();
+        Some(vec![(blocks.len() == 2).then_some(r), Some(r)])
+    }
 }
 
 struct BetaBinomial {
@@ -105,52 +103,40 @@ struct BetaBinomial {
     tails_of_x: OnceLock<Vec<Tails>>,
 }
 
-impl Model for BetaBinomial {
-    fn posterior(&self) -> &dyn Posterior {
-        self
+impl Target for BetaBinomial {
+    fn supports(&self) -> Vec<Support> {
+        vec![Support::Integer(0.0, self.settings.trials as f64), Support::Interval(0.0, 1.0)]
     }
 
-    fn log_density(&self, x: &[f64]) -> f64 {
-        self.settings.log_density(x)
+    fn log_density(&self, point: &[f64]) -> f64 {
+        let (x, theta, n) = (point[X], point[THETA], self.settings.trials as f64);
+        let Beta { a, b } = self.settings.theta_given(x);
+        (a - 1.0) * log(theta) + (b - 1.0) * log1p(-theta) - lgamma(x + 1.0) - lgamma(n - x + 1.0)
     }
 
-    fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
-        let target = self.settings;
-        // The other samplers move on from theta itself, so they need it unrounded.
-        ensure!(
-            settings.draws_exactly() || (target.alpha >= 0.02 && target.beta >= 0.3),
-            if settings.kind == Kind::Metropolis { "sampler.kind" } else { "sampler.update" },
-            "with alpha below 0.02 or beta below 0.3, theta often rounds to 0 or 1, and only Gibbs with \
-             update = \"{}\" or \"{}\" is supported",
-            Update::Direct,
-            Update::Rejection
-        );
-        if settings.kind == Kind::Metropolis {
-            return Ok(random_walk(
-                Arc::new(target),
-                2,
-                BetaBinomialSettings::log_density,
-                BetaBinomialSettings::shift,
-            ));
+    fn posterior(&self) -> Option<&dyn Posterior> {
+        Some(self)
+    }
+
+    fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
+        Some(Box::new(self.settings))
+    }
+
+    fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
+        if let Some(objection) = self.settings.objection(Update::Metropolis) {
+            return Err(Error::setting("sampler.kind", objection));
         }
-        gibbs_with_fixed_blocks(target, settings)
-    }
-
-    /// Each conditional mean is linear in the other variable, so `r` is their squared correlation.
-    fn geometric_decay(&self, settings: &SamplerSettings) -> Option<Vec<Option<f64>>> {
-        // A symmetric sweep draws x twice, which gives it `r^(k + 1)`.
-        let r = self.squared_correlation();
-        let of_x = (settings.scan == Scan::Systematic).then_some(r);
-        (settings.draws_exactly() && settings.scan.is_deterministic()).then(|| vec![of_x, Some(r)])
+        let (BetaBinomialSettings { trials, alpha, beta }, supports) = (self.settings, self.supports());
+        let (n, total) = (trials as f64, alpha + beta);
+        let variance = alpha * beta / (total * (total + 1.0));
+        Ok(Some(Box::new(move |point, step| {
+            supports[X].shift(point, &[step[X] * (n * variance).sqrt().max(0.5)]);
+            supports[THETA].shift(&mut point[THETA..], &[step[THETA] / ((n + total) * variance).sqrt()])
+        })))
     }
 }
 
 impl BetaBinomial {
-    fn squared_correlation(&self) -> f64 {
-        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
-        trials as f64 / (trials as f64 + alpha + beta)
-    }
-
     /// The tails of x at each of its values, from the ratios of successive probabilities.
     fn tabulate(&self) -> Vec<Tails> {
         let BetaBinomialSettings { trials, alpha, beta } = self.settings;
@@ -216,7 +202,7 @@ impl Posterior for BetaBinomial {
     }
 
     fn correlation(&self, a: usize, b: usize) -> Option<f64> {
-        Some(if a == b { 1.0 } else { self.squared_correlation().sqrt() })
+        Some(if a == b { 1.0 } else { self.settings.squared_correlation().sqrt() })
     }
 
     fn is_discrete(&self, variable: usize) -> bool {

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::MAX_VARIABLES;
 use crate::error::{Error, Result, ensure};
+use crate::target::MAX_VARIABLES;
 
 /// The scales and data that a model takes: their squares, and products of those, must not overflow.
 pub(super) const SCALES: RangeInclusive<f64> = 1e-50..=1e50;

@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Inputs, MAX_VARIABLES, Matrix};
+use super::{Inputs, Matrix};
 use crate::error::{Error, Result, ensure};
 use crate::numeric::linalg::{Cholesky, Sparse, sparse};
 use crate::random::Dice;
+use crate::target::MAX_VARIABLES;
 
 /// One number for all variables, or one for each.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -14,17 +14,15 @@ use serde_json::{Value, json};
 
 use super::checks::{self, SCALES};
 use super::mixed::Mixed;
-use super::{Data, Inputs, List, Model, ModelSettings, Posterior};
+use super::{Data, Inputs, List, ModelSettings};
+use crate::conditional::{Conditionals, Gamma, GammaShape, LogGamma, Updater, log_gamma_spread};
 use crate::draws::indexed_names;
 use crate::error::{Result, ensure};
 use crate::numeric::bivariate::{Bivariate, Parts};
 use crate::numeric::root;
 use crate::numeric::tails::{Tails, ln_beta};
 use crate::random::{ChainRng, Dice, uniform};
-use crate::sampler::{
-    Conditionals, Gamma, GammaShape, Kernel, Kind, LogGamma, SamplerSettings, Updater,
-    gibbs_with_fixed_blocks, log_gamma_spread, random_walk,
-};
+use crate::target::{Posterior, Space, Support, Target, Walk};
 
 const ALPHA: usize = 0;
 const BETA: usize = 1;
@@ -62,7 +60,7 @@ impl Default for GammaPoissonSettings {
 }
 
 impl ModelSettings for GammaPoissonSettings {
-    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Model>> {
+    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Target>> {
         let counts = inputs.list("counts", self.counts.as_ref(), self.data.as_ref())?;
         let exposures = inputs.list("exposures", self.exposures.as_ref(), self.data.as_ref())?;
         checks::groups(("counts", &counts), ("exposures", &exposures))?;
@@ -107,32 +105,6 @@ struct Problem {
     beta_rate: f64,
 }
 
-impl Problem {
-    fn log_density(&self, x: &[f64]) -> f64 {
-        if x.iter().any(|value| *value <= 0.0) {
-            return f64::NEG_INFINITY;
-        }
-        let (alpha, beta, n) = (x[ALPHA], x[BETA], self.groups.len() as f64);
-        let group =
-            |(theta, (y, t)): (&f64, &(f64, f64))| (alpha + y - 1.0) * log(*theta) - (beta + t) * theta;
-        let shared = (n * alpha + self.beta_shape - 1.0) * log(beta) - n * lgamma(alpha);
-        x[THETA..].iter().zip(&self.groups).map(group).sum::<f64>() + shared
-            - self.alpha_rate * alpha
-            - self.beta_rate * beta
-    }
-
-    /// Walks in the logs, with the conditional sds that they have when alpha is 1.
-    fn shift(&self, x: &mut [f64], step: &[f64]) -> f64 {
-        let shapes =
-            [self.groups.len() as f64; 2].into_iter().chain(self.groups.iter().map(|(y, _)| y + 1.0));
-        x.iter_mut().zip(step).zip(shapes).fold(0.0, |log_jacobian, ((x, step), shape)| {
-            let change = step * log_gamma_spread(shape);
-            *x *= exp(change);
-            log_jacobian + change
-        })
-    }
-}
-
 /// The log of a theta. Under the floor its density is `theta^(shape - 1)`, from which the log that
 /// was lost is drawn again.
 fn log_theta(theta: f64, shape: f64, rng: &mut ChainRng) -> f64 {
@@ -156,10 +128,6 @@ impl Problem {
 
 /// Alpha and beta form one block, and each theta is its own.
 impl Conditionals for Arc<Problem> {
-    fn variables(&self) -> usize {
-        THETA + self.groups.len()
-    }
-
     fn blocks(&self) -> usize {
         1 + self.groups.len()
     }
@@ -371,26 +339,39 @@ impl Posterior for GammaPoisson {
     }
 }
 
-impl Model for GammaPoisson {
-    fn posterior(&self) -> &dyn Posterior {
-        self
+impl Target for GammaPoisson {
+    fn supports(&self) -> Vec<Support> {
+        vec![Support::Positive; THETA + self.problem.groups.len()]
     }
 
     fn log_density(&self, x: &[f64]) -> f64 {
-        self.problem.log_density(x)
+        let Problem { ref groups, alpha_rate, beta_shape, beta_rate } = *self.problem;
+        let (alpha, beta, n) = (x[ALPHA], x[BETA], groups.len() as f64);
+        let group =
+            |(theta, (y, t)): (&f64, &(f64, f64))| (alpha + y - 1.0) * log(*theta) - (beta + t) * theta;
+        let shared = (n * alpha + beta_shape - 1.0) * log(beta) - n * lgamma(alpha);
+        x[THETA..].iter().zip(groups).map(group).sum::<f64>() + shared - alpha_rate * alpha - beta_rate * beta
     }
 
-    fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
-        let (problem, groups) = (Arc::clone(&self.problem), self.problem.groups.len());
-        if settings.kind == Kind::Metropolis {
-            let empty = problem.groups.iter().position(|(y, _)| *y == 0.0).map(|group| THETA + group);
-            ensure!(
-                empty.into_iter().chain([BETA]).all(|i| self.cdf(i, FLOOR) < 1e-4),
-                "sampler.kind",
-                "beta or a theta is often below {FLOOR:e}, where a random walk cannot follow; only \"gibbs\" and \"independent\" are supported for these data"
-            );
-            return Ok(random_walk(problem, THETA + groups, Problem::log_density, Problem::shift));
-        }
-        gibbs_with_fixed_blocks(problem, settings)
+    fn posterior(&self) -> Option<&dyn Posterior> {
+        Some(self)
+    }
+
+    fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
+        Some(Box::new(Arc::clone(&self.problem)))
+    }
+
+    fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
+        let groups = &self.problem.groups;
+        let empty = groups.iter().position(|(y, _)| *y == 0.0).map(|group| THETA + group);
+        ensure!(
+            empty.into_iter().chain([BETA]).all(|i| self.cdf(i, FLOOR) < 1e-4),
+            "sampler.kind",
+            "beta or a theta is often below {FLOOR:e}, where a random walk cannot follow; only \"gibbs\" and \
+             \"independent\" are supported"
+        );
+        // The conditional sds that the logs have when alpha is 1.
+        let shapes = [groups.len() as f64; 2].into_iter().chain(groups.iter().map(|(y, _)| y + 1.0));
+        Ok(Some(Space::new(self.supports()).walk(shapes.map(log_gamma_spread).collect())))
     }
 }

@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::covariance::{PerVariable, Precision, random_covariance, with_covariance};
-use super::{Data, Gaussian, Inputs, Model, ModelSettings, Posterior};
+use super::{Data, Inputs, ModelSettings};
 use crate::error::{Error, Result, ensure};
 use crate::numeric::linalg::Cholesky;
 use crate::random::{Dice, Purpose, stream};
+use crate::target::{Gaussian, Posterior, Target};
 
 const MAX_SIMULATED_VALUES: usize = 100_000_000;
 
@@ -52,7 +53,7 @@ struct Prior {
 }
 
 impl ModelSettings for GaussianMeanSettings {
-    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Model>> {
+    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Target>> {
         let (columns, mut precision) = self.observations(inputs)?;
         let (dim, n) = (columns.len(), columns[0].len() as f64);
         // Summing about the first value keeps the digits of data far from zero.
@@ -80,7 +81,7 @@ impl ModelSettings for GaussianMeanSettings {
         if self.simulate.is_some() {
             inputs.simulated(columns);
         }
-        Ok(Arc::new(Gaussian::new("mu", mean, precision)?))
+        Ok(Arc::new(Gaussian::new("mu", mean, precision.matrix, precision.sds)?))
     }
 
     fn random(dice: &mut Dice) -> Value {
@@ -147,7 +148,12 @@ impl Simulate {
         );
         crate::system::memory::check(8.0 * (n * dim) as f64)
             .map_err(|cause| Error::setting("model.simulate.n", cause))?;
-        let source = Gaussian::new("data", self.mean.expand("model.simulate.mean", dim)?, precision.clone())?;
+        let source = Gaussian::new(
+            "data",
+            self.mean.expand("model.simulate.mean", dim)?,
+            precision.matrix.clone(),
+            precision.sds.clone(),
+        )?;
         let mut rng = stream(*self.seed.get_or_insert(default_seed), 0, Purpose::Data);
         let mut columns: Vec<_> = (0..dim).map(|_| Vec::with_capacity(n)).collect();
         let mut point = vec![0.0; dim];

@@ -10,17 +10,15 @@ use serde_json::{Value, json};
 
 use super::checks::{self, LOCATIONS, SCALES};
 use super::mixed::Mixed;
-use super::{Inputs, MAX_VARIABLES, Matrix, Model, ModelSettings, Posterior};
+use super::{Inputs, Matrix, ModelSettings};
+use crate::conditional::{Conditional, Conditionals, Normal, Update, Updater};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
 use crate::numeric::linalg::{Cholesky, dot, dot_about, sparse};
 use crate::numeric::normal;
 use crate::numeric::tails::Tails;
 use crate::random::{self, ChainRng, Dice, uniform};
-use crate::sampler::{
-    Conditional, Conditionals, Kernel, Kind, Normal, SamplerSettings, Update, Updater,
-    gibbs_with_fixed_blocks, random_walk,
-};
+use crate::target::{MAX_VARIABLES, Posterior, Space, Target, Walk};
 
 /// A weighted sum of multivariate normal distributions.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -35,7 +33,7 @@ pub(super) struct GaussianMixtureSettings {
 }
 
 impl ModelSettings for GaussianMixtureSettings {
-    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Model>> {
+    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Target>> {
         let (count, means) = (self.weights.len(), inputs.matrix("means", &self.means)?);
         ensure!(count > 0, "model.weights", "is empty: give a weight for each component");
         checks::each("weights", &self.weights, |key, weight| {
@@ -51,7 +49,7 @@ impl ModelSettings for GaussianMixtureSettings {
             "must have 1 to {MAX_VARIABLES} variables, not {d}"
         );
 
-        let (mut parts, mut bumps) = (Vec::new(), Vec::new());
+        let (mut parts, mut terms) = (Vec::new(), Vec::new());
         for (k, mean) in means.into_iter().enumerate() {
             ensure!(
                 mean.len() == d,
@@ -64,10 +62,10 @@ impl ModelSettings for GaussianMixtureSettings {
             let covariance = check_covariance(&key, &inputs.matrix(&key, &self.covariances[k])?, &mean)?;
             let indefinite = || Error::setting(format!("model.{key}"), "is not positive definite");
             let factor = Cholesky::new(&sparse(d, |i, j| covariance[(i, j)])).map_err(|_| indefinite())?;
-            bumps.push(Bump::new(weight, &mean, &covariance).ok_or_else(indefinite)?);
+            terms.push(Term::new(weight, &mean, &covariance).ok_or_else(indefinite)?);
             parts.push((weight, Component { mean, covariance, factor }));
         }
-        Ok(Arc::new(GaussianMixture { target: Arc::new(Target { bumps }), parts }))
+        Ok(Arc::new(GaussianMixture { terms: terms.into(), parts }))
     }
 
     fn random(dice: &mut Dice) -> Value {
@@ -115,7 +113,7 @@ fn check_covariance(key: &str, rows: &[Vec<f64>], mean: &[f64]) -> Result<DMatri
 }
 
 /// One term of the density, as the samplers know it.
-struct Bump {
+struct Term {
     weight: f64,
     log_peak: f64,
     mean: Vec<f64>,
@@ -124,7 +122,7 @@ struct Bump {
     sds: Vec<(f64, f64)>,
 }
 
-impl Bump {
+impl Term {
     fn new(weight: f64, mean: &[f64], covariance: &DMatrix<f64>) -> Option<Self> {
         let factor = covariance.clone().cholesky()?;
         let precision = factor.inverse();
@@ -134,12 +132,13 @@ impl Bump {
     }
 
     /// Row `i` of the precision, times `x - mean`.
-    fn pull(&self, i: usize, x: &[f64]) -> f64 {
+    fn precision_row(&self, i: usize, x: &[f64]) -> f64 {
         dot_about(&self.precision.as_slice()[i * x.len()..][..x.len()], x, &self.mean)
     }
 
-    fn log_height(&self, x: &[f64]) -> f64 {
-        self.log_peak - 0.5 * (0..x.len()).map(|i| (x[i] - self.mean[i]) * self.pull(i, x)).sum::<f64>()
+    fn log_density(&self, x: &[f64]) -> f64 {
+        self.log_peak
+            - 0.5 * (0..x.len()).map(|i| (x[i] - self.mean[i]) * self.precision_row(i, x)).sum::<f64>()
     }
 }
 
@@ -151,27 +150,9 @@ fn log_sum_exp(terms: impl Iterator<Item = f64>) -> f64 {
     peak + log(sum)
 }
 
-struct Target {
-    bumps: Vec<Bump>,
-}
-
-impl Target {
-    fn log_density(&self, x: &[f64]) -> f64 {
-        log_sum_exp(self.bumps.iter().map(|bump| bump.log_height(x)))
-    }
-
-    /// Takes steps of a typical component's size.
-    fn shift(&self, x: &mut [f64], step: &[f64]) -> f64 {
-        for (i, (x, step)) in x.iter_mut().zip(step).enumerate() {
-            *x += step * self.bumps.iter().map(|bump| bump.weight * bump.sds[i].0).sum::<f64>();
-        }
-        0.0
-    }
-}
-
-/// What one bump is along one variable, with the others fixed.
+/// What one term is along one variable, with the others fixed.
 #[derive(Clone)]
-struct Cut {
+struct Section {
     normal: Normal,
     log_peak: f64,
     /// Its share of the conditional, up to a factor.
@@ -179,62 +160,74 @@ struct Cut {
 }
 
 /// A conditional that is a mixture of normals.
-impl Conditional for Vec<Cut> {
+impl Conditional for Vec<Section> {
     fn draw(&self, rng: &mut ChainRng) -> Option<f64> {
-        let mut left = uniform(rng) * self.iter().map(|cut| cut.mass).sum::<f64>();
-        let chosen = self.iter().find(|cut| {
-            left -= cut.mass;
+        let mut left = uniform(rng) * self.iter().map(|section| section.mass).sum::<f64>();
+        let chosen = self.iter().find(|section| {
+            left -= section.mass;
             left < 0.0
         });
         chosen.or(self.last())?.normal.draw(rng)
     }
 
     fn log_density(&self, t: f64) -> f64 {
-        log_sum_exp(self.iter().map(|cut| cut.log_peak + cut.normal.log_density(t)))
+        log_sum_exp(self.iter().map(|section| section.log_peak + section.normal.log_density(t)))
     }
 
     fn bulk(&self) -> [f64; 2] {
-        self.iter().max_by(|a, b| a.mass.total_cmp(&b.mass)).map_or([f64::NAN; 2], |cut| cut.normal.bulk())
+        self.iter()
+            .max_by(|a, b| a.mass.total_cmp(&b.mass))
+            .map_or([f64::NAN; 2], |section| section.normal.bulk())
     }
 }
 
 /// One chain's Gibbs sampler, which has no component labels to help it between modes.
 #[derive(Clone)]
-struct Chain {
-    target: Arc<Target>,
-    cuts: Vec<Cut>,
-    /// Each bump's log height where the chain is, kept up to date so that an update costs O(d).
-    heights: Vec<f64>,
-    /// The updates left before the heights are worked out afresh, and their rounding errors dropped.
+struct MixtureConditionals {
+    terms: Arc<[Term]>,
+    sections: Vec<Section>,
+    /// Each term's log density where the chain is, kept up to date so that an update costs O(d).
+    log_densities: Vec<f64>,
+    /// The updates left before the densities are worked out afresh, and their rounding errors dropped.
     fresh_for: usize,
 }
 
-impl Conditionals for Chain {
-    fn variables(&self) -> usize {
-        self.target.bumps[0].mean.len()
+impl Conditionals for MixtureConditionals {
+    fn blocks(&self) -> usize {
+        self.terms[0].mean.len()
     }
 
     fn update(&mut self, i: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
-        let bumps = &self.target.bumps;
+        let terms = &*self.terms;
         if self.fresh_for == 0 {
-            self.heights.iter_mut().zip(bumps).for_each(|(height, bump)| *height = bump.log_height(x));
+            self.log_densities
+                .iter_mut()
+                .zip(terms)
+                .for_each(|(log_density, term)| *log_density = term.log_density(x));
             self.fresh_for = x.len();
         }
         self.fresh_for -= 1;
 
         let mut largest = f64::NEG_INFINITY;
-        for ((cut, bump), height) in self.cuts.iter_mut().zip(bumps).zip(&self.heights) {
-            let (sd, log_sd) = bump.sds[i];
-            let score = bump.pull(i, x) * sd;
-            let log_peak = height + 0.5 * score * score;
-            *cut = Cut { normal: Normal { mean: x[i] - score * sd, sd }, log_peak, mass: log_peak + log_sd };
-            largest = largest.max(cut.mass);
+        for ((section, term), log_density) in self.sections.iter_mut().zip(terms).zip(&self.log_densities) {
+            let (sd, log_sd) = term.sds[i];
+            let score = term.precision_row(i, x) * sd;
+            let log_peak = log_density + 0.5 * score * score;
+            *section =
+                Section { normal: Normal { mean: x[i] - score * sd, sd }, log_peak, mass: log_peak + log_sd };
+            largest = largest.max(section.mass);
         }
-        self.cuts.iter_mut().for_each(|cut| cut.mass = exp(cut.mass - largest));
-        x[i] = updater.update(i, &self.cuts, x[i], rng);
-        for (height, cut) in self.heights.iter_mut().zip(&self.cuts) {
-            *height = cut.log_peak + cut.normal.log_density(x[i]);
+        self.sections.iter_mut().for_each(|section| section.mass = exp(section.mass - largest));
+        x[i] = updater.update(i, &self.sections, x[i], rng);
+        for (log_density, section) in self.log_densities.iter_mut().zip(&self.sections) {
+            *log_density = section.log_peak + section.normal.log_density(x[i]);
         }
+    }
+
+    fn objection(&self, update: Update) -> Option<String> {
+        let cause = "rejection needs log-concave conditionals, and those of a mixture are not log-concave; \
+                     this model supports \"direct\", \"slice\" and \"metropolis\"";
+        (update == Update::Rejection).then(|| cause.into())
     }
 }
 
@@ -246,32 +239,29 @@ struct Component {
 }
 
 struct GaussianMixture {
-    target: Arc<Target>,
+    terms: Arc<[Term]>,
     parts: Vec<(f64, Component)>,
 }
 
-impl Model for GaussianMixture {
-    fn posterior(&self) -> &dyn Posterior {
-        self
-    }
-
+impl Target for GaussianMixture {
     fn log_density(&self, x: &[f64]) -> f64 {
-        self.target.log_density(x)
+        log_sum_exp(self.terms.iter().map(|term| term.log_density(x)))
     }
 
-    fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
-        let (target, count) = (Arc::clone(&self.target), self.parts.len());
-        if settings.kind == Kind::Metropolis {
-            return Ok(random_walk(target, self.parts[0].1.mean.len(), Target::log_density, Target::shift));
-        }
-        ensure!(
-            settings.update != Some(Update::Rejection),
-            "sampler.update",
-            "rejection needs log-concave conditionals, and those of a mixture are not log-concave; \
-             this model supports \"direct\", \"slice\" and \"metropolis\""
-        );
-        let cuts = vec![Cut { normal: Normal { mean: 0.0, sd: 1.0 }, log_peak: 0.0, mass: 0.0 }; count];
-        gibbs_with_fixed_blocks(Chain { target, cuts, heights: vec![0.0; count], fresh_for: 0 }, settings)
+    fn posterior(&self) -> Option<&dyn Posterior> {
+        Some(self)
+    }
+
+    fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
+        let (terms, count) = (Arc::clone(&self.terms), self.terms.len());
+        let sections =
+            vec![Section { normal: Normal { mean: 0.0, sd: 1.0 }, log_peak: 0.0, mass: 0.0 }; count];
+        Some(Box::new(MixtureConditionals { terms, sections, log_densities: vec![0.0; count], fresh_for: 0 }))
+    }
+
+    fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
+        let typical_sd = |i: usize| self.terms.iter().map(|term| term.weight * term.sds[i].0).sum();
+        Ok(Some(Space::new(self.supports()).walk((0..self.terms[0].mean.len()).map(typical_sd).collect())))
     }
 }
 

@@ -14,17 +14,15 @@ use serde_json::{Value, json};
 
 use super::checks::{self, LOCATIONS, SCALES};
 use super::mixed::Mixed;
-use super::{Data, Inputs, List, Model, ModelSettings, Posterior};
+use super::{Data, Inputs, List, ModelSettings};
+use crate::conditional::{Conditionals, Gamma, HalfCauchyPrecision, Normal, Updater};
 use crate::draws::indexed_names;
 use crate::error::{Result, ensure};
 use crate::numeric::tabulated::Tabulated;
 use crate::numeric::tails::Tails;
 use crate::numeric::{normal, root};
 use crate::random::{self, ChainRng, Dice, uniform};
-use crate::sampler::{
-    Conditionals, Gamma, HalfCauchyPrecision, Kernel, Kind, Normal, SamplerSettings, Updater,
-    gibbs_with_fixed_blocks, random_walk,
-};
+use crate::target::{Posterior, Support, Target, Walk};
 
 const MU: usize = 0;
 const TAU: usize = 1;
@@ -69,7 +67,7 @@ enum Parameterization {
 }
 
 impl ModelSettings for HierarchicalNormalSettings {
-    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Model>> {
+    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Target>> {
         let y = inputs.list("y", self.y.as_ref(), self.data.as_ref())?;
         let sigma = inputs.list("sigma", self.sigma.as_ref(), self.data.as_ref())?;
         checks::groups(("y", &y), ("sigma", &sigma))?;
@@ -91,7 +89,7 @@ impl ModelSettings for HierarchicalNormalSettings {
         let problem = Problem { y, sigma, mu_sd: self.mu_sd, tau_scale: self.tau_scale };
         let exact = Exact::new(problem.clone()).ok_or_else(checks::no_convergence)?;
         Ok(Arc::new(HierarchicalNormal {
-            target: Arc::new(Target::new(problem, self.parameterization)),
+            density: Arc::new(Density::new(problem, self.parameterization)),
             exact,
         }))
     }
@@ -121,25 +119,35 @@ struct Problem {
 }
 
 struct HierarchicalNormal {
-    target: Arc<Target>,
+    density: Arc<Density>,
     exact: Exact,
 }
 
-impl Model for HierarchicalNormal {
-    fn posterior(&self) -> &dyn Posterior {
-        &self.exact
+impl Target for HierarchicalNormal {
+    fn supports(&self) -> Vec<Support> {
+        (0..self.density.steps.len())
+            .map(|i| if i == TAU { Support::Positive } else { Support::Real })
+            .collect()
     }
 
     fn log_density(&self, x: &[f64]) -> f64 {
-        self.target.log_density(x)
+        let (Problem { y, mu_sd, tau_scale, .. }, mu, tau) = (&self.density.problem, x[MU], x[TAU]);
+        let groups = x[THETA..].iter().zip(y).zip(&self.density.weights);
+        let squares: f64 =
+            groups.map(|((theta, y), w)| square((theta - mu) / tau) + w * square(y - theta)).sum();
+        -0.5 * (square(mu / mu_sd) + squares) - y.len() as f64 * log(tau) - log1p(square(tau / tau_scale))
     }
 
-    fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
-        let target = Arc::clone(&self.target);
-        if settings.kind == Kind::Metropolis {
-            return Ok(random_walk(target, self.target.variables(), Target::log_density, Target::shift));
-        }
-        gibbs_with_fixed_blocks(target, settings)
+    fn posterior(&self) -> Option<&dyn Posterior> {
+        Some(&self.exact)
+    }
+
+    fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
+        Some(Box::new(Arc::clone(&self.density)))
+    }
+
+    fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
+        Ok(Some(Box::new(move |x, step| self.density.shift(x, step))))
     }
 }
 
@@ -148,7 +156,7 @@ fn square(x: f64) -> f64 {
 }
 
 /// What the samplers know.
-struct Target {
+struct Density {
     problem: Problem,
     centered: bool,
     /// `1 / sigma^2`.
@@ -159,7 +167,7 @@ struct Target {
     steps: Vec<f64>,
 }
 
-impl Target {
+impl Density {
     fn new(problem: Problem, parameterization: Parameterization) -> Self {
         let Problem { y, sigma, mu_sd, tau_scale } = &problem;
         let centered = parameterization == Parameterization::Centered;
@@ -183,17 +191,7 @@ impl Target {
         Self { problem, centered, weights, pooled_variance, steps }
     }
 
-    fn log_density(&self, x: &[f64]) -> f64 {
-        let (Problem { y, mu_sd, tau_scale, .. }, mu, tau) = (&self.problem, x[MU], x[TAU]);
-        if tau <= 0.0 {
-            return f64::NEG_INFINITY;
-        }
-        let groups = x[THETA..].iter().zip(y).zip(&self.weights);
-        let squares: f64 =
-            groups.map(|((theta, y), w)| square((theta - mu) / tau) + w * square(y - theta)).sum();
-        -0.5 * (square(mu / mu_sd) + squares) - y.len() as f64 * log(tau) - log1p(square(tau / tau_scale))
-    }
-
+    /// A step of a random walk. When it is not centred, the groups follow mu and tau.
     fn shift(&self, x: &mut [f64], step: &[f64]) -> f64 {
         let (old_mu, log_ratio) = (x[MU], self.steps[TAU] * step[TAU]);
         let ratio = exp(log_ratio);
@@ -253,8 +251,8 @@ impl Target {
     }
 }
 
-impl Conditionals for Arc<Target> {
-    fn variables(&self) -> usize {
+impl Conditionals for Arc<Density> {
+    fn blocks(&self) -> usize {
         self.steps.len()
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use libm::{exp, log};
+use libm::log;
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use schemars::JsonSchema;
@@ -10,18 +10,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::checks::{LOCATIONS, SCALES};
-use super::{Data, Inputs, MAX_VARIABLES, Model, ModelSettings, Posterior};
+use super::{Data, Inputs, ModelSettings};
+use crate::conditional::{Conditionals, Gamma, Normal, Updater, log_gamma_spread};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
 use crate::numeric::linalg::{add_scaled, dot, dot_about};
 use crate::numeric::normal;
 use crate::numeric::tails::Tails;
 use crate::random::{self, ChainRng, Dice};
-use crate::sampler::{
-    Conditionals, Gamma, Kernel, Kind, Normal, SamplerSettings, Scan, Updater, gibbs, log_gamma_spread,
-    random_walk,
-};
 use crate::system::memory;
+use crate::target::{MAX_VARIABLES, Posterior, Support, Target, Walk};
 
 /// A linear regression with normal errors and the prior 1/sigma2.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -43,7 +41,7 @@ fn yes() -> bool {
 }
 
 impl ModelSettings for LinearRegressionSettings {
-    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Model>> {
+    fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Target>> {
         let y = inputs.columns("response", std::slice::from_ref(&self.response), &self.data)?.concat();
         // A name that no column has is matched without regard to letter case.
         let names = inputs.column_names(&self.data)?;
@@ -99,7 +97,7 @@ impl ModelSettings for LinearRegressionSettings {
             );
         }
         let exact = Exact::new(&columns, &labels)?;
-        Ok(Arc::new(LinearRegression { target: Arc::new(Target::new(columns)), exact }))
+        Ok(Arc::new(LinearRegression { density: Arc::new(Density::new(columns)), exact }))
     }
 
     fn random(dice: &mut Dice) -> Value {
@@ -123,61 +121,37 @@ impl ModelSettings for LinearRegressionSettings {
 }
 
 struct LinearRegression {
-    target: Arc<Target>,
+    density: Arc<Density>,
     exact: Exact,
 }
 
-impl LinearRegression {
-    /// The blocks, counted from 0. By default the coefficients are one, and sigma2 the other.
-    fn blocks(&self, settings: &SamplerSettings) -> Vec<Vec<usize>> {
-        let p = self.target.fit.len();
-        if settings.blocks.is_some() { settings.partition(p + 1) } else { vec![(0..p).collect(), vec![p]] }
-    }
-}
-
-impl Model for LinearRegression {
-    fn posterior(&self) -> &dyn Posterior {
-        &self.exact
+impl Target for LinearRegression {
+    fn supports(&self) -> Vec<Support> {
+        [vec![Support::Real; self.density.fit.len()], vec![Support::Positive]].concat()
     }
 
     fn log_density(&self, x: &[f64]) -> f64 {
-        self.target.log_density(x)
+        let (density, sigma2) = (&self.density, x[self.density.fit.len()]);
+        -(density.rows / 2.0 + 1.0) * log(sigma2) - density.sum_of_squares(x) / (2.0 * sigma2)
     }
 
-    fn kernel(self: Arc<Self>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
-        let (target, p) = (Arc::clone(&self.target), self.target.fit.len());
-        if settings.kind == Kind::Metropolis {
-            return Ok(random_walk(target, p + 1, Target::log_density, Target::shift));
-        }
-        let blocks = self.blocks(settings).into_iter().enumerate().map(|(b, block)| {
-            let alone = block == [p];
-            let key = format!("sampler.blocks.{b}");
-            ensure!(
-                alone || !block.contains(&p),
-                key,
-                "sigma2, variable {}, is supported only in a block of its own",
-                p + 1
-            );
-            Ok((!alone).then(|| directions(&target.columns, &block)))
-        });
-        gibbs(Blocks { blocks: blocks.collect::<Result<_>>()?, target }, settings)
+    fn posterior(&self) -> Option<&dyn Posterior> {
+        Some(&self.exact)
     }
 
-    /// The coefficients' conditional mean does not depend on sigma2, and the expected next sigma2
-    /// is `(RSS + p sigma2) / (n - 2)`.
-    fn geometric_decay(&self, settings: &SamplerSettings) -> Option<Vec<Option<f64>>> {
-        let p = self.target.fit.len();
-        let blocks = self.blocks(settings);
-        // A symmetric sweep that begins with sigma2 draws it twice.
-        let once =
-            settings.scan == Scan::Systematic || (settings.scan == Scan::Symmetric && blocks[0] != [p]);
-        let known = settings.draws_exactly() && once && blocks.len() == 2;
-        self.exact.sd(p).filter(|_| known)?;
-        Some([vec![Some(0.0); p], vec![Some(p as f64 / (self.target.rows - 2.0))]].concat())
+    fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
+        // By default the coefficients are one block, and sigma2 the other.
+        let blocks = [Some(self.density.axes.clone()), None].into();
+        Some(Box::new(Blocks { density: Arc::clone(&self.density), blocks }))
+    }
+
+    fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
+        Ok(Some(Box::new(move |x, step| self.density.shift(x, step))))
     }
 }
 
 /// A way to move the coefficients, scaled so that it moves the fitted values by a distance of 1.
+#[derive(Clone)]
 struct Direction {
     /// The coefficient that it is counted under.
     variable: usize,
@@ -229,7 +203,7 @@ fn directions(columns: &[Vec<f64>], block: &[usize]) -> Vec<Direction> {
 }
 
 /// What the samplers know: the sum of squares is `residual + |R (beta - fit)|^2`.
-struct Target {
+struct Density {
     rows: f64,
     fit: Vec<f64>,
     residual: f64,
@@ -239,7 +213,7 @@ struct Target {
     axes: Vec<Direction>,
 }
 
-impl Target {
+impl Density {
     /// From the columns of the design, then the response.
     fn new(mut data: Vec<Vec<f64>>) -> Self {
         let (mut columns, p) = (orthonormalize(&mut data), data.len() - 1);
@@ -261,53 +235,64 @@ impl Target {
             .fold(self.residual, |sum, score| sum + score * score)
     }
 
-    fn log_density(&self, x: &[f64]) -> f64 {
-        let sigma2 = x[self.fit.len()];
-        if sigma2 <= 0.0 {
-            return f64::NEG_INFINITY;
-        }
-        -(self.rows / 2.0 + 1.0) * log(sigma2) - self.sum_of_squares(x) / (2.0 * sigma2)
-    }
-
     /// Walks along the axes, and in log sigma2.
     fn shift(&self, x: &mut [f64], step: &[f64]) -> f64 {
         let (p, sigma) = (self.fit.len(), (self.residual / (self.rows - self.fit.len() as f64)).sqrt());
         self.axes.iter().zip(step).for_each(|(axis, step)| add_scaled(x, sigma * step, &axis.along));
-        let change = step[p] * log_gamma_spread(self.rows / 2.0);
-        x[p] *= exp(change);
-        change
+        Support::Positive.shift(&mut x[p..], &[step[p] * log_gamma_spread(self.rows / 2.0)])
     }
 }
 
 #[derive(Clone)]
 struct Blocks {
-    target: Arc<Target>,
+    density: Arc<Density>,
     /// Each block's directions, or `None` for sigma2.
     blocks: Arc<[Option<Vec<Direction>>]>,
 }
 
 impl Conditionals for Blocks {
-    fn variables(&self) -> usize {
-        self.target.fit.len() + 1
-    }
-
     fn blocks(&self) -> usize {
         self.blocks.len()
     }
 
     fn update(&mut self, block: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
-        let (target, p) = (&*self.target, self.target.fit.len());
+        let (density, p) = (&*self.density, self.density.fit.len());
         let Some(directions) = &self.blocks[block] else {
-            let precision = Gamma { shape: target.rows / 2.0, rate: target.sum_of_squares(x) / 2.0 };
+            let precision = Gamma { shape: density.rows / 2.0, rate: density.sum_of_squares(x) / 2.0 };
             x[p] = 1.0 / updater.update(p, &precision, 1.0 / x[p], rng);
             return;
         };
         let conditional = Normal { mean: 0.0, sd: x[p].sqrt() };
         for direction in directions {
-            let score = dot_about(&direction.gauge, x, &target.fit);
+            let score = dot_about(&direction.gauge, x, &density.fit);
             let change = updater.update(direction.variable, &conditional, score, rng) - score;
             add_scaled(x, change, &direction.along);
         }
+    }
+
+    fn in_blocks(&self, blocks: &[Vec<usize>]) -> Result<Option<Box<dyn Conditionals>>> {
+        let (density, p) = (Arc::clone(&self.density), self.density.fit.len());
+        let blocks = blocks.iter().enumerate().map(|(b, block)| {
+            let (alone, key) = (*block == [p], format!("sampler.blocks.{b}"));
+            ensure!(
+                alone || !block.contains(&p),
+                key,
+                "sigma2, variable {}, is supported only in a block of its own",
+                p + 1
+            );
+            Ok((!alone).then(|| directions(&density.columns, block)))
+        });
+        Ok(Some(Box::new(Self { blocks: blocks.collect::<Result<_>>()?, density })))
+    }
+
+    /// The coefficients' conditional mean does not depend on sigma2, and the expected next sigma2
+    /// is `(RSS + p sigma2) / (n - 2)`. It has a variance from 5 degrees of freedom.
+    fn geometric_decay(&self, blocks: &[usize]) -> Option<Vec<Option<f64>>> {
+        let (rows, p) = (self.density.rows, self.density.fit.len());
+        // A symmetric sweep that begins with sigma2 draws it twice.
+        let once = blocks.iter().filter(|&&block| self.blocks[block].is_none()).count() == 1;
+        (once && self.blocks.len() == 2 && rows > p as f64 + 4.0)
+            .then(|| [vec![Some(0.0); p], vec![Some(p as f64 / (rows - 2.0))]].concat())
     }
 }
 

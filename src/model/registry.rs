@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use schemars::{Schema, SchemaGenerator};
 
-use super::{Inputs, Model, ModelSettings};
+use super::{Inputs, ModelSettings, keys};
 use crate::error::{Error, Result};
-use crate::model::keys;
 use crate::random::Dice;
+use crate::target::Target;
 
 /// Every `model.kind`.
 pub(crate) const MODELS: &[Entry] = &[
@@ -21,7 +21,7 @@ pub(crate) const MODELS: &[Entry] = &[
 ];
 
 /// A model, and its settings with every default filled in.
-type Built = (Arc<dyn Model>, toml::Table);
+type Built = (Arc<dyn Target>, toml::Table);
 
 pub(crate) struct Entry {
     pub kind: &'static str,

@@ -3,12 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::Inputs;
 use super::registry::MODELS;
-use super::{Inputs, Model, Posterior};
-use crate::random::{Purpose, stream};
-use crate::sampler::SamplerSettings;
+use crate::random::{Dice, Purpose, stream};
+use crate::sampler::{Launch, kernel};
+use crate::target::{Posterior, Target};
 
-/// A kind, and its keys.
+/// Awkward cases: a kind, and its keys.
 const CASES: &[(&str, &str)] = &[
     ("gaussian", "sd = [1, 200, 3e-4]\ncorrelation = 0.6\nmean = [1e6, 0, 0]"),
     ("beta-binomial", "trials = 16\nalpha = 2\nbeta = 4"),
@@ -41,9 +42,12 @@ const CASES: &[(&str, &str)] = &[
 /// Over all the checks in this file, a false alarm has a chance below 1e-4.
 const Z_LIMIT: f64 = 5.6;
 
-fn models() -> impl Iterator<Item = (String, Arc<dyn Model>)> {
-    CASES.iter().map(|(kind, keys)| {
-        let entry = MODELS.iter().find(|entry| entry.kind == *kind).unwrap();
+/// The awkward cases, and then a random one of every registered model.
+fn models() -> impl Iterator<Item = (String, Arc<dyn Target>)> {
+    let random =
+        MODELS.iter().map(|entry| (entry.kind, toml::to_string(&(entry.random)(&mut Dice::new(1))).unwrap()));
+    CASES.iter().map(|&(kind, keys)| (kind, keys.to_owned())).chain(random).map(|(kind, keys)| {
+        let entry = MODELS.iter().find(|entry| entry.kind == kind).unwrap();
         let built = (entry.build)(keys.parse().unwrap(), &mut Inputs::new(Path::new(""), 1));
         (format!("{kind} with {keys}"), built.unwrap_or_else(|error| panic!("{keys}: {error}")).0)
     })
@@ -87,7 +91,8 @@ fn assert_exact(posterior: &dyn Posterior, draws: &[Vec<f64>], case: &str) {
 #[test]
 fn exact_draws_match_the_exact_answers() {
     for (case, model) in models() {
-        let (posterior, draws) = (model.posterior(), exact_draws(model.posterior(), 20_000));
+        let (posterior, draws) =
+            (model.posterior().unwrap(), exact_draws(model.posterior().unwrap(), 20_000));
         assert_exact(posterior, &draws, &case);
         for (i, p) in (0..draws[0].len()).flat_map(|i| [0.05, 0.5, 0.95].map(|p| (i, p))) {
             let quantile = posterior.quantile(i, p);
@@ -112,7 +117,8 @@ fn moments_match_exact_draws_where_tails_are_light() {
     for (case, model) in
         models().enumerate().filter(|(i, _)| [1, 3, 6, 11, 15].contains(i)).map(|(_, case)| case)
     {
-        let (posterior, draws) = (model.posterior(), exact_draws(model.posterior(), 40_000));
+        let (posterior, draws) =
+            (model.posterior().unwrap(), exact_draws(model.posterior().unwrap(), 40_000));
         let moments = |i: usize| (posterior.mean(i).unwrap(), posterior.sd(i).unwrap());
         for (a, b) in (0..draws[0].len()).flat_map(|a| (0..=a).map(move |b| (a, b))) {
             let ((mean_a, sd_a), (mean_b, sd_b)) = (moments(a), moments(b));
@@ -128,35 +134,58 @@ fn every_sampler_keeps_exact_draws_exact() {
     let samplers =
         ["", "update = 'rejection'", "update = 'slice'", "update = 'metropolis'", "kind = 'metropolis'"];
     for (case, model) in models() {
-        let starts = exact_draws(model.posterior(), 3000);
+        let starts = exact_draws(model.posterior().unwrap(), 3000);
         for sampler in samplers {
             // Which pairs are refused is tested through the command line.
-            let Ok(kernel) = Arc::clone(&model).kernel(&toml::from_str::<SamplerSettings>(sampler).unwrap())
-            else {
-                assert!(!sampler.is_empty(), "{case}");
+            let Ok(kernel) = kernel(&model, &toml::from_str(sampler).unwrap()) else {
+                assert!(!sampler.is_empty() || model.clone().conditionals().is_none(), "{case}");
                 continue;
             };
             let advance = |(chain, start): (usize, &Vec<f64>)| {
-                let mut x = start.clone();
-                kernel
-                    .start(1, chain, 1, start)
-                    .sample(if sampler.starts_with("kind") { 40 } else { 8 }, &mut x);
+                let (mut x, launch) =
+                    (start.clone(), Launch { seed: 1, target: &model, model: &serde_json::Value::Null });
+                let sweeps = if sampler.starts_with("kind") { 40 } else { 8 };
+                kernel.start(launch, chain, start).unwrap().sample(sweeps, &mut x).unwrap();
                 x
             };
             let ends: Vec<Vec<f64>> = starts.iter().enumerate().map(advance).collect();
             let moved = ends.iter().zip(&starts).filter(|(end, start)| end != start).count();
             assert!(moved > 0, "{case}, {sampler}");
-            assert_exact(model.posterior(), &ends, &format!("{case}, {sampler}"));
+            assert_exact(model.posterior().unwrap(), &ends, &format!("{case}, {sampler}"));
         }
     }
 }
 
 #[test]
+fn gradients_match_finite_differences() {
+    let mut checked = 0;
+    for (case, model) in models() {
+        let posterior = model.posterior().unwrap();
+        let (x, mut gradient) = (exact_draws(posterior, 1).remove(0), vec![0.0; model.names().len()]);
+        for i in (0..x.len()).filter({
+            let is_offered = model.gradient(&x, &mut gradient);
+            move |_| is_offered
+        }) {
+            let width = posterior.quantile(i, 0.75) - posterior.quantile(i, 0.25);
+            let [below, above] = [-1e-3, 1e-3].map(|step| {
+                let mut moved = x.clone();
+                moved[i] += step * width;
+                model.log_density(&moved)
+            });
+            let (slope, claimed) = ((above - below) / 2e-3, gradient[i] * width);
+            assert!((slope - claimed).abs() < 1e-4 * (1.0 + slope.abs()), "{case}: {claimed} for {slope}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 0);
+}
+
+#[test]
 fn overdispersed_starts_stay_in_the_support() {
     for (case, model) in models() {
-        for mut x in exact_draws(model.posterior(), 2000) {
-            model.posterior().overdisperse(&mut x);
-            assert!(model.log_density(&x).is_finite(), "{case}: {x:?}");
+        for mut x in exact_draws(model.posterior().unwrap(), 2000) {
+            model.posterior().unwrap().overdisperse(&mut x);
+            assert!(model.space().log_density(&*model, &x).is_finite(), "{case}: {x:?}");
         }
     }
 }
@@ -165,7 +194,7 @@ fn overdispersed_starts_stay_in_the_support() {
 fn the_exact_side_takes_any_draw() {
     let wild = [f64::NEG_INFINITY, -f64::MAX, -1.0, 0.0, 5e-324, 0.5, 1.0, 1e200, f64::MAX, f64::INFINITY];
     for (case, model) in models() {
-        let (posterior, mut rng) = (model.posterior(), stream(1, 0, Purpose::Verdict));
+        let (posterior, mut rng) = (model.posterior().unwrap(), stream(1, 0, Purpose::Verdict));
         let good = exact_draws(posterior, 1).remove(0);
         for i in 0..good.len() {
             let cdfs = wild.map(|x| posterior.cdf(i, x));

@@ -33,6 +33,8 @@ pub(crate) enum Purpose {
     Config = 8,
     /// The seed of a control run.
     Control = 9,
+    /// The seed that a user's sampler gives each chain.
+    Sampler = 10,
 }
 
 /// A bijection in which every input bit affects every output bit: SplitMix64's finaliser

@@ -13,10 +13,10 @@ pub(crate) use crate::system::sha256;
 pub use answers::{Answer, Answers, ExactRun, ExactVariable};
 pub use provenance::Provenance;
 
+pub use crate::conditional::Effort;
 use crate::diagnostics::{self, Multivariate, RealisedEss, Summary, Trajectories, Warning, Weights};
 use crate::error::{Error, Result};
 use crate::formats::Columns;
-pub use crate::sampler::Effort;
 use crate::system::workers::Simd;
 pub use crate::theory::{Distance, Mixing};
 use crate::verdict::{Status, Verdict};
@@ -103,11 +103,17 @@ impl Record {
     /// The verdict's status, or a pass if there is none. With `strict`, a warning that the draws may be
     /// at fault, or a divergence, is a fail. For judged variables, the verdict speaks in place of R-hat and ESS.
     pub fn status(&self, strict: bool) -> Status {
-        let has_diverged = matches!(self.source, Source::Files { divergences: Some(1..), .. });
-        if strict && (has_diverged || self.warnings_beyond_verdict().iter().any(Warning::is_problem)) {
+        if strict
+            && (self.divergences() > 0 || self.warnings_beyond_verdict().iter().any(Warning::is_problem))
+        {
             return Status::Fail;
         }
         self.verdict.as_ref().map_or(Status::Pass, |verdict| verdict.status)
+    }
+
+    /// How many kept draws, or sweeps after the burn-in, are known to have diverged.
+    pub fn divergences(&self) -> usize {
+        self.source.divergences(&self.effort)
     }
 
     /// The warnings as they would be without the judged variables.
@@ -173,6 +179,13 @@ pub enum Source {
 }
 
 impl Source {
+    pub(crate) fn divergences(&self, effort: &[Effort]) -> usize {
+        match self {
+            Self::Files { divergences, .. } => divergences.unwrap_or(0),
+            _ => effort.iter().map(|effort| effort.divergences as usize).sum(),
+        }
+    }
+
     /// Whether outside draws were claimed to follow the config's sampler.
     pub fn claims_same_sampler(&self) -> bool {
         match *self {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::config::Config;
 use crate::driver::Program;
 use crate::error::{Error, Result};
-use crate::experiment::Experiment;
+use crate::experiment::{DrawSource, Experiment};
 use crate::export::summary_csv;
 use crate::folder::Scratch;
 pub use crate::record::difference::Change;
@@ -52,7 +52,7 @@ pub struct Reproduction {
 
 #[derive(Debug)]
 enum Job {
-    Run(Experiment, Option<Program>),
+    Run(Experiment, DrawSource<'static>),
     Study(Box<Study>),
 }
 
@@ -211,7 +211,10 @@ impl Reproduction {
         } else {
             let first = &held["variables"][0];
             let is_detailed = first.get("geweke_z").or(first["undefined"].get("geweke_z")).is_some();
-            Job::Run(Experiment::new(&config)?.same_sampler(claim).detailed(is_detailed), program)
+            Job::Run(
+                Experiment::new(&config)?.detailed(is_detailed),
+                program.map(DrawSource::program).unwrap_or_default().same_sampler(claim),
+            )
         };
         Ok(Self { folder: folder.into(), held, cells, provenance, job })
     }
@@ -237,10 +240,8 @@ impl Reproduction {
         let scratch = Scratch::new()?;
         let again = &scratch.folder;
         let ((now, cells), tables) = match &self.job {
-            Job::Run(experiment, program) => {
-                let run = program
-                    .as_ref()
-                    .map_or_else(|| experiment.run(), |program| experiment.run_program(program))?;
+            Job::Run(experiment, source) => {
+                let run = experiment.run_with(source)?;
                 again.write(SUMMARY, summary_csv(&run.record))?;
                 ((json!(run.record), Vec::new()), &[SUMMARY][..])
             }

@@ -2,7 +2,7 @@
 
 use fearless_simd::Simd;
 
-use super::formula::{Formula, RUN, Step, Term};
+use super::formula::{Formula, Instruction, RUN, Term};
 
 /// A formula, with the order of its sum fixed.
 pub(super) struct Assignment {
@@ -51,7 +51,7 @@ impl Assignment {
     }
 }
 
-impl Step for Assignment {
+impl Instruction for Assignment {
     #[inline(always)]
     fn normals(&self) -> usize {
         1

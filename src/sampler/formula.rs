@@ -34,7 +34,7 @@ impl Formula {
 }
 
 /// One or more formulas, laid out for speed. Every number of lanes gives the same bits.
-pub(super) trait Step: Send + Sync {
+pub(super) trait Instruction: Send + Sync {
     /// The normals that it takes from each chain: one for each formula.
     fn normals(&self) -> usize;
 

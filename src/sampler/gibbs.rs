@@ -1,83 +1,77 @@
-//! Gibbs sampling for any model that can state its conditionals.
+//! Gibbs sampling for any target that can state its conditionals.
 
-use super::update::Updater;
-use super::{Effort, Kernel, Kind, OneByOne, Sampler, SamplerSettings, Scan, Update};
-use crate::error::{Result, ensure};
-use crate::random::ChainRng;
+use super::Scan;
+use super::kernel::{Failure, Group, Kernel, Launch};
+use crate::conditional::{Conditionals, Effort, Update, Updater};
+use crate::random::{ChainRng, Purpose, stream};
 
-/// A model's conditionals. Each chain gets its own clone, which may hold scratch space.
-pub(crate) trait Conditionals: Clone + Send + Sync + 'static {
-    /// The number of variables.
-    fn variables(&self) -> usize;
+pub(super) struct Gibbs {
+    pub conditionals: Box<dyn Conditionals>,
+    pub scan: Scan,
+    pub update: Update,
+}
 
-    /// The number of blocks that a scan chooses from.
-    fn blocks(&self) -> usize {
-        self.variables()
+impl Kernel for Gibbs {
+    fn start<'a>(
+        &'a self,
+        launch: Launch<'a>,
+        first: usize,
+        starts: &[f64],
+    ) -> Result<Box<dyn Group + 'a>, Failure> {
+        Ok(Box::new(GibbsChain {
+            conditionals: dyn_clone::clone_box(&*self.conditionals),
+            scan: self.scan,
+            order: self.scan.order(self.conditionals.blocks()),
+            updater: Updater::new(self.update, starts.len()),
+            x: starts.to_vec(),
+            rng: stream(launch.seed, first, Purpose::Step),
+        }))
     }
-
-    /// Updates one block of `x`, handing each of its conditionals to `updater`.
-    fn update(&mut self, block: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng);
 }
 
-impl SamplerSettings {
-    /// Whether this is Gibbs with an exact draw from each conditional.
-    pub fn draws_exactly(&self) -> bool {
-        self.kind == Kind::Gibbs && matches!(self.update, None | Some(Update::Direct | Update::Rejection))
-    }
-}
-
-/// The Gibbs sampler with the scan and update of `settings`. Blocks are the model's concern.
-pub(crate) fn gibbs(conditionals: impl Conditionals, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
-    ensure!(
-        settings.overrelaxation == 0.0,
-        "sampler.overrelaxation",
-        "is supported by the gaussian and gaussian-mean models only, with update = \"direct\""
-    );
-    Ok(Box::new(OneByOne(Gibbs {
-        scan: settings.scan,
-        order: settings.scan.order(conditionals.blocks()),
-        updater: Updater::new(settings.update.unwrap_or(Update::Direct), conditionals.variables()),
-        conditionals,
-    })))
-}
-
-/// As [`gibbs`], for a model whose blocks cannot be chosen.
-pub(crate) fn gibbs_with_fixed_blocks(
-    conditionals: impl Conditionals,
-    settings: &SamplerSettings,
-) -> Result<Box<dyn Kernel>> {
-    ensure!(
-        settings.blocks.is_none(),
-        "sampler.blocks",
-        "is supported by the linear-regression model, and by gaussian and gaussian-mean with update = \"direct\""
-    );
-    gibbs(conditionals, settings)
-}
-
-#[derive(Clone)]
-struct Gibbs<C> {
-    conditionals: C,
+struct GibbsChain {
+    conditionals: Box<dyn Conditionals>,
     scan: Scan,
     order: Vec<usize>,
     updater: Updater,
+    x: Vec<f64>,
+    rng: ChainRng,
 }
 
-impl<C: Conditionals> Sampler for Gibbs<C> {
-    fn step(&mut self, x: &mut [f64], rng: &mut ChainRng) {
-        self.trace(x, rng, false, |_| {});
-    }
-
-    fn adapt(&mut self, x: &mut [f64], rng: &mut ChainRng) {
-        self.trace(x, rng, true, |_| {});
-    }
-
-    fn trace(&mut self, x: &mut [f64], rng: &mut ChainRng, adapting: bool, mut visit: impl FnMut(&[f64])) {
-        self.updater.adapting = adapting;
-        self.scan.redraw(&mut self.order, rng);
-        for &block in &self.order {
-            self.conditionals.update(block, x, &mut self.updater, rng);
-            visit(x);
+impl GibbsChain {
+    fn advance(&mut self, sweeps: usize, is_burn_in: bool) {
+        self.updater.adapting = is_burn_in;
+        for _ in 0..sweeps {
+            self.scan.redraw(&mut self.order, &mut self.rng);
+            self.conditionals.sweep(&self.order, &mut self.x, &mut self.updater, &mut self.rng);
         }
+    }
+}
+
+impl Group for GibbsChain {
+    fn burn_in(&mut self, sweeps: usize) -> Result<(), Failure> {
+        self.advance(sweeps, true);
+        Ok(())
+    }
+
+    fn sample(&mut self, thin: usize, out: &mut [f64]) -> Result<(), Failure> {
+        for draw in out.chunks_exact_mut(self.x.len()) {
+            self.advance(thin, false);
+            draw.copy_from_slice(&self.x);
+        }
+        Ok(())
+    }
+
+    #[cfg(feature = "report")]
+    fn trace(&mut self, is_burn_in: bool, watched: &[usize]) -> Vec<f64> {
+        self.updater.adapting = is_burn_in;
+        self.scan.redraw(&mut self.order, &mut self.rng);
+        let mut rows = Vec::with_capacity(self.order.len() * watched.len());
+        for &block in &self.order {
+            self.conditionals.update(block, &mut self.x, &mut self.updater, &mut self.rng);
+            rows.extend(watched.iter().map(|&i| self.x[i]));
+        }
+        rows
     }
 
     fn effort(&self) -> Vec<Effort> {

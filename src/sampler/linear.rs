@@ -4,14 +4,16 @@ use std::sync::OnceLock;
 
 use fearless_simd::Simd;
 
+use super::Scan;
 use super::assignment::Assignment;
-use super::formula::{Formula, RUN, Step, compile};
+use super::formula::{Formula, Instruction, RUN, compile};
+use super::kernel::{Failure, Group, Kernel, Launch};
 use super::panel::Panel;
-use super::{Group, Kernel, Scan};
 use crate::numeric::aligned::Aligned;
-use crate::numeric::linalg::{Sparse, is_dense};
+use crate::numeric::linalg::is_dense;
 use crate::random::{ChainRng, Noise, Purpose, stream};
 use crate::system::workers::vectorized;
+use crate::target::Gaussian;
 
 pub(crate) struct LinearGibbs {
     mean: Vec<f64>,
@@ -20,13 +22,13 @@ pub(crate) struct LinearGibbs {
     scan: Scan,
     /// The slot that a sweep in a fixed order writes last.
     newest: usize,
-    plan: Plan,
+    form: Form,
 }
 
 /// The steps of each block that a sweep chooses among. A fixed order has one, which is the whole sweep.
 type Blocks<S> = Vec<Vec<S>>;
 
-enum Plan {
+enum Form {
     Assignments(Blocks<Assignment>),
     Panels(Panels),
 }
@@ -41,31 +43,26 @@ struct Panels {
 }
 
 impl LinearGibbs {
-    /// `precision` must be positive definite, and `blocks` a partition.
-    pub fn new(
-        mean: &[f64],
-        precision: &Sparse,
-        blocks: &[Vec<usize>],
-        scan: Scan,
-        overrelaxation: f64,
-    ) -> Self {
+    /// `blocks` must be a partition.
+    pub fn new(target: &Gaussian, blocks: &[Vec<usize>], scan: Scan, overrelaxation: f64) -> Self {
+        let Gaussian { mean, precision, .. } = target;
         let blocks: Vec<_> = blocks.iter().map(|block| compile(precision, block, overrelaxation)).collect();
         let slots = blocks.iter().flatten().map(|formula| formula.target + 1).max().unwrap_or(0);
         let visits = Vec::from_iter(scan.order(blocks.len()).into_iter().flat_map(|block| &blocks[block]));
         let newest = visits[visits.len() - 1].target;
-        let plan = if !scan.is_deterministic() {
+        let form = if !scan.is_deterministic() {
             let assign =
                 |block: Vec<_>| block.into_iter().map(|formula| Assignment::new(formula, None)).collect();
-            Plan::Assignments(blocks.into_iter().map(assign).collect())
+            Form::Assignments(blocks.into_iter().map(assign).collect())
         } else if is_dense(precision) {
-            Plan::Panels(Panels { sweep: visits.into_iter().cloned().collect(), ..Panels::default() })
+            Form::Panels(Panels { sweep: visits.into_iter().cloned().collect(), ..Panels::default() })
         } else {
             let before = std::iter::once(newest).chain(visits.iter().map(|formula| formula.target));
             let assign =
                 |(&formula, before): (&&Formula, usize)| Assignment::new(formula.clone(), Some(before));
-            Plan::Assignments(vec![visits.iter().zip(before).map(assign).collect()])
+            Form::Assignments(vec![visits.iter().zip(before).map(assign).collect()])
         };
-        Self { mean: mean.to_vec(), slots, scan, newest, plan }
+        Self { mean: mean.clone(), slots, scan, newest, form }
     }
 }
 
@@ -74,21 +71,27 @@ impl Kernel for LinearGibbs {
         match self.slots {
             // Lanes that shared a random order would be coupled.
             _ if !self.scan.is_deterministic() => 1,
-            _ if matches!(self.plan, Plan::Panels(_)) => 8,
+            _ if matches!(self.form, Form::Panels(_)) => 8,
             ..=128 => 32,
             // Fewer lanes keep a large state in cache.
             _ => 16,
         }
     }
 
-    fn start(&self, seed: u64, first: usize, lanes: usize, starts: &[f64]) -> Box<dyn Group + '_> {
+    fn start<'a>(
+        &'a self,
+        launch: Launch<'a>,
+        first: usize,
+        starts: &[f64],
+    ) -> Result<Box<dyn Group + 'a>, Failure> {
+        let (seed, lanes) = (launch.seed, starts.len() / self.mean.len());
         macro_rules! group {
             ($lanes:literal, $blocks:expr) => {
-                Box::new(Lanes::<_, $lanes>::new(self, $blocks, seed, first, starts))
+                Ok(Box::new(Lanes::<_, $lanes>::new(self, $blocks, seed, first, starts)))
             };
         }
-        match &self.plan {
-            Plan::Assignments(blocks) => match lanes {
+        match &self.form {
+            Form::Assignments(blocks) => match lanes {
                 1 => group!(1, blocks),
                 2 => group!(2, blocks),
                 4 => group!(4, blocks),
@@ -96,7 +99,7 @@ impl Kernel for LinearGibbs {
                 16 => group!(16, blocks),
                 _ => group!(32, blocks),
             },
-            Plan::Panels(Panels { sweep, low, middling, tall }) => match lanes {
+            Form::Panels(Panels { sweep, low, middling, tall }) => match lanes {
                 1 => group!(1, tall.get_or_init(|| vec![Panel::cut(sweep, self.slots)])),
                 2 => group!(2, tall.get_or_init(|| vec![Panel::cut(sweep, self.slots)])),
                 4 => group!(4, middling.get_or_init(|| vec![Panel::cut(sweep, self.slots)])),
@@ -115,7 +118,7 @@ struct Lanes<'a, S, const L: usize> {
     rng: ChainRng,
 }
 
-impl<'a, S: Step, const L: usize> Lanes<'a, S, L> {
+impl<'a, S: Instruction, const L: usize> Lanes<'a, S, L> {
     fn new(gibbs: &'a LinearGibbs, blocks: &'a [Vec<S>], seed: u64, first: usize, starts: &[f64]) -> Self {
         let mut state = Aligned::zeros(gibbs.slots.next_multiple_of(RUN) * L);
         for (index, start) in starts.iter().enumerate() {
@@ -171,13 +174,15 @@ impl<'a, S: Step, const L: usize> Lanes<'a, S, L> {
     }
 }
 
-impl<S: Step, const L: usize> Group for Lanes<'_, S, L> {
-    fn burn_in(&mut self, sweeps: usize) {
+impl<S: Instruction, const L: usize> Group for Lanes<'_, S, L> {
+    fn burn_in(&mut self, sweeps: usize) -> Result<(), Failure> {
         advance(self, 1, sweeps, &mut []);
+        Ok(())
     }
 
-    fn sample(&mut self, thin: usize, out: &mut [f64]) {
+    fn sample(&mut self, thin: usize, out: &mut [f64]) -> Result<(), Failure> {
         advance(self, out.len() / (L * self.gibbs.mean.len()), thin, out);
+        Ok(())
     }
 
     #[cfg(feature = "report")]
@@ -191,17 +196,25 @@ impl<S: Step, const L: usize> Group for Lanes<'_, S, L> {
     }
 }
 
-fn advance<const L: usize>(lanes: &mut Lanes<impl Step, L>, draws: usize, thin: usize, out: &mut [f64]) {
+fn advance<const L: usize>(
+    lanes: &mut Lanes<impl Instruction, L>,
+    draws: usize,
+    thin: usize,
+    out: &mut [f64],
+) {
     vectorized!(simd => lanes.advance(simd, draws, thin, out, |_| {}));
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use rand::RngExt;
     use rand::seq::SliceRandom;
 
     use super::*;
     use crate::numeric::linalg::sparse;
+    use crate::target::Target;
 
     /// The first chain's draws, from the formulas taken one at a time.
     fn plain(sweep: &[Formula], size: usize, draws: usize) -> Vec<f64> {
@@ -233,13 +246,16 @@ mod tests {
             }
             let blocks = Vec::from_iter(order.chunks(rng.random_range(1..4)).map(<[_]>::to_vec));
             let scan = [Scan::Systematic, Scan::Symmetric][size % 2];
+            let target: Arc<dyn Target> =
+                Arc::new(Gaussian::new("x", vec![0.0; size], precision, None).unwrap());
             let gibbs =
-                LinearGibbs::new(&vec![0.0; size], &precision, &blocks, scan, (size % 3) as f64 / 3.0);
-            let Plan::Panels(Panels { sweep, .. }) = &gibbs.plan else { panic!("{size} is not dense") };
+                LinearGibbs::new(target.as_gaussian().unwrap(), &blocks, scan, (size % 3) as f64 / 3.0);
+            let Form::Panels(Panels { sweep, .. }) = &gibbs.form else { panic!("{size} is not dense") };
 
             let [one, others @ ..] = [1, 2, 4, 8].map(|lanes| {
                 let mut out = vec![0.0; DRAWS * size * lanes];
-                gibbs.start(5, 0, lanes, &vec![1.0; size * lanes]).sample(1, &mut out);
+                let launch = Launch { seed: 5, target: &target, model: &serde_json::Value::Null };
+                gibbs.start(launch, 0, &vec![1.0; size * lanes]).unwrap().sample(1, &mut out).unwrap();
                 Vec::from_iter(out.into_iter().step_by(lanes))
             });
             assert!(others.iter().all(|draws| *draws == one), "{size}");

@@ -7,7 +7,7 @@
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use super::formula::{Formula, Step};
+use super::formula::{Formula, Instruction};
 
 /// The slots in a [`Quad`].
 const QUAD: usize = 4;
@@ -95,7 +95,7 @@ macro_rules! for_each_row {
     };
 }
 
-impl<const R: usize> Step for Panel<R> {
+impl<const R: usize> Instruction for Panel<R> {
     #[inline(always)]
     fn normals(&self) -> usize {
         self.outputs.len()

@@ -2,9 +2,25 @@
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::Scan;
 use crate::random::ChainRng;
+
+/// The order of the K blocks in one sweep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Scan {
+    /// 1 to K.
+    #[default]
+    Systematic,
+    /// 1 to K, then back to 1.
+    Symmetric,
+    /// K blocks drawn with replacement.
+    Random,
+    /// A fresh order in each sweep.
+    Permutation,
+}
 
 impl Scan {
     /// Whether every sweep has the same order.

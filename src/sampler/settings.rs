@@ -1,10 +1,10 @@
 //! The `[sampler]` table.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Scan;
+use crate::conditional::Update;
 use crate::error::{Result, ensure};
 
 /// How the chains move.
@@ -39,45 +39,7 @@ pub(crate) enum Kind {
     Independent,
 }
 
-/// The order of the K blocks in one sweep.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Scan {
-    /// 1 to K.
-    #[default]
-    Systematic,
-    /// 1 to K, then back to 1.
-    Symmetric,
-    /// K blocks drawn with replacement.
-    Random,
-    /// A fresh order in each sweep.
-    Permutation,
-}
-
-/// How Gibbs draws from a conditional.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Update {
-    /// From its standard form.
-    Direct,
-    /// By adaptive rejection, for a log-concave conditional.
-    Rejection,
-    /// By slice sampling.
-    Slice,
-    /// By one random-walk Metropolis step.
-    Metropolis,
-}
-
-macro_rules! display_as_in_config {
-    ($($name:ty),*) => {$(
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.serialize(f)
-            }
-        }
-    )*};
-}
-display_as_in_config!(Kind, Scan, Update);
+crate::text::display_as_serialized!(Kind);
 
 impl SamplerSettings {
     /// Checks what does not depend on the model, but for its number of variables.

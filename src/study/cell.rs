@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use crate::config::{BurnIn, Config};
 use crate::driver::Program;
 use crate::error::{Error, Result};
-use crate::experiment::{Experiment, Run};
+use crate::experiment::{DrawSource, Experiment, Run};
 use crate::record::{Provenance, Source, sha256};
 use crate::sampler::Kind;
 use crate::theory;
@@ -31,7 +31,11 @@ impl Maker {
     }
 
     pub fn run(&self, experiment: &Experiment) -> Result<Run> {
-        self.program.as_ref().map_or_else(|| experiment.run(), |program| experiment.run_program(program))
+        experiment.run_with(&self.draw_source())
+    }
+
+    fn draw_source(&self) -> DrawSource<'static> {
+        self.program.clone().map(DrawSource::program).unwrap_or_default().same_sampler(self.same_sampler)
     }
 
     /// Whether the draws are, or claim to be, of the config's sampler.
@@ -78,13 +82,13 @@ impl Cell {
                 "checkpoints need stored draws; set store = true, or put run.draws on the grid instead";
             return Err(config.locate(Error::setting("run.store", cause)));
         }
-        let arriving = shape.chains as f64 * Program::bytes_per_chain(variables, shape.lags);
+        let source = &maker.draw_source();
         let checkpoint = stages.iter().nth_back(1).map_or(0.0, |&draws| draws as f64 / shape.draws as f64);
-        let more = checkpoint * experiment.memory() + maker.program.as_ref().map_or(0.0, |_| arriving);
-        experiment.check_memory(more)?;
+        let more = checkpoint * experiment.memory(source);
+        experiment.check_memory(source, more)?;
         if maker.is_declared() && never_forgets(&experiment)? {
             // The run refuses this before it samples.
-            maker.run(&experiment.clone().same_sampler(true))?;
+            experiment.plan(source)?;
         }
 
         let (mut content, mut files) = (json!(experiment.settings()), Vec::new());
@@ -117,7 +121,7 @@ impl Cell {
             thin: shape.thin,
             variables,
             stages,
-            memory: experiment.memory() + more,
+            memory: experiment.memory(source) + more,
             files,
         })
     }
@@ -133,8 +137,8 @@ impl Cell {
     }
 
     /// Builds the model, from the data that was checked.
-    pub fn experiment(&self, config: &Config, maker: &Maker) -> Result<Experiment> {
-        let experiment = Experiment::new(config)?.same_sampler(maker.same_sampler);
+    pub fn experiment(&self, config: &Config, _: &Maker) -> Result<Experiment> {
+        let experiment = Experiment::new(config)?;
         let hashes = experiment.provenance().data;
         match self.files.iter().find(|file| !hashes.values().any(|hash| *hash == file.hash)) {
             Some(file) => Err(file.changed()),
@@ -154,6 +158,6 @@ fn never_forgets(experiment: &Experiment) -> Result<bool> {
     let (run, sampler) = (&experiment.settings().run, &experiment.settings().sampler);
     Ok(matches!(run.burn_in, BurnIn::Auto(_))
         && sampler.kind != Kind::Independent
-        && theory::burn_in_rule(experiment.model(), sampler, &experiment.starts(), run.chains).is_err()
+        && theory::burn_in_rule(experiment.target(), sampler, &experiment.starts(), run.chains).is_err()
         && experiment.exact(1.0)?.burn_in.is_none())
 }

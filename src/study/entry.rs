@@ -94,7 +94,7 @@ impl Entry {
         let sweeps = |draws: usize| (record.burn_in + draws * thin) as f64;
         let mut taken = Vec::with_capacity(stages.len());
         for (&first, draws) in stages[..stages.len() - 1].iter().zip(run.draws.iter().cycle()) {
-            let early = replicate.clone().same_sampler(false).judge(beginning(draws, first)?)?;
+            let early = replicate.judge(beginning(draws, first)?)?;
             taken.push(Stage::new(&early, seconds * sweeps(first) / sweeps(record.draws)));
         }
         taken.push(Stage::new(&run, seconds));

@@ -82,7 +82,7 @@ impl Study {
         Self::with_program(config, None, false)
     }
 
-    /// A study of an outside program, if there is one. For the claim, see [`Experiment::same_sampler`].
+    /// A study of an outside program, if there is one. For the claim, see [`DrawSource::same_sampler`](crate::DrawSource::same_sampler).
     ///
     /// # Errors
     /// As for [`Study::new`].

@@ -32,6 +32,6 @@ impl Study {
 fn mixing(experiment: &Experiment, draws: usize) -> Option<Vec<Mixing>> {
     let settings = experiment.settings();
     let shape = Shape { draws, lags: 0, ..settings.run.shape() };
-    let at = |depth| Theory::new(experiment.model(), &settings.sampler, shape, depth).variables;
+    let at = |depth| Theory::new(experiment.target(), &settings.sampler, shape, depth).variables;
     [Depth::Quick, Depth::Full].into_iter().map(at).find(|known| known.iter().any(|it| it.ess_mean.is_some()))
 }

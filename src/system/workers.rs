@@ -39,11 +39,7 @@ impl Simd {
     }
 }
 
-impl std::fmt::Display for Simd {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+crate::text::display_as_serialized!(Simd);
 
 /// The best level of this CPU under this thread's cap.
 pub(crate) fn best_level() -> (Simd, Level) {

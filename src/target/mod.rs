@@ -1,5 +1,116 @@
-//! What is sampled.
+//! What is sampled: a density, and whatever more is known of it.
 
+mod gaussian;
+mod marginals;
+mod posterior;
 mod starts;
+mod support;
 
+use std::any::Any;
+use std::sync::Arc;
+
+pub(crate) use gaussian::Gaussian;
+pub(crate) use marginals::{Marginals, Restricted};
+pub use posterior::Posterior;
+pub(crate) use posterior::draws_jointly;
 pub(crate) use starts::{Drawn, Init, Starts};
+pub use support::{Space, Support};
+
+use crate::conditional::Conditionals;
+use crate::error::Result;
+
+/// The most variables that a target may have.
+pub(crate) const MAX_VARIABLES: usize = 4096;
+
+/// A distribution to sample. Variables are counted from 0.
+///
+/// Names, supports and a log density are enough for Metropolis and slice sampling. With an exact
+/// [`posterior`](Target::posterior), draws get a verdict too.
+///
+/// ```
+/// use gibbsbench::{Config, Experiment, Posterior, Support, Target};
+///
+/// struct Exponential;
+///
+/// impl Target for Exponential {
+///     fn supports(&self) -> Vec<Support> {
+///         vec![Support::Positive]
+///     }
+///
+///     fn log_density(&self, x: &[f64]) -> f64 {
+///         -x[0]
+///     }
+///
+///     fn posterior(&self) -> Option<&dyn Posterior> {
+///         Some(self)
+///     }
+/// }
+///
+/// impl Posterior for Exponential {
+///     fn names(&self) -> Vec<String> {
+///         vec!["wait".into()]
+///     }
+///
+///     fn cdf(&self, _: usize, x: f64) -> f64 {
+///         1.0 - (-x.max(0.0)).exp()
+///     }
+/// }
+///
+/// let config = Config::parse("sampler.update = 'slice'\nrun.draws = 500")?;
+/// Experiment::with_target(Exponential, &config)?.run()?.assert_pass();
+/// # Ok::<(), gibbsbench::Error>(())
+/// ```
+pub trait Target: Any + Send + Sync {
+    /// The names of the variables; by default, those that the exact posterior gives.
+    fn names(&self) -> Vec<String> {
+        self.posterior().map(Posterior::names).unwrap_or_default()
+    }
+
+    /// The supports that cover the variables, in order; by default each is real.
+    fn supports(&self) -> Vec<Support> {
+        vec![Support::Real; self.names().len()]
+    }
+
+    /// The log of the joint density, up to a constant. It is asked only of points in the supports.
+    fn log_density(&self, x: &[f64]) -> f64;
+
+    /// Writes the gradient of the log density, and returns whether it can.
+    fn gradient(&self, _x: &[f64], _gradient: &mut [f64]) -> bool {
+        false
+    }
+
+    /// The exact answers, if they are known. They should share no code with the density or the
+    /// conditionals, or one mistake will sit on both sides of the test.
+    fn posterior(&self) -> Option<&dyn Posterior> {
+        None
+    }
+
+    /// The conditionals, if they are known. Direct and rejection updates need them.
+    fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
+        None
+    }
+
+    /// How a random walk should move, if the target knows better than a short pilot run would.
+    ///
+    /// # Errors
+    /// If no random walk can work.
+    fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
+        Ok(None)
+    }
+}
+
+/// Moves a point by a step of standard normals, and returns the log of the move's Jacobian.
+///
+/// It works in unbounded coordinates, each with a conditional sd of about 1, as [`Space::walk`] does.
+pub type Walk = Box<dyn Fn(&mut [f64], &[f64]) -> f64 + Send + Sync>;
+
+impl dyn Target {
+    /// The target, if it is a built-in Gaussian, of which far more is known.
+    pub(crate) fn as_gaussian(&self) -> Option<&Gaussian> {
+        (self as &dyn Any).downcast_ref()
+    }
+
+    pub(crate) fn space(&self) -> Space {
+        Space::new(self.supports())
+    }
+}

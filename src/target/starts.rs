@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::Posterior;
+use super::{Target, draws_jointly};
 use crate::random::{Purpose, stream};
 
 /// Where the chains start.
@@ -22,7 +22,7 @@ pub(crate) enum Init {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Drawn {
-    /// An exact draw, moved twice as far from the centre.
+    /// An exact draw, moved twice as far from the centre; without an exact posterior, a point near the origin.
     Overdispersed,
     /// An exact draw.
     Stationary,
@@ -31,7 +31,7 @@ pub(crate) enum Drawn {
 /// The starts of a run. Each depends only on the seed and the chain.
 #[derive(Clone, Copy)]
 pub(crate) struct Starts<'a> {
-    pub posterior: &'a dyn Posterior,
+    pub target: &'a dyn Target,
     pub init: &'a Init,
     pub superchains: Option<usize>,
     pub seed: u64,
@@ -45,9 +45,14 @@ impl Starts<'_> {
             Init::Point(point) => x.copy_from_slice(point),
             Init::Points(points) => x.copy_from_slice(&points[group % points.len()]),
             Init::Drawn(drawn) => {
-                self.posterior.draw(&mut stream(self.seed, group, Purpose::Start), x);
+                let rng = &mut stream(self.seed, group, Purpose::Start);
+                let Some(posterior) = self.target.posterior() else {
+                    self.target.space().find_start(self.target, rng, x);
+                    return;
+                };
+                posterior.draw(rng, x);
                 if *drawn == Drawn::Overdispersed {
-                    self.posterior.overdisperse(x);
+                    posterior.overdisperse(x);
                 }
             }
         }
@@ -62,7 +67,12 @@ impl Starts<'_> {
         })
     }
 
-    /// Whether the chains are independent and stationary from the start.
+    /// Whether the starts are exact draws of all the variables together.
+    pub fn are_exact(&self) -> bool {
+        self.need_no_burn_in() && self.target.posterior().is_some_and(draws_jointly)
+    }
+
+    /// Whether the chains are meant to be independent and stationary from the start.
     pub fn need_no_burn_in(&self) -> bool {
         *self.init == Init::Drawn(Drawn::Stationary) && self.superchains.is_none()
     }

@@ -56,6 +56,18 @@ pub fn printable(text: &str) -> String {
         .collect()
 }
 
+/// Makes each of some enums of plain words display as it is written in a config or a record.
+macro_rules! display_as_serialized {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )*};
+}
+pub(crate) use display_as_serialized;
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::powers::Powers;
-use crate::model::Gaussian;
 use crate::numeric::linalg::{Cholesky, Dense, add_scaled, multiply, sparse};
+use crate::target::Gaussian;
 use crate::target::Starts;
 
 /// The total variation within which the automatic burn-in brings a whole run to stationarity.

@@ -2,16 +2,16 @@
 
 use super::powers::Powers;
 use super::sweep::Sweep;
-use crate::model::Model;
 use crate::numeric::linalg::{Dense, multiply};
 use crate::sampler::{Kind, SamplerSettings};
+use crate::target::Target;
 
 /// The most variables of a Gaussian for which this is quick.
 const MAX_VARIABLES: usize = 100;
 
 /// For each of `variables`, `1 + 2 sum (1 - k / n) r_k` at each length `n`; nothing where it is not known.
 pub(crate) fn autocorrelation_times(
-    model: &dyn Model,
+    model: &std::sync::Arc<dyn Target>,
     sampler: &SamplerSettings,
     thin: usize,
     variables: &[usize],
@@ -28,7 +28,8 @@ pub(crate) fn autocorrelation_times(
         let direction = |i: usize| Dense::from_iterator(root.ncols(), 1, root.row(i).iter().copied());
         return variables.iter().map(|&i| times(&mut step, &direction(i), lengths)).collect();
     }
-    let (decays, scalar) = (model.geometric_decay(sampler), |value| Dense::from_element(1, 1, value));
+    let (decays, scalar) =
+        (crate::sampler::geometric_decay(model, sampler), |value| Dense::from_element(1, 1, value));
     let geometric = |&i: &usize| {
         let mut step = Powers::new(Powers::new(scalar(decays.as_ref()?[i]?)).power(thin));
         Some(times(&mut step, &scalar(1.0), lengths))
@@ -63,7 +64,7 @@ mod tests {
         let experiment = Experiment::parse("model = { kind = 'gaussian', sd = [1, 3], correlation = 0.99 }");
         let (experiment, lengths) = (experiment.unwrap(), [1, 2, 7, 64, 1000]);
         let sampler = &experiment.settings().sampler;
-        let times = super::autocorrelation_times(experiment.model(), sampler, 3, &[1], &lengths);
+        let times = super::autocorrelation_times(experiment.target(), sampler, 3, &[1], &lengths);
         for (time, n) in times[0].iter().zip(lengths) {
             let sum: f64 = (1..n).map(|k| (1.0 - k as f64 / n as f64) * 0.99f64.powi(6 * k as i32)).sum();
             assert!((time - 1.0 - 2.0 * sum).abs() < 1e-9, "{time} at {n}");

@@ -9,6 +9,8 @@ mod rate;
 mod rule;
 mod sweep;
 
+use std::sync::Arc;
+
 pub use distance::Distance;
 use distance::{MAX_LEVEL, Spread};
 #[cfg(feature = "report")]
@@ -19,10 +21,9 @@ use powers::Powers;
 use sweep::Sweep;
 
 use crate::error::{Result, ensure};
-use crate::model::Model;
 use crate::numeric::linalg::{Cholesky, Dense, dot, for_each_column, multiply, sparse};
-use crate::sampler::{Kind, SamplerSettings};
-use crate::target::Starts;
+use crate::sampler::{Kind, SamplerSettings, geometric_decay};
+use crate::target::{Starts, Target};
 
 /// How much work theory may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +48,7 @@ impl Depth {
     fn too_costly(self, why: &str) -> String {
         format!(
             "not computed {why}{}",
-            if self == Self::Quick { "; `gibbsbench exact` goes further" } else { "" }
+            if self == Self::Quick { "; asking for the exact answers alone goes further" } else { "" }
         )
     }
 }
@@ -63,7 +64,7 @@ pub(crate) struct Theory {
 }
 
 /// What is known of the way from the starts to the posterior.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Approach {
     pub burn_in: Option<usize>,
     pub distance: Vec<Distance>,
@@ -88,8 +89,8 @@ impl Theory {
         }
     }
 
-    pub fn new(model: &dyn Model, sampler: &SamplerSettings, shape: Shape, depth: Depth) -> Self {
-        let variables = model.posterior().names().len();
+    pub fn new(model: &Arc<dyn Target>, sampler: &SamplerSettings, shape: Shape, depth: Depth) -> Self {
+        let variables = model.names().len();
         if sampler.kind == Kind::Independent {
             let mut theory = Self::geometric(&vec![Some(0.0); variables], shape, usize::MAX);
             theory.gaussian_sweep = model
@@ -101,7 +102,7 @@ impl Theory {
         if let Some(sweep) = model.as_gaussian().and_then(|target| Sweep::new(target, sampler)) {
             return Self::gaussian(&sweep, shape, depth);
         }
-        match model.geometric_decay(sampler) {
+        match geometric_decay(model, sampler) {
             Some(decays) => Self::geometric(&decays, shape, 0),
             None => Self::unknown(variables, "no closed form is known for this model and sampler"),
         }
@@ -157,9 +158,9 @@ impl Theory {
     }
 
     /// The exact burn-in and, with `curve`, the distance on the way.
-    pub fn approach(&self, model: &dyn Model, starts: &Starts, chains: usize, curve: bool) -> Approach {
+    pub fn approach(&self, model: &Arc<dyn Target>, starts: &Starts, chains: usize, curve: bool) -> Approach {
         if starts.need_no_burn_in() {
-            return Approach { burn_in: Some(0), ..Approach::default() };
+            return Approach { burn_in: starts.are_exact().then_some(0), ..Approach::default() };
         }
         let (Some(matrix), Some(target)) = (&self.gaussian_sweep, model.as_gaussian()) else {
             return Approach::default();
@@ -171,7 +172,7 @@ impl Theory {
     }
 
     /// The law of the steps between kept draws, where it is known.
-    pub fn innovations(&self, model: &dyn Model, thin: usize) -> Option<Innovations> {
+    pub fn innovations(&self, model: &Arc<dyn Target>, thin: usize) -> Option<Innovations> {
         let (target, step) = (model.as_gaussian()?, Powers::new(self.gaussian_sweep.clone()?).power(thin));
         let (dim, carried) = (step.nrows(), multiply(&step, &step.transpose()));
         let factor = Cholesky::new(&sparse(dim, |i, j| f64::from(i == j) - carried[(j, i)])).ok()?;
@@ -191,7 +192,7 @@ impl Theory {
 
 /// A burn-in from what is known of how fast the chains forget their starts, if anything is.
 pub(crate) fn burn_in_rule(
-    model: &dyn Model,
+    model: &Arc<dyn Target>,
     sampler: &SamplerSettings,
     starts: &Starts,
     chains: usize,
@@ -206,7 +207,7 @@ pub(crate) fn burn_in_rule(
         );
         return Ok(Some(sweeps as usize));
     }
-    let Some(decays) = model.geometric_decay(sampler) else { return Ok(None) };
+    let Some(decays) = geometric_decay(model, sampler) else { return Ok(None) };
     let sweeps = rule::by_decay(&decays, chains);
     // These sweeps are far slower than a Gaussian's, so minutes of them are not begun unasked.
     ensure!(

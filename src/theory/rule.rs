@@ -8,9 +8,9 @@ use rayon::prelude::*;
 
 use super::distance::TOTAL_VARIATION;
 use super::sweep::Sweep;
-use crate::model::Posterior;
 use crate::numeric::linalg::{add_scaled, dot, submatrix};
 use crate::random::{Purpose, stream};
+use crate::target::Posterior;
 use crate::target::Starts;
 
 /// The fewest chains whose gaps stand for all.
@@ -58,6 +58,7 @@ fn follow(sweep: &Sweep, mut gap: Vec<f64>, allowed: f64) -> f64 {
     let (mut sweeps, mut before) = (0, energy(sweep, &gap));
     loop {
         let more = sweeps / 8 + 1;
+        crate::system::cancel::checkpoint();
         (0..more).for_each(|_| sweep.in_order(&mut gap));
         sweeps += more;
         let after = energy(sweep, &gap);

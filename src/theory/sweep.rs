@@ -1,11 +1,12 @@
 //! What one Gibbs sweep does to a Gaussian chain on average.
 //!
 //! Updating block `b` multiplies `x - m` by `P_b = I - (1 + w) E_b inv(Q_bb) Q_b` (Roberts and Sahu
-//! 1997, with Adler's overrelaxation). Nothing here is shared with the sampler.
+//! 1997, with Adler's overrelaxation). The sampler's order of blocks and the precision are shared with it; its
+//! formulas are not.
 
-use crate::model::Gaussian;
 use crate::numeric::linalg::{Cholesky, Dense, add_scaled, for_each_column, submatrix};
-use crate::sampler::{Kind, SamplerSettings, Scan, Update};
+use crate::sampler::{Kind, SamplerSettings, Scan};
+use crate::target::Gaussian;
 
 /// The most entries in the table of subsets behind the permutation scan.
 const MAX_SUBSET_ENTRIES: usize = 1 << 23;
@@ -23,11 +24,9 @@ pub(super) struct Sweep<'a> {
 impl<'a> Sweep<'a> {
     /// `None` unless every update is an exact draw from its conditional.
     pub fn new(target: &'a Gaussian, sampler: &SamplerSettings) -> Option<Self> {
-        let blocks = match (sampler.kind, sampler.update) {
+        let blocks = match (sampler.kind, sampler.update.unwrap_or_default().is_exact()) {
             (Kind::Independent, _) => vec![(0..target.mean.len()).collect()],
-            (Kind::Gibbs, None | Some(Update::Direct | Update::Rejection)) => {
-                sampler.partition(target.mean.len())
-            }
+            (Kind::Gibbs, true) => sampler.partition(target.mean.len()),
             _ => return None,
         };
         let factors = blocks.iter().map(|block| Cholesky::new(&submatrix(&target.precision, block)).ok());
@@ -41,10 +40,17 @@ impl<'a> Sweep<'a> {
     }
 
     /// `y += factor E_b inv(Q_bb) Q_b x`, with `y` standing for `x` too unless `from` is given.
-    fn pull(&self, b: usize, factor: f64, from: Option<&[f64]>, y: &mut [f64], scratch: &mut Vec<f64>) {
+    fn add_block_step(
+        &self,
+        b: usize,
+        factor: f64,
+        from: Option<&[f64]>,
+        y: &mut [f64],
+        scratch: &mut Vec<f64>,
+    ) {
         let x = from.unwrap_or(y);
         scratch.clear();
-        scratch.extend(self.blocks[b].iter().map(|&i| self.target.pull(i, x, &self.zeros)));
+        scratch.extend(self.blocks[b].iter().map(|&i| self.target.precision_row(i, x, &self.zeros)));
         self.factors[b].solve(scratch);
         self.blocks[b].iter().zip(&*scratch).for_each(|(&i, step)| y[i] += factor * step);
     }
@@ -55,7 +61,7 @@ impl<'a> Sweep<'a> {
             // The conditional mean is zero, and rounding must not make it otherwise.
             return x.iter_mut().for_each(|x| *x *= -self.overrelaxation);
         }
-        self.pull(b, -1.0 - self.overrelaxation, None, x, scratch);
+        self.add_block_step(b, -1.0 - self.overrelaxation, None, x, scratch);
     }
 
     /// `x <- B x`, for a deterministic scan.
@@ -67,7 +73,7 @@ impl<'a> Sweep<'a> {
     /// `x <- (I - factor inv(D) Q) x`, where `D` is the block diagonal of `Q`.
     pub fn all_at_once(&self, factor: f64, x: &mut [f64]) {
         let (before, mut scratch) = (x.to_vec(), Vec::new());
-        (0..self.blocks.len()).for_each(|b| self.pull(b, -factor, Some(&before), x, &mut scratch));
+        (0..self.blocks.len()).for_each(|b| self.add_block_step(b, -factor, Some(&before), x, &mut scratch));
     }
 
     /// `A = inv(L')`, for which `x - m = A z` with `z` standard normal.

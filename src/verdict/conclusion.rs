@@ -55,7 +55,11 @@ impl Judgement {
         self.verdict.because(Status::Inconclusive, cause, facts)
     }
 
-    pub fn into_verdict(mut self) -> Verdict {
+    /// The verdict. It is no pass if something that was asked is `untested`, for that reason.
+    pub fn into_verdict(mut self, untested: Option<String>) -> Verdict {
+        if let Some(reason) = untested.filter(|_| self.verdict.status == Status::Pass) {
+            return self.verdict.because(Status::Inconclusive, Cause::Untested, vec![reason]).verdict;
+        }
         // Each reason for a fail can stand alone; the others go on from the first.
         let named = if self.verdict.status == Status::Fail { usize::MAX } else { 1 };
         if let Some(cause) = self.verdict.cause {
@@ -67,14 +71,6 @@ impl Judgement {
 }
 
 impl Verdict {
-    /// Keeps back a pass, because something that was asked could not be tested.
-    pub(crate) fn withhold(&mut self, reason: String) {
-        if self.status == Status::Pass {
-            (self.status, self.cause) = (Status::Inconclusive, Some(Cause::Untested));
-            self.reasons.push(reason);
-        }
-    }
-
     fn because(self, status: Status, cause: Cause, reasons: Vec<String>) -> Judgement {
         Judgement { verdict: Self { status, cause: Some(cause), reasons, ..self }, is_beyond_starts: false }
     }

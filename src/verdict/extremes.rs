@@ -6,11 +6,11 @@ use super::Evidence;
 use super::finding::{Finding, Subject, share};
 use crate::diagnostics::Overall;
 use crate::draws::Draws;
-use crate::random::{Purpose, stream};
 use crate::text::{count, on_scale, significant};
 
 /// Draws that no posterior gives. After these, no other test means anything.
 pub(super) fn invalid(evidence: &Evidence) -> Vec<Finding> {
+    let space = evidence.target.space();
     let check = |i: usize| {
         let (name, values) = (&evidence.names[i], evidence.subset.variable(i));
         let first_bad = || evidence.running.batches(i, 1).take_while(|chain| chain.squares < 1e290).count();
@@ -24,33 +24,21 @@ pub(super) fn invalid(evidence: &Evidence) -> Vec<Finding> {
                     values.iter().find(|x| x.fract() != 0.0)?
                 )
             }
-            None => outside_support(evidence, i)?,
+            None => outside_support(evidence, i, space.support(i).bounds())?,
         };
         Some(Finding::new(Subject::Invalid, i, 1.0, text))
     };
     (0..evidence.names.len()).filter_map(check).collect()
 }
 
-/// Says so if some of a variable's draws are outside its support.
-fn outside_support(evidence: &Evidence, i: usize) -> Option<String> {
-    let is_beyond = |x: f64, is_upper: bool| tail(evidence, i, x, is_upper) == 0.0;
-    let Overall { least, greatest, .. } = evidence.running.overall(i);
-    let is_impossible = |&(x, is_upper): &(f64, bool)| {
-        // A CDF can also vanish by underflow, far from a posterior that has no edge there.
-        is_beyond(x, is_upper) && {
-            let mut point = vec![0.0; evidence.names.len()];
-            evidence.posterior.draw(&mut stream(0, 0, Purpose::Verdict), &mut point);
-            point[i] = x;
-            evidence.model.log_density(&point) == f64::NEG_INFINITY
-        }
-    };
-    let sides = [(least, false), (greatest, true)].into_iter().filter(|_| !evidence.is_normal);
-    let (example, _) = sides.into_iter().find(is_impossible)?;
-    let mut values = evidence.subset.variable(i).to_vec();
-    values.sort_by(f64::total_cmp);
-    let possible =
-        values.partition_point(|&x| !is_beyond(x, true)) - values.partition_point(|&x| is_beyond(x, false));
-    let share = match 100.0 - 100.0 * possible as f64 / values.len() as f64 {
+/// Says so if some of a variable's draws are outside its support, by more than their rounding.
+fn outside_support(evidence: &Evidence, i: usize, (low, high): (f64, f64)) -> Option<String> {
+    let is_outside =
+        |&x: &f64| !(low..=high).contains(&x) && (low - x).max(x - high) > evidence.precision.spacing(x);
+    let (Overall { least, greatest, .. }, values) =
+        (evidence.running.overall(i), evidence.subset.variable(i));
+    let example = [least, greatest].into_iter().find(is_outside)?;
+    let share = match 100.0 * values.iter().filter(|x| is_outside(x)).count() as f64 / values.len() as f64 {
         0.0 => "some".to_owned(),
         share => format!("{}% of the", significant(share, 2)),
     };

@@ -7,8 +7,8 @@
 use rayon::prelude::*;
 
 use super::law::Law;
-use crate::model::{Model, Posterior};
 use crate::random::{Purpose, stream};
+use crate::target::{Gaussian, Posterior};
 use crate::text::{on_scale, significant};
 
 const BINS: usize = 16;
@@ -31,14 +31,14 @@ pub(crate) struct Marginal {
 }
 
 /// The marginal of each variable.
-pub(crate) fn marginals(model: &dyn Model) -> Vec<Marginal> {
-    let posterior = model.posterior();
+pub(crate) fn marginals(posterior: &dyn Posterior, gaussian: Option<&Gaussian>) -> Vec<Marginal> {
     let variables = posterior.names().len();
-    let mut exact_draws = vec![0.0; if model.as_gaussian().is_some() { 0 } else { CUT_DRAWS * variables }];
+    let mut exact_draws = vec![0.0; if gaussian.is_some() { 0 } else { CUT_DRAWS * variables }];
     (exact_draws.par_chunks_mut(variables).enumerate())
         .for_each(|(k, x)| posterior.draw(&mut stream(0, k, Purpose::Verdict), x));
 
     let marginal = |i: usize| {
+        crate::system::cancel::checkpoint();
         let mut values: Vec<f64> = exact_draws.iter().skip(i).step_by(variables).copied().collect();
         values.sort_by(f64::total_cmp);
         let cut = |k: usize| {
@@ -51,7 +51,7 @@ pub(crate) fn marginals(model: &dyn Model) -> Vec<Marginal> {
             posterior,
             i,
             (1..BINS).map(cut).collect(),
-            model.as_gaussian().map(|target| target.conditional_sd(i)),
+            gaussian.map(|target| target.conditional_sd(i)),
         )
     };
     (0..variables).into_par_iter().map(marginal).collect()

@@ -27,9 +27,10 @@ pub(crate) use transition::TESTED_LAGS;
 
 use crate::diagnostics::Running;
 use crate::draws::Draws;
-use crate::driver::Pick;
+use crate::driver::Subsample;
 use crate::error::{Result, ensure};
-use crate::model::{Model, Posterior};
+use crate::random::ChainRng;
+use crate::target::{Posterior, Target};
 use crate::theory::{Innovations, Theory};
 
 /// Values that a test can score in a few milliseconds.
@@ -64,7 +65,7 @@ impl VerdictSettings {
     }
 
     /// The draws that are scored: spread over the whole run, and enough for the tolerance.
-    pub fn subset(&self, chains: usize, draws: usize, variables: usize, ensemble: usize) -> Pick {
+    pub fn subset(&self, chains: usize, draws: usize, variables: usize, ensemble: usize) -> Subsample {
         // Stricter rates and more pairs have larger critical values, and their square sets the draws that are needed.
         let tests = variables.clamp(32, 256).pow(2) as f64 / 1024.0;
         let strictness = (libm::log(1e-5 * self.alpha / tests) / libm::log(1e-8)).max(1.0);
@@ -72,19 +73,20 @@ impl VerdictSettings {
         let budget = (needed as usize).max(CHEAP / variables).min((1 << 26) / variables).max(64);
         let chains = chains.min((budget / draws.min(3)).next_multiple_of(ensemble));
         let stride = (draws / budget.div_ceil(chains)).max(1);
-        Pick { chains, draws: draws.div_ceil(stride), stride }
+        Subsample { chains, draws: draws.div_ceil(stride), stride }
     }
 }
 
 /// The consecutive draws whose steps are tested.
-pub(crate) fn window(chains: usize, draws: usize, variables: usize) -> Pick {
+pub(crate) fn window(chains: usize, draws: usize, variables: usize) -> Subsample {
     let chains = chains.min((CHEAP / (16 * variables)).max(4));
-    Pick { chains, draws: draws.min(CHEAP / (chains * variables)), stride: 1 }
+    Subsample { chains, draws: draws.min(CHEAP / (chains * variables)), stride: 1 }
 }
 
 /// All that a verdict rests on.
 pub(crate) struct Case<'a> {
-    pub model: &'a dyn Model,
+    pub target: &'a dyn Target,
+    pub posterior: &'a dyn Posterior,
     pub marginals: &'a [Marginal],
     /// What the declared sampler would do; unknown if none is declared.
     pub theory: &'a Theory,
@@ -102,7 +104,6 @@ pub(crate) struct Case<'a> {
 /// A case, with what every test derives from it.
 struct Evidence<'a> {
     case: Case<'a>,
-    posterior: &'a dyn Posterior,
     names: &'a [String],
     alpha: f64,
     is_normal: bool,
@@ -131,14 +132,28 @@ impl Evidence<'_> {
     }
 }
 
+impl Case<'_> {
+    /// [`Posterior::uniforms`], in place, for `count` draws that are ordered by variable.
+    fn uniforms(&self, values: &mut [f64], count: usize, rng: &mut ChainRng) {
+        if let Some(gaussian) = self.target.as_gaussian() {
+            return gaussian.uniforms_of_many(values, count);
+        }
+        let (mut x, mut u) = (vec![0.0; values.len() / count], vec![0.0; values.len() / count]);
+        for draw in 0..count {
+            x.iter_mut().zip(values[draw..].iter().step_by(count)).for_each(|(x, value)| *x = *value);
+            self.posterior.uniforms(&x, rng, &mut u);
+            values[draw..].iter_mut().step_by(count).zip(&u).for_each(|(value, u)| *value = *u);
+        }
+    }
+}
+
 pub(crate) fn judge(case: Case) -> Judgement {
-    let (posterior, precision) = (case.model.posterior(), Precision::of(&case));
+    let (posterior, precision) = (case.posterior, Precision::of(&case));
     let is_joint = scores::has_uniforms(posterior, case.marginals);
     conclusion::conclude(&Evidence {
-        posterior,
         names: case.subset.names(),
         alpha: case.settings.alpha,
-        is_normal: case.model.as_gaussian().is_some(),
+        is_normal: case.target.as_gaussian().is_some(),
         is_joint,
         series: Series::new(&case, &precision),
         slack: Slack::new(&case, &precision, is_joint),

@@ -88,7 +88,12 @@ pub(super) fn test(evidence: &Evidence) -> Tested {
         rejected.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (excess, k) in rejected.into_iter().take(MAX_DESCRIBED) {
             let late = late.get_or_insert_with(|| late_estimates(evidence));
-            let is_early = late.as_ref().map(|late| late[k].mean / estimates[k].mean < 0.5);
+            // The halves must differ by more than chance, or a fault that is only just seen would often seem early.
+            let Estimate { mean, ess, .. } = estimates[k];
+            let is_early = |late: f64| {
+                late / mean < 0.5 && (mean - late).abs() * ess.unwrap_or(f64::INFINITY).sqrt() > 3.0
+            };
+            let is_early = late.as_ref().map(|late| is_early(late[k].mean));
             findings.push(Finding { is_early, ..reasons::of_score(evidence, &estimates[k], excess) });
         }
     }

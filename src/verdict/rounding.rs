@@ -2,8 +2,8 @@
 
 use super::{Case, scores};
 use crate::draws::Draws;
-use crate::model::Posterior;
 use crate::random::{Purpose, stream};
+use crate::target::Posterior;
 
 /// Draws with more significant digits than this are taken as they are.
 const MOST_DIGITS: i32 = 12;
@@ -28,7 +28,7 @@ pub(super) struct Precision {
 impl Precision {
     /// Reads the precision off some of the continuous draws.
     pub fn of(case: &Case) -> Self {
-        let (subset, posterior) = (case.subset, case.model.posterior());
+        let (subset, posterior) = (case.subset, case.posterior);
         let continuous: Vec<_> = (0..subset.names().len()).filter(|&i| !posterior.is_discrete(i)).collect();
         let count = subset.chains() * subset.draws();
         let mut found = Self { digits: None, place: COARSEST_PLACE, is_single: !continuous.is_empty() };
@@ -105,7 +105,7 @@ impl Slack {
         if precision.is_full() {
             return slack;
         }
-        let (names, posterior) = (case.subset.names(), case.model.posterior());
+        let (names, posterior) = (case.subset.names(), case.posterior);
         let (mut rows, mut rng) = (vec![0.0; TRIAL_DRAWS * names.len()], stream(0, 0, Purpose::Verdict));
         rows.chunks_mut(names.len()).for_each(|x| posterior.draw(&mut rng, x));
         let round = |(&x, i)| if posterior.is_discrete(i) { x } else { precision.round(x) };

@@ -9,11 +9,12 @@ use super::law::{Law, legendre};
 use super::{Case, Marginal};
 use crate::diagnostics::mean_of_batches;
 use crate::draws::Draws;
-use crate::model::Posterior;
 use crate::numeric::linalg::{dot, sum};
 use crate::numeric::normal;
 use crate::random::{Purpose, stream};
+use crate::system::cancel::checkpoint;
 use crate::system::workers::vectorized;
+use crate::target::Posterior;
 
 /// Draws that are scored at a time.
 const CHUNK: usize = 120;
@@ -99,6 +100,7 @@ pub(super) fn estimate(case: &Case, draws: &Draws, batches: &[Range<usize>], joi
     let variables = case.marginals.len();
     let pairs = if joint { pairs(variables) } else { Vec::new() };
     let batch_sums = |(index, batch): (usize, &Range<usize>)| {
+        checkpoint();
         let (mut sums, mut products) = (Vec::with_capacity(6 * variables), vec![0.0; pairs.len()]);
         for (i, marginal) in case.marginals.iter().enumerate() {
             sums.extend(vectorized!(marginal.sums(&draws.variable(i)[batch.clone()])));
@@ -112,7 +114,7 @@ pub(super) fn estimate(case: &Case, draws: &Draws, batches: &[Range<usize>], joi
                 let len = chunk.min(batch.end - start);
                 centred.clear();
                 (0..variables).for_each(|i| centred.extend_from_slice(&draws.variable(i)[start..][..len]));
-                case.model.uniforms_of_many(&mut centred, len, &mut rng);
+                case.uniforms(&mut centred, len, &mut rng);
                 // A draw outside the support may have no CDF; the test of the extremes reports it.
                 centred.iter_mut().for_each(|u| *u = (2.0 * *u - 1.0).max(-1.0));
                 vectorized!({

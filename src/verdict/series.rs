@@ -48,7 +48,7 @@ impl Series {
             1 => subset.clone(),
             _ => subset.select(&subset.order_by_step(ensemble), units),
         };
-        let mass = |i: usize, row: usize| precision.mass(case.model.posterior(), i, joined.variable(i)[row]);
+        let mass = |i: usize, row: usize| precision.mass(case.posterior, i, joined.variable(i)[row]);
         let gathered =
             gather_copies(&joined, |row| (0..joined.names().len().min(3)).map(|i| mass(i, row)).product());
         let is_resampled = case.weights.is_some() || gathered.is_some();

@@ -9,6 +9,7 @@ mod diagnostics;
 mod folder;
 mod formats;
 mod models;
+mod own;
 mod program;
 mod report;
 mod reproduce;

@@ -17,7 +17,10 @@ pub(crate) fn multiply(a: &Dense, b: &Dense) -> Dense {
     let (rows, inner) = a.shape();
     let mut product = Dense::zeros(rows, b.ncols());
     let bands: Vec<_> = a.as_slice().chunks_exact(4 * rows).map(|four| band(four, rows)).collect();
-    let tile = |(out, b): (&mut [f64], &[f64])| vectorized!(multiply_tile(out, a, &bands, b));
+    let tile = |(out, b): (&mut [f64], &[f64])| {
+        crate::system::cancel::checkpoint();
+        vectorized!(multiply_tile(out, a, &bands, b))
+    };
     if rows * inner * b.ncols() < 1 << 21 {
         product.as_mut_slice().chunks_mut(TILE * rows).zip(b.as_slice().chunks(TILE * inner)).for_each(tile);
     } else {

@@ -2,8 +2,8 @@
 
 use std::f64::consts::TAU;
 
-use crate::model::Posterior;
 use crate::report::figure::{Point, extent};
+use crate::target::Posterior;
 
 /// The probability within each line.
 const MASSES: [f64; 3] = [0.5, 0.8, 0.95];

@@ -59,8 +59,13 @@ fn exact(shown: &[Shown], draws: usize) -> Vec<Vec<Exact>> {
     let lengths: Vec<_> =
         std::iter::successors(Some(draws), shorter).flat_map(|n| [n, (n / 2).max(1)]).collect();
     let (settings, variables) = (experiment.settings(), known.iter().map(|(_, i)| *i).collect::<Vec<_>>());
-    let times =
-        autocorrelation_times(experiment.model(), &settings.sampler, settings.run.thin, &variables, &lengths);
+    let times = autocorrelation_times(
+        experiment.target(),
+        &settings.sampler,
+        settings.run.thin,
+        &variables,
+        &lengths,
+    );
     let mut times = times.into_iter();
     let curve = |shown| {
         let times = is_known(&shown).then(|| times.next()).flatten().unwrap_or_default();

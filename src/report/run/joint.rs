@@ -32,7 +32,7 @@ pub(super) fn figures(run: &Run, shown: &[Shown], bins: &[Bins]) -> [Figure; 2] 
             x.into_iter().zip(y).map(Point::from).collect()
         };
         let contours = shown[0].model.zip(shown[1].model).and_then(|((experiment, a), (_, b))| {
-            match experiment.model().as_gaussian() {
+            match experiment.target().as_gaussian() {
                 Some(_) => {
                     Some(("exact 50%, 80% and 95%", contours::ellipses(experiment.posterior(), [a, b])?))
                 }
@@ -106,7 +106,7 @@ fn choose(shown: &[Shown], samples: &[Vec<f64>]) -> Vec<[usize; 2]> {
 fn exact_draws(shown: &[Shown], rng: &mut ChainRng) -> Vec<Vec<f64>> {
     let Some((experiment, _)) = shown.iter().find_map(|shown| shown.model) else { return Vec::new() };
     let number = (BUDGET / (experiment.sweep_cost() + INVERSION)).min(EXACT_DRAWS.1);
-    if number < EXACT_DRAWS.0 || experiment.model().as_gaussian().is_some() {
+    if number < EXACT_DRAWS.0 || experiment.target().as_gaussian().is_some() {
         return Vec::new();
     }
     let (mut columns, mut x) = (vec![Vec::new(); shown.len()], vec![0.0; experiment.names().len()]);

@@ -21,7 +21,7 @@ const ENSEMBLE: (usize, usize) = (16, 256);
 
 /// The sweeps that one figure may trace, over all its chains.
 pub(super) fn affordable(run: &Run) -> usize {
-    match (&run.retained, &run.record.source) {
+    match (&run.judged, &run.record.source) {
         (Some(retained), Source::BuiltIn) => BUDGET / retained.experiment.sweep_cost(),
         _ => usize::MAX,
     }

@@ -83,7 +83,7 @@ impl<'a> Shown<'a> {
 
     fn new(run: &'a Run, place: usize) -> Option<Self> {
         let (record, variable) = (&run.record, run.record.variables.get(place)?);
-        let judged = run.retained.as_deref().and_then(|retained| {
+        let judged = run.judged.as_deref().and_then(|retained| {
             Some((retained, retained.in_record.iter().position(|&judged| judged == place)?))
         });
         let total = record.chains * record.draws;
@@ -121,7 +121,7 @@ impl<'a> Shown<'a> {
             sampled.iter().zip(0..).flat_map(of_chain).filter(|(x, _)| x.is_finite()).collect();
         sample.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
 
-        let model = judged.map(|(retained, column)| (&retained.experiment, retained.in_model[column]));
+        let model = judged.map(|(retained, column)| (&retained.experiment, retained.in_target[column]));
         let is_whole = values.len() == total;
         Some(Self {
             variable,

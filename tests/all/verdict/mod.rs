@@ -8,7 +8,7 @@ mod hard_cases;
 
 use std::collections::BTreeMap;
 
-use gibbsbench::{Cause, ChainRng, Config, Draws, Experiment, Status};
+use gibbsbench::{Cause, ChainRng, Config, DrawSource, Draws, Experiment, Status};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
@@ -119,7 +119,11 @@ fn another_right_sampler_passes_but_not_as_the_same_one() {
         let draws = bivariate(&[&format!("sampler.scan={made}")]).run().unwrap().draws.unwrap();
         let claimed = bivariate(&[&format!("sampler.scan={claimed}")]);
         claimed.judge(draws.clone()).unwrap().assert_pass();
-        assert_eq!(claimed.same_sampler(true).judge(draws).unwrap().verdict().status, Status::Fail, "{made}");
+        assert_eq!(
+            claimed.run_with(&DrawSource::draws(draws).same_sampler(true)).unwrap().verdict().status,
+            Status::Fail,
+            "{made}"
+        );
     }
 }
 
@@ -171,7 +175,9 @@ fn variables_are_matched_by_name() {
 #[test]
 fn a_claim_that_cannot_be_tested_does_not_pass() {
     let draws = bivariate(&[]).run().unwrap().draws.unwrap();
-    let run = bivariate(&["sampler.kind=metropolis"]).same_sampler(true).judge(draws).unwrap();
+    let run = bivariate(&["sampler.kind=metropolis"])
+        .run_with(&DrawSource::draws(draws).same_sampler(true))
+        .unwrap();
     assert_eq!((run.verdict().status, run.verdict().cause), (Status::Inconclusive, Some(Cause::Untested)));
 }
 

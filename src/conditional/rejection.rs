@@ -4,8 +4,8 @@ use libm::{exp, expm1, log1p};
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::conditional::Conditional;
-use super::update::Tally;
+use super::Conditional;
+use super::Effort;
 use crate::random::{ChainRng, uniform};
 
 /// The most tangents in an envelope. A draw usually needs two or three.
@@ -63,19 +63,19 @@ impl Envelope {
     pub fn draw<C: Conditional>(
         &mut self,
         conditional: &C,
-        tally: &mut Tally,
+        effort: &mut Effort,
         rng: &mut ChainRng,
     ) -> Option<f64> {
-        self.enclose_mode(conditional, tally)?;
+        self.enclose_mode(conditional, effort)?;
         for _ in 0..MAX_TRIES {
             self.measure(C::LOWEST);
             let (at, ceiling) = self.propose(rng);
-            tally.proposals += 1;
+            effort.proposals += 1;
             let level = ceiling - rng.sample::<f64, _>(Exp1);
             if level <= self.chord(at) {
                 return Some(at);
             }
-            let height = tally.evaluate(conditional, at);
+            let height = effort.evaluate(conditional, at);
             if level <= height {
                 return Some(at);
             }
@@ -85,7 +85,7 @@ impl Envelope {
     }
 
     /// Starts with two tangents that give the envelope a finite area.
-    fn enclose_mode<C: Conditional>(&mut self, conditional: &C, tally: &mut Tally) -> Option<()> {
+    fn enclose_mode<C: Conditional>(&mut self, conditional: &C, effort: &mut Effort) -> Option<()> {
         let [low, high] = conditional.bulk();
         self.len = 2;
         for (side, mut at, mut step) in [(0, low, low - high), (1, high, high - low)] {
@@ -96,7 +96,7 @@ impl Envelope {
                 step *= 2.0;
                 (bounded || slope * step < 0.0).then_some((tried, slope))
             })?;
-            self.tangents[side] = Tangent { at, height: tally.evaluate(conditional, at), slope };
+            self.tangents[side] = Tangent { at, height: effort.evaluate(conditional, at), slope };
         }
         self.tangents[..2].iter().all(Tangent::is_finite).then_some(())
     }

@@ -4,19 +4,19 @@ use libm::exp;
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::conditional::Conditional;
-use super::update::Tally;
+use super::Conditional;
+use super::Effort;
 use crate::random::{ChainRng, normal};
 
 /// The size of a random-walk step, in sds of the target.
 #[derive(Clone)]
-pub(super) struct Step {
+pub(crate) struct StepSize {
     pub size: f64,
     target_rate: f64,
     tunings: f64,
 }
 
-impl Step {
+impl StepSize {
     /// The best step for a Gaussian target, whose acceptance rate falls from 0.44 in one dimension
     /// to 0.234 in many (Gelman, Roberts and Gilks 1996).
     pub fn new(dimensions: usize) -> Self {
@@ -42,14 +42,14 @@ impl Step {
 pub(super) fn update(
     conditional: &impl Conditional,
     current: f64,
-    step: &mut Step,
+    step: &mut StepSize,
     adapting: bool,
-    tally: &mut Tally,
+    effort: &mut Effort,
     rng: &mut ChainRng,
 ) -> Option<f64> {
     let [low, high] = conditional.bulk();
     let proposal = current + step.size * 0.5 * (high - low) * normal(rng);
-    tally.proposals += 1;
-    let log_ratio = tally.evaluate(conditional, proposal) - tally.evaluate(conditional, current);
+    effort.proposals += 1;
+    let log_ratio = effort.evaluate(conditional, proposal) - effort.evaluate(conditional, current);
     step.accepts(log_ratio, adapting, rng).then_some(proposal)
 }

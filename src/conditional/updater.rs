@@ -1,67 +1,24 @@
 //! Moves one variable by the chosen method, and counts the work.
 
-use super::conditional::Conditional;
-use super::metropolis::{self, Step};
+use super::Conditional;
+use super::metropolis::{self, StepSize};
 use super::rejection::Envelope;
 use super::{Effort, Update, slice};
 use crate::random::ChainRng;
 
-/// The counts behind an [`Effort`].
-#[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
-    pub updates: u64,
-    pub proposals: u64,
-    pub accepted: u64,
-    pub evaluations: u64,
-}
-
-impl Tally {
-    /// The conditional's log density, counted.
-    pub fn evaluate(&mut self, conditional: &impl Conditional, t: f64) -> f64 {
-        self.evaluations += 1;
-        conditional.log_density(t)
-    }
-
-    pub fn effort(self, variable: Option<usize>, method: Update) -> Effort {
-        let Self { updates, proposals, accepted, evaluations } = self;
-        Effort { variable, method: method.to_string(), updates, proposals, accepted, evaluations }
-    }
-}
-
-/// Adds up the work on each variable by each method. Chains need not list the same ones, since a random
-/// scan may miss a variable, so the total is put in order of variable and then of method.
-pub(crate) fn add_effort(mut total: Vec<Effort>, more: Vec<Effort>) -> Vec<Effort> {
-    fn kind(effort: &Effort) -> (Option<usize>, &str) {
-        (effort.variable, &effort.method)
-    }
-    total.extend(more);
-    total.sort_by(|a, b| kind(a).cmp(&kind(b)));
-    total.dedup_by(|more, sum| {
-        let is_same = kind(more) == kind(sum);
-        if is_same {
-            sum.updates += more.updates;
-            sum.proposals += more.proposals;
-            sum.accepted += more.accepted;
-            sum.evaluations += more.evaluations;
-        }
-        is_same
-    });
-    total
-}
-
 /// One chain's means of updating a variable from its conditional.
 #[derive(Clone)]
-pub(crate) struct Updater {
+pub struct Updater {
     method: Update,
     /// Whether this is the burn-in, in which steps are tuned and work is not counted.
-    pub(super) adapting: bool,
-    variables: Vec<(Tally, Step)>,
+    pub(crate) adapting: bool,
+    variables: Vec<(Effort, StepSize)>,
     envelope: Envelope,
 }
 
 impl Updater {
-    pub(super) fn new(method: Update, variables: usize) -> Self {
-        let variables = vec![(Tally::default(), Step::new(1)); variables];
+    pub(crate) fn new(method: Update, variables: usize) -> Self {
+        let variables = vec![(Effort::default(), StepSize::new(1)); variables];
         Self { method, adapting: false, variables, envelope: Envelope::default() }
     }
 
@@ -92,26 +49,25 @@ impl Updater {
         rng: &mut ChainRng,
     ) -> f64 {
         let (counted, step) = &mut self.variables[variable];
-        let tally = if self.adapting { &mut Tally::default() } else { counted };
+        let effort = if self.adapting { &mut Effort::default() } else { counted };
         let next = match self.method {
-            Update::Direct | Update::Rejection => self.envelope.draw(conditional, tally, rng),
-            Update::Slice => slice::update(conditional, C::to_line(current), tally, rng),
+            Update::Direct | Update::Rejection => self.envelope.draw(conditional, effort, rng),
+            Update::Slice => slice::update(conditional, C::to_line(current), effort, rng),
             Update::Metropolis => {
-                metropolis::update(conditional, C::to_line(current), step, self.adapting, tally, rng)
+                metropolis::update(conditional, C::to_line(current), step, self.adapting, effort, rng)
             }
         };
-        tally.updates += 1;
-        tally.accepted += u64::from(next.is_some());
+        effort.updates += 1;
+        effort.accepted += u64::from(next.is_some());
         next.map_or(current, C::from_line)
     }
 
     /// The work on each variable that is not drawn directly.
-    pub(super) fn effort(&self) -> Vec<Effort> {
+    pub(crate) fn effort(&self) -> Vec<Effort> {
         let method = if self.method == Update::Direct { Update::Rejection } else { self.method };
-        let tallies = self.variables.iter().map(|(tally, _)| tally).enumerate();
-        tallies
-            .filter(|(_, tally)| tally.updates > 0)
-            .map(|(i, tally)| tally.effort(Some(i), method))
+        let efforts = self.variables.iter().enumerate().filter(|(_, (effort, _))| effort.updates > 0);
+        efforts
+            .map(|(i, (effort, _))| Effort { variable: Some(i), method: method.to_string(), ..*effort })
             .collect()
     }
 }
@@ -121,8 +77,8 @@ mod tests {
     use statrs::distribution::{self, ContinuousCDF};
 
     use super::*;
+    use crate::conditional::{Gamma, LogGamma, Normal};
     use crate::random::{Purpose, stream};
-    use crate::sampler::conditional::{Gamma, LogGamma, Normal};
 
     const METHODS: [Update; 4] = [Update::Direct, Update::Rejection, Update::Slice, Update::Metropolis];
 

@@ -1,6 +1,6 @@
 //! The exact answers that draws are judged against.
 
-use crate::random::{ChainRng, uniform};
+use crate::random::{ChainRng, Purpose, stream, uniform};
 
 /// An exact posterior. Variables are counted from 0.
 ///
@@ -76,4 +76,12 @@ pub trait Posterior: Send + Sync {
     ///
     /// The default leaves it where it is.
     fn overdisperse(&self, _x: &mut [f64]) {}
+}
+
+/// Whether [`Posterior::draw`] is known to be exact: it is not the default, or there is only one variable.
+pub(crate) fn draws_jointly(posterior: &dyn Posterior) -> bool {
+    let (mut x, rng) = (vec![0.0; posterior.names().len()], stream(0, 0, Purpose::Start));
+    posterior.draw(&mut rng.clone(), &mut x);
+    let mut rng = rng;
+    x.len() == 1 || x.iter().enumerate().any(|(i, x)| *x != posterior.quantile(i, uniform(&mut rng)))
 }

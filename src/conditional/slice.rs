@@ -3,8 +3,8 @@
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::conditional::Conditional;
-use super::update::Tally;
+use super::Conditional;
+use super::Effort;
 use crate::random::{ChainRng, uniform};
 
 /// The most widths that the interval may span.
@@ -17,10 +17,10 @@ const MAX_PROPOSALS: usize = 200;
 pub(super) fn update(
     conditional: &impl Conditional,
     current: f64,
-    tally: &mut Tally,
+    effort: &mut Effort,
     rng: &mut ChainRng,
 ) -> Option<f64> {
-    let level = tally.evaluate(conditional, current) - rng.sample::<f64, _>(Exp1);
+    let level = effort.evaluate(conditional, current) - rng.sample::<f64, _>(Exp1);
     let [low, high] = conditional.bulk();
     let width = 2.0 * (high - low);
 
@@ -32,14 +32,14 @@ pub(super) fn update(
         [(&mut left, -width, steps_left), (&mut right, width, MAX_WIDTHS - 1 - steps_left)]
     {
         for _ in 0..steps {
-            if tally.evaluate(conditional, *end) > level { *end += step } else { break }
+            if effort.evaluate(conditional, *end) > level { *end += step } else { break }
         }
     }
 
     for _ in 0..MAX_PROPOSALS {
         let proposal = left + (right - left) * uniform(rng);
-        tally.proposals += 1;
-        if tally.evaluate(conditional, proposal) >= level {
+        effort.proposals += 1;
+        if effort.evaluate(conditional, proposal) >= level {
             return Some(proposal);
         }
         if proposal < current { left = proposal } else { right = proposal }

@@ -10,7 +10,7 @@ use crate::random::{ChainRng, normal, uniform};
 ///
 /// Updates other than direct draws work on a line `t` of the conditional's choice, such as the log
 /// of a positive variable. Nothing here may depend on the variable's current value.
-pub(crate) trait Conditional {
+pub trait Conditional {
     /// Where the line begins.
     const LOWEST: f64 = f64::NEG_INFINITY;
 
@@ -32,7 +32,7 @@ pub(crate) trait Conditional {
     /// The log density of `t`, up to a constant.
     fn log_density(&self, t: f64) -> f64;
 
-    /// The derivative of the log density. Only rejection needs it.
+    /// The derivative of the log density. Rejection needs it, and so does a direct update without `draw`.
     fn slope(&self, _t: f64) -> f64 {
         f64::NAN
     }
@@ -43,8 +43,10 @@ pub(crate) trait Conditional {
 
 /// A normal conditional.
 #[derive(Clone)]
-pub(crate) struct Normal {
+pub struct Normal {
+    /// Its mean.
     pub mean: f64,
+    /// Its standard deviation.
     pub sd: f64,
 }
 
@@ -69,8 +71,10 @@ impl Conditional for Normal {
 }
 
 /// A gamma conditional. Its line is the log, where it is log-concave for every shape.
-pub(crate) struct Gamma {
+pub struct Gamma {
+    /// Its shape.
     pub shape: f64,
+    /// Its rate, which is one over its scale.
     pub rate: f64,
 }
 
@@ -225,8 +229,10 @@ fn digamma(mut x: f64) -> f64 {
 }
 
 /// A beta conditional. Its line is the logit, where it is log-concave for all shapes.
-pub(crate) struct Beta {
+pub struct Beta {
+    /// The first shape: the successes.
     pub a: f64,
+    /// The second: the failures.
     pub b: f64,
 }
 

@@ -8,7 +8,7 @@ use crate::diagnostics::Layout;
 use crate::numeric::aligned::Aligned;
 use crate::system::workers::vectorized;
 
-/// The rows of [`Tally::state`].
+/// The rows of [`Accumulator::state`].
 const CENTRE: usize = 0;
 const SUM: usize = 1;
 const SQUARES: usize = 2;
@@ -19,7 +19,7 @@ const CHECKSUM: usize = 5;
 /// Lags per pass over a block.
 const LAGS_AT_ONCE: usize = 4;
 
-pub(super) struct Tally {
+pub(super) struct Accumulator {
     width: usize,
     state: Aligned,
     /// A row of sums of products for each lag.
@@ -28,7 +28,7 @@ pub(super) struct Tally {
     recent: Vec<f64>,
 }
 
-impl Tally {
+impl Accumulator {
     pub fn new(centre: &[f64], lanes: usize, layout: &Layout) -> Self {
         let width = centre.len() * lanes;
         let mut state = Aligned::zeros((CHECKSUM + 1) * width);

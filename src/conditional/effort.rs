@@ -1,0 +1,58 @@
+//! Counts of a sampler's work.
+
+use serde::{Deserialize, Serialize};
+
+/// The work of one kind of update, after the burn-in.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Effort {
+    /// The variable that is updated, counted from 0; `None` for a move of all at once.
+    pub variable: Option<usize>,
+    /// How it is updated, such as "slice".
+    pub method: String,
+    /// How often it was updated.
+    pub updates: u64,
+    /// The points that were proposed.
+    pub proposals: u64,
+    /// The proposals that were accepted.
+    pub accepted: u64,
+    /// The evaluations of a density.
+    pub evaluations: u64,
+    /// The updates that diverged.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub divergences: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl Effort {
+    /// The conditional's log density, counted.
+    pub(super) fn evaluate(&mut self, conditional: &impl super::Conditional, t: f64) -> f64 {
+        self.evaluations += 1;
+        conditional.log_density(t)
+    }
+}
+
+/// Adds up the work on each variable by each method. Chains need not list the same ones, since a random
+/// scan may miss a variable, so the total is put in order of variable and then of method.
+pub(crate) fn add_effort(mut total: Vec<Effort>, more: Vec<Effort>) -> Vec<Effort> {
+    fn kind(effort: &Effort) -> (Option<usize>, &str) {
+        (effort.variable, &effort.method)
+    }
+    total.extend(more);
+    total.sort_by(|a, b| kind(a).cmp(&kind(b)));
+    total.dedup_by(|more, sum| {
+        let is_same = kind(more) == kind(sum);
+        if is_same {
+            sum.updates += more.updates;
+            sum.proposals += more.proposals;
+            sum.accepted += more.accepted;
+            sum.evaluations += more.evaluations;
+            sum.divergences += more.divergences;
+        }
+        is_same
+    });
+    total
+}

@@ -1,0 +1,88 @@
+//! Which sampler a target gets. A pair that cannot work is refused, never replaced by another.
+
+use std::sync::Arc;
+
+use super::coordinates::Coordinates;
+use super::gibbs::Gibbs;
+use super::linear::LinearGibbs;
+use super::random_walk::RandomWalk;
+use super::{Kernel, Kind, OneByOne, SamplerSettings, Scan};
+use crate::conditional::{Conditionals, Update};
+use crate::error::{Error, Result, ensure};
+use crate::random::ChainRng;
+use crate::target::Target;
+
+/// The sampler that validated settings ask for.
+pub(crate) fn kernel(target: &Arc<dyn Target>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
+    let SamplerSettings { kind, scan, overrelaxation, .. } = *settings;
+    let update = settings.update.unwrap_or_default();
+    Ok(match (kind, target.as_gaussian()) {
+        // One block of all the variables is an exact draw, and stays in the SIMD lanes.
+        (Kind::Independent, Some(gaussian)) => {
+            Box::new(LinearGibbs::new(gaussian, &[(0..gaussian.mean.len()).collect()], Scan::Systematic, 0.0))
+        }
+        (Kind::Independent, None) => {
+            let cause = "independent draws need an exact posterior, and this target has none";
+            ensure!(target.posterior().is_some(), "sampler.kind", "{cause}");
+            let target = target.clone();
+            let draw = move |x: &mut [f64], rng: &mut ChainRng| {
+                target.posterior().into_iter().for_each(|posterior| posterior.draw(rng, x));
+            };
+            Box::new(OneByOne(draw, "independent"))
+        }
+        (Kind::Metropolis, _) => {
+            let walk = match target.clone().walk()? {
+                Some(walk) => walk,
+                None => target.space().walk(Coordinates::new(target)?.scales),
+            };
+            Box::new(OneByOne(RandomWalk { space: target.space(), walk }, "metropolis"))
+        }
+        (Kind::Gibbs, Some(gaussian)) if update == Update::Direct => Box::new(LinearGibbs::new(
+            gaussian,
+            &settings.partition(gaussian.mean.len()),
+            scan,
+            overrelaxation,
+        )),
+        (Kind::Gibbs, _) => {
+            ensure!(
+                overrelaxation == 0.0,
+                "sampler.overrelaxation",
+                "is supported by the gaussian and gaussian-mean models only, with update = \"direct\""
+            );
+            let conditionals = match target.clone().conditionals() {
+                Some(conditionals) => conditionals,
+                None => Box::new(Coordinates::new(target)?),
+            };
+            if let Some(objection) = conditionals.objection(update) {
+                return Err(Error::setting("sampler.update", objection));
+            }
+            Box::new(Gibbs { conditionals: in_blocks(conditionals, settings)?, scan, update })
+        }
+    })
+}
+
+/// The conditionals of the blocks that the settings ask for.
+fn in_blocks(
+    conditionals: Box<dyn Conditionals>,
+    settings: &SamplerSettings,
+) -> Result<Box<dyn Conditionals>> {
+    let Some(blocks) = &settings.blocks else { return Ok(conditionals) };
+    conditionals.in_blocks(&settings.partition(blocks.iter().map(Vec::len).sum()))?.ok_or_else(|| {
+        Error::setting(
+            "sampler.blocks",
+            "is supported by the linear-regression model, and by gaussian and gaussian-mean with update = \"direct\"",
+        )
+    })
+}
+
+/// [`Conditionals::geometric_decay`] for this sampler, if it makes exact updates in a fixed order.
+pub(crate) fn geometric_decay(
+    target: &Arc<dyn Target>,
+    settings: &SamplerSettings,
+) -> Option<Vec<Option<f64>>> {
+    let is_exact = settings.kind == Kind::Gibbs && settings.update.unwrap_or_default().is_exact();
+    let conditionals =
+        target.clone().conditionals().filter(|_| is_exact && settings.scan.is_deterministic())?;
+    let conditionals = in_blocks(conditionals, settings).ok()?;
+    conditionals.geometric_decay(&settings.scan.order(conditionals.blocks()))
+}

@@ -1,0 +1,171 @@
+//! The multivariate normal, of which the samplers and the theory know far more than of other targets.
+
+use std::sync::Arc;
+
+use super::{Posterior, Space, Target, Walk};
+use crate::conditional::{Conditionals, Normal, Updater};
+use crate::draws::indexed_names;
+use crate::error::{Error, Result, ensure};
+use crate::numeric::linalg::{Cholesky, Sparse, dot_about, is_dense};
+use crate::numeric::normal;
+use crate::random::{self, ChainRng};
+use crate::system::workers::vectorized;
+
+pub(crate) struct Gaussian {
+    stem: &'static str,
+    pub mean: Vec<f64>,
+    pub precision: Sparse,
+    /// The Cholesky factor `L` of the precision: `L' (x - mean)` is standard normal.
+    pub factor: Cholesky,
+    /// The precision's rows with their zeros, if they are long and those are few.
+    full_rows: Option<Vec<Vec<f64>>>,
+    sds: Vec<f64>,
+    conditional_sds: Vec<f64>,
+}
+
+impl Gaussian {
+    /// The variables are named `stem[1]` and so on. `sds` saves working them out.
+    pub fn new(stem: &'static str, mean: Vec<f64>, precision: Sparse, sds: Option<Vec<f64>>) -> Result<Self> {
+        let factor = Cholesky::new(&precision).map_err(|_| {
+            Error::setting("model", "the covariance is singular to the precision of 64-bit numbers")
+        })?;
+        let sds = sds
+            .unwrap_or_else(|| factor.inverse().diagonal().iter().map(|variance| variance.sqrt()).collect());
+        let size = mean.len();
+        let full = |row: &Vec<(usize, f64)>| {
+            let mut full = vec![0.0; size];
+            row.iter().for_each(|&(j, value)| full[j] = value);
+            full
+        };
+        let full_rows = is_dense(&precision).then(|| precision.iter().map(full).collect());
+        let diagonal = precision.iter().enumerate().flat_map(|(i, row)| row.iter().find(|(j, _)| *j == i));
+        let conditional_sds = diagonal.map(|(_, value)| value.sqrt().recip()).collect();
+        let gaussian = Self { stem, mean, precision, factor, full_rows, sds, conditional_sds };
+        for (i, mean) in gaussian.mean.iter().enumerate() {
+            let sd = gaussian.conditional_sd(i);
+            ensure!(
+                sd > 2.0 * (mean.abs().next_up() - mean.abs()) && (1e-120..1e120).contains(&gaussian.sds[i]),
+                "model",
+                "64-bit numbers cannot resolve {stem}[{}], with mean {mean:e} and conditional sd {sd:.1e}; rescale the model",
+                i + 1
+            );
+        }
+        Ok(gaussian)
+    }
+
+    /// The sd of a variable given all the others.
+    pub fn conditional_sd(&self, i: usize) -> f64 {
+        self.conditional_sds[i]
+    }
+
+    /// Row `i` of the precision, times `x - origin`.
+    #[inline]
+    pub fn precision_row(&self, i: usize, x: &[f64], origin: &[f64]) -> f64 {
+        match &self.full_rows {
+            Some(rows) => dot_about(&rows[i], x, origin),
+            None => self.precision[i].iter().map(|&(j, value)| value * (x[j] - origin[j])).sum(),
+        }
+    }
+
+    /// [`Posterior::uniforms`], in place, for `count` draws that are ordered by variable.
+    pub fn uniforms_of_many(&self, values: &mut [f64], count: usize) {
+        values
+            .chunks_exact_mut(count)
+            .zip(&self.mean)
+            .for_each(|(x, mean)| x.iter_mut().for_each(|x| *x -= mean));
+        vectorized!(self.factor.multiply_upper_by_rows(values, count));
+        normal::cdf_in_place(values);
+    }
+
+    /// Maps a point to independent standard normals, in place.
+    pub fn whiten(&self, x: &mut [f64]) {
+        x.iter_mut().zip(&self.mean).for_each(|(x, mean)| *x -= mean);
+        self.factor.multiply_upper(x);
+    }
+}
+
+impl Conditionals for Arc<Gaussian> {
+    fn blocks(&self) -> usize {
+        self.mean.len()
+    }
+
+    fn update(&mut self, i: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+        // About the mean, so that a posterior far from zero keeps its precision.
+        let (mean, sd) = (self.mean[i], self.conditional_sd(i));
+        let current = std::mem::replace(&mut x[i], mean) - mean;
+        let conditional = Normal { mean: -self.precision_row(i, x, &self.mean) * sd * sd, sd };
+        x[i] = mean + updater.update(i, &conditional, current, rng);
+    }
+}
+
+impl Target for Gaussian {
+    fn log_density(&self, x: &[f64]) -> f64 {
+        -0.5 * (0..x.len()).map(|i| (x[i] - self.mean[i]) * self.precision_row(i, x, &self.mean)).sum::<f64>()
+    }
+
+    fn gradient(&self, x: &[f64], gradient: &mut [f64]) -> bool {
+        gradient.iter_mut().enumerate().for_each(|(i, slope)| *slope = -self.precision_row(i, x, &self.mean));
+        true
+    }
+
+    fn posterior(&self) -> Option<&dyn Posterior> {
+        Some(self)
+    }
+
+    fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
+        Some(Box::new(self))
+    }
+
+    fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
+        Ok(Some(Space::new(self.supports()).walk(self.conditional_sds.clone())))
+    }
+}
+
+impl Posterior for Gaussian {
+    fn names(&self) -> Vec<String> {
+        indexed_names(self.stem, self.mean.len())
+    }
+
+    fn cdf(&self, i: usize, x: f64) -> f64 {
+        normal::cdf((x - self.mean[i]) / self.sds[i])
+    }
+
+    fn survival(&self, i: usize, x: f64) -> f64 {
+        normal::cdf((self.mean[i] - x) / self.sds[i])
+    }
+
+    fn quantile(&self, i: usize, p: f64) -> f64 {
+        self.mean[i] + self.sds[i] * normal::quantile(p)
+    }
+
+    fn mean(&self, i: usize) -> Option<f64> {
+        Some(self.mean[i])
+    }
+
+    fn sd(&self, i: usize) -> Option<f64> {
+        Some(self.sds[i])
+    }
+
+    fn correlation(&self, a: usize, b: usize) -> Option<f64> {
+        let mut column = vec![0.0; self.mean.len()];
+        column[a.min(b)] = 1.0;
+        self.factor.solve(&mut column);
+        Some(if a == b { 1.0 } else { column[a.max(b)] / (self.sds[a] * self.sds[b]) })
+    }
+
+    fn uniforms(&self, x: &[f64], _: &mut ChainRng, u: &mut [f64]) -> bool {
+        u.copy_from_slice(x);
+        self.uniforms_of_many(u, 1);
+        true
+    }
+
+    fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
+        x.fill_with(|| random::normal(rng));
+        self.factor.solve_upper(x);
+        x.iter_mut().zip(&self.mean).for_each(|(x, mean)| *x += mean);
+    }
+
+    fn overdisperse(&self, x: &mut [f64]) {
+        x.iter_mut().zip(&self.mean).for_each(|(x, mean)| *x += *x - mean);
+    }
+}
