@@ -83,6 +83,8 @@ pub enum Remedy {
     Folder,
     /// Write to a folder that holds something else.
     Force,
+    /// Save the figures that need the draws.
+    Report,
     /// Work out the theory without the limits of a run.
     Exact,
     /// Give a bench more time.
@@ -122,6 +124,7 @@ impl Remedy {
             Self::Set => "Config::set",
             Self::Folder => "Folder::new",
             Self::Force => "force",
+            Self::Report => "Report::save",
             Self::Exact => "Experiment::exact",
             Self::Budget => "budget",
         };

@@ -56,8 +56,6 @@ pub use error::{Error, Remedy, Result};
 pub use experiment::{Diagnosis, DrawSource, Experiment, Run};
 pub use random::ChainRng;
 pub use sampler::{Chain, Failure, Sampler, Start, Step};
-#[doc(hidden)]
-pub use system::atomic::write_file;
 pub use system::cancel::Cancel;
 pub use system::interrupt::clean_up_and_exit;
 pub use system::workers::{Simd, Workers};

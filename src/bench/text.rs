@@ -88,10 +88,8 @@ impl Benchmark {
 
     /// The speeds, then the scaling if several numbers of threads were timed.
     pub fn tables(&self) -> Vec<Table> {
-        let table = |header: &[&str], rows| Table {
-            header: header.iter().map(|title| (*title).to_owned()).collect(),
-            rows,
-            caption: None,
+        let table = |header: &[&str], rows| {
+            Table::new(header.iter().map(|&title| title.into()).collect(), rows, None)
         };
         let speeds = self.measurements().map(|(role, it)| {
             let basis = if it.ess_basis == EssBasis::Exact { "exact" } else { "realised" };

@@ -8,7 +8,7 @@ use clap::builder::RangedU64ValueParser;
 use gibbsbench::bench::{self, Baseline, Bench, BenchRecord};
 use gibbsbench::folder::Folder;
 use gibbsbench::report::Report;
-use gibbsbench::{Error, Experiment, Program, Result, Simd, Status, record, write_file};
+use gibbsbench::{Error, Experiment, Program, Result, Simd, Status, record};
 
 use super::options::{Overrides, seconds};
 use super::output::{Destination, Summaries, check_files, file};
@@ -129,7 +129,7 @@ impl Arguments {
         let chosen = out.clone().map(folder);
         let _lock = match &chosen {
             Some(chosen) => Some(BenchRecord::check_folder(chosen, &experiments)?),
-            None => Folder::check_default().map(|()| None)?,
+            None => super::output::check_default().map(|()| None)?,
         };
         check_files(self.files.exports().map(|(path, _)| path), &inputs, out.as_deref())?;
 
@@ -142,8 +142,11 @@ impl Arguments {
         let saved =
             self.save(&record, &chosen.unwrap_or_else(|| folder(record.default_path())), &experiments);
         // One failure does not keep the rest from being written.
-        let exported: Vec<_> =
-            self.files.exports().map(|(path, text)| write_file(path, text(&record))).collect();
+        let exported: Vec<_> = self
+            .files
+            .exports()
+            .map(|(path, text)| gibbsbench::export::write_file(path, text(&record)))
+            .collect();
         [printed, saved].into_iter().chain(exported).collect::<Result<()>>().map(|()| record.status)
     }
 

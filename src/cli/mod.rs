@@ -91,6 +91,7 @@ fn flag(remedy: Remedy, value: Option<&str>) -> String {
         Remedy::Set => "--set",
         Remedy::Folder => "--out",
         Remedy::Force => "--force",
+        Remedy::Report => "repeat the command without --no-report",
         Remedy::Exact => "`gibbsbench exact`",
         Remedy::Budget => "--budget",
     };

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use gibbsbench::export::write_file;
 use gibbsbench::folder::{Folder, refuse_input};
 use gibbsbench::report::Report;
-use gibbsbench::{Error, Experiment, Result, Run, export, formats, record, write_file};
+use gibbsbench::{Error, Experiment, Result, Run, export, formats, record};
 
 use super::print;
 
@@ -28,6 +29,12 @@ impl Destination {
     pub fn report(&self, folder: &Folder, draw: impl FnOnce() -> Report) -> Result<()> {
         if self.no_report { Ok(()) } else { draw().save(folder) }
     }
+}
+
+/// Checks, before a long run, that a folder could be made in `results`.
+pub fn check_default() -> Result<()> {
+    let parent = if Path::new("results").exists() { "results" } else { "." };
+    Folder::new(parent, false, Vec::new()).create()
 }
 
 #[derive(Args)]

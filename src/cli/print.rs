@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::CellAlignment;
-use gibbsbench::export::{self, Table, printable};
+use gibbsbench::export::{Heading, Overview, Table, printable};
 use gibbsbench::record::{self, Record};
 use gibbsbench::{Error, Result, Status};
 
@@ -66,12 +66,12 @@ pub fn table(table: &Table) -> String {
     let mut grid = comfy_table::Table::new();
     let cells = |row: &Vec<String>| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>();
     grid.load_preset(comfy_table::presets::NOTHING)
-        .add_row(cells(&table.header))
+        .add_row(cells(&table.titles()))
         .add_rows(table.rows.iter().map(cells));
-    let has_pairs = table.header.iter().any(|title| title == "exact");
-    for (column, title) in grid.column_iter_mut().zip(&table.header) {
+    let has_pairs = table.header.contains(&Heading::Exact);
+    for (column, heading) in grid.column_iter_mut().zip(&table.header) {
         // An exact value stands closer to its estimate than to the next.
-        let gap = if has_pairs && title != "exact" { 3 } else { 2 - u16::from(has_pairs) };
+        let gap = if has_pairs && *heading != Heading::Exact { 3 } else { 2 - u16::from(has_pairs) };
         column.set_padding((if column.index == 0 { 0 } else { gap }, 0));
         column.set_cell_alignment(if column.index == 0 { CellAlignment::Left } else { CellAlignment::Right });
     }
@@ -84,30 +84,25 @@ pub fn table(table: &Table) -> String {
 
 /// The result of `run` or `diagnose`. Warnings go to stderr.
 pub fn record(record: &Record, display: &Display) -> Result<()> {
+    let overview = Overview::new(record, display.rows(), display.details);
     if display.json {
         plain(&record::to_json(record))?;
     } else {
-        let mut parts =
-            vec![bold(&export::headline(record)), table(&export::summary_table(record, display.rows()))];
-        parts[1].extend(export::missing_theory(record).map(|sentence| format!("\n{sentence}")));
-        parts.extend(export::effort_table(record, display.rows()).map(|effort| table(&effort)));
-        let titled = |(title, details)| format!("{}\n{}", bold(title), table(&details));
-        if display.details {
-            parts.extend(export::detail_tables(record, display.rows()).into_iter().map(titled));
-        } else {
-            parts.extend(export::quantile_errors(record, display.rows()).map(titled));
-        }
+        let mut parts = vec![bold(&overview.headline), table(&overview.estimates)];
+        parts[1].extend(overview.missing_theory.map(|sentence| format!("\n{sentence}")));
+        parts.extend(overview.effort.as_ref().map(table));
+        parts
+            .extend(overview.details.iter().map(|(title, rows)| format!("{}\n{}", bold(title), table(rows))));
         parts.push(list("Note: ", &record.notes));
-        if let Some(verdict) = &record.verdict {
-            let status = coloured(verdict.status, &verdict.status.to_string().to_uppercase());
-            let lines =
-                [format!("Verdict: {status}. {}", export::meaning(verdict)), list("- ", &verdict.reasons)];
-            parts.push(lines.join("\n").trim_end().to_owned());
+        if let Some((status, meaning)) = overview.verdict {
+            let status = coloured(status, &status.to_string().to_uppercase());
+            let lines = format!("Verdict: {status}. {meaning}\n{}", list("- ", &overview.reasons));
+            parts.push(lines.trim_end().to_owned());
         }
-        parts.extend(record.timing.sampling_seconds.map(|_| export::throughput(record)));
+        parts.extend(record.timing.sampling_seconds.map(|_| overview.throughput));
         paragraphs(parts)?;
     }
-    for warning in export::warnings(record) {
+    for warning in overview.warnings {
         message(&format!("{} {}", coloured(Status::Inconclusive, "warning:"), printable(&warning)));
     }
     Ok(())

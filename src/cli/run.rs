@@ -7,7 +7,7 @@ use gibbsbench::folder::Folder;
 use gibbsbench::{Error, Experiment, Result, Status};
 
 use super::options::{Display, Outside, Overrides};
-use super::output::Output;
+use super::output::{Output, check_default};
 use super::{print, progress};
 
 /// Sample, diagnose, judge against the exact posterior, and write the result folder
@@ -51,7 +51,7 @@ impl Arguments {
         });
         let _lock = match &chosen {
             Some(chosen) => Some(chosen.check_before(&experiment)?),
-            None => Folder::check_default().map(|()| None)?,
+            None => check_default().map(|()| None)?,
         };
         self.output.check(&inputs)?;
 

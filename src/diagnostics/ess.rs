@@ -8,6 +8,7 @@ use super::lags::Centred;
 use super::moments::{Map, Moments};
 use super::rhat::Variances;
 use super::summary::{Statistic, Undefined};
+use crate::system::cancel::checkpoint;
 
 /// With fewer draws in a chain, Geyer's sum has no terms.
 pub(crate) const MIN_DRAWS: usize = 12;
@@ -56,6 +57,7 @@ fn ess(halves: &[Moments], extend: impl Fn(&mut Vec<f64>, usize)) -> Statistic {
     let (mut sums, mut more) = (Vec::new(), if total > 2.0 * within { length } else { 0 });
     let (floor, scale) = (1.0 - within / total, 1.0 / (count * total));
     loop {
+        checkpoint();
         extend(&mut sums, more);
         let mut rho: Vec<f64> = sums.iter().map(|sum| floor + sum * scale).collect();
         rho[0] = 1.0;

@@ -32,7 +32,9 @@ mod weights;
 
 pub use copies::copies;
 pub use ess::{RealisedEss, realised_ess};
+pub(crate) use moments::{Extent, Moments};
 pub use multivariate::{Multivariate, multivariate};
+pub(crate) use rhat::split_rhat;
 pub(crate) use running::{Layout, Overall, Running, Sums, mean_of_batches};
 pub(crate) use summarize::scratch_bytes;
 pub use summarize::{Options, summarize, summarize_slice};
@@ -41,7 +43,6 @@ pub(crate) use superchains::{alternating, nest};
 pub use trajectories::{Trajectories, e_bfmi};
 pub use warnings::{Affected, Warning, warnings, worst_first};
 pub use weights::Weights;
-pub(crate) use weights::pareto_k;
 
 /// Values in one parallel task. Sums are cut here whatever the thread count, which fixes their order.
 const TASK: usize = 1 << 15;

@@ -119,9 +119,9 @@ pub(super) fn by_parts<T: Sync>(
 
 /// The smallest and largest of some draws.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Extent {
-    low: f64,
-    high: f64,
+pub(crate) struct Extent {
+    pub low: f64,
+    pub high: f64,
 }
 
 impl Extent {
@@ -163,7 +163,7 @@ impl Extent {
 
 /// A shift and a scaling by a power of two, after which fourth powers neither overflow nor vanish.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Units {
+pub(crate) struct Units {
     factor: f64,
     origin: f64,
 }

@@ -12,6 +12,7 @@ use super::lags::add_in_order;
 use super::moments::{self, Extent, Moments, Units};
 use super::summary::{Statistic, Undefined, explain};
 use crate::draws::Draws;
+use crate::system::cancel::checkpoint;
 use crate::system::workers::vectorized;
 
 /// Draws of each variable that are centred at a time, and stay in cache while all pairs are multiplied.
@@ -176,6 +177,7 @@ fn scatter(columns: usize, rows: usize, fill: impl Fn(usize, usize, &mut [f64]) 
     let task_rows = (TASK / columns.max(1)).max(64 * columns).next_multiple_of(TILE);
     let blocks = columns.div_ceil(2);
     let task = |task: usize| {
+        checkpoint();
         let (mut sums, mut tiles) = (vec![0.0; 4 * blocks * blocks], vec![[[0.0; TILE]; 2]; blocks]);
         vectorized!(simd => for first in (task * task_rows..rows.min((task + 1) * task_rows)).step_by(TILE) {
             for (column, tile) in tiles.as_flattened_mut()[..columns].iter_mut().enumerate() {

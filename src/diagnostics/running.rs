@@ -5,10 +5,12 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::design::MIXED;
+use super::ess;
 use super::moments::Moments;
 use super::rhat::{Nested, split_rhat};
-use super::summary::{Undefined, explain};
-use super::{Options, Summary, alternating, ess};
+use super::summarize::Options;
+use super::summary::{Summary, Undefined, explain};
+use super::superchains::alternating;
 
 /// Batches wanted over all chains. Their number sets the precision of the batch-means ESS.
 const BATCHES: usize = 1024;

@@ -17,6 +17,7 @@ use super::variable::Variable;
 use super::{ess, geweke, ranks, rhat};
 use crate::draws::Draws;
 use crate::error::Result;
+use crate::system::cancel::checkpoint;
 
 /// Variables are summarised side by side only up to this many values, so that memory does not grow
 /// with the threads. Larger variables share the threads among their own parts.
@@ -50,22 +51,18 @@ impl Options {
 
     /// Whether these draws must be sorted, which takes up to twice the memory of [`scratch_bytes`] again.
     pub(crate) fn sorts(&self, draws: &Draws) -> bool {
-        self.tails
-            || self.hdi.is_some()
-            || !self.quantiles.is_empty()
-            || draws.ensemble() > 1
-            || draws.weights().is_some()
+        self.wants_tails() || draws.ensemble() > 1 || draws.weights().is_some()
+    }
+
+    fn wants_tails(&self) -> bool {
+        self.tails || self.hdi.is_some() || !self.quantiles.is_empty()
     }
 }
 
 /// Summarises every variable, in parallel, allowing for the draws' weights and ensembles.
 pub fn summarize(draws: &Draws, options: &Options) -> Vec<Summary> {
     let (names, count) = (draws.names(), draws.chains() * draws.draws());
-    let request = Request {
-        design: Design::of(draws),
-        sorts: options.sorts(draws),
-        ..Request::new(options, draws.chains(), draws.draws(), names.len())
-    };
+    let request = Request::new(options, Design::of(draws), draws.chains(), draws.draws(), names.len());
     let summary = |workspace: &mut Workspace, index: usize| Summary {
         name: names[index].clone(),
         ..Variable::new(draws.variable(index), draws.draws()).summary(&request, workspace)
@@ -100,7 +97,7 @@ pub fn summarize_slice(values: &[f64], chains: usize) -> Result<Summary> {
     let draws = crate::draws::draws_per_chain(1, chains, values.len())?;
     let options = Options::default();
     Ok(Variable::new(values, draws)
-        .summary(&Request::new(&options, chains, draws, 1), &mut Workspace::default()))
+        .summary(&Request::new(&options, None, chains, draws, 1), &mut Workspace::default()))
 }
 
 /// An upper bound on the memory that [`summarize`] needs beside the draws. Heavy ties and slow mixing
@@ -123,18 +120,22 @@ struct Request<'a> {
     probabilities: Vec<f64>,
     scores: Scores,
     design: Option<Design<'a>>,
-    sorts: bool,
 }
 
 impl<'a> Request<'a> {
-    fn new(options: &'a Options, chains: usize, draws: usize, variables: usize) -> Self {
+    fn new(
+        options: &'a Options,
+        design: Option<Design<'a>>,
+        chains: usize,
+        draws: usize,
+        variables: usize,
+    ) -> Self {
         let further = options.quantiles.iter().map(|&p| check_probability(p).unwrap_or(0.5));
         Self {
             options,
             probabilities: [0.05, 0.5, 0.95].into_iter().chain(further).collect(),
             scores: Scores::new(chains * (draws - draws % 2), variables),
-            design: None,
-            sorts: false,
+            design,
         }
     }
 }
@@ -145,9 +146,10 @@ fn check_probability(p: f64) -> Statistic {
 
 impl Variable<'_> {
     fn summary(&self, request: &Request, workspace: &mut Workspace) -> Summary {
+        checkpoint();
         let mut summary = Summary::default();
         let (mut estimates, rhat) = self.plain(request, workspace, &mut summary);
-        if request.sorts {
+        if request.options.wants_tails() || request.design.is_some() {
             let design = request.design.map(|design| design.given(rhat));
             let sorted = Sorted::new(self.values, design.and_then(|design| design.weights));
             let sorted = sorted.as_ref().map_err(|reason| *reason);

@@ -3,10 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::moments::Moments;
-use super::warnings::Warning;
-
-/// The limit that Stan and ArviZ warn at.
-pub(super) const MIN_E_BFMI: f64 = 0.3;
+use super::warnings::{MIN_E_BFMI, Warning};
 
 /// The statistics of a Hamiltonian sampler's trajectories.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::ess;
+use super::pareto::MAX_K;
 use super::summary::Summary;
-use super::trajectories::MIN_E_BFMI;
-use super::{ess, pareto};
 use crate::text::count;
 
 /// The limits that Vehtari et al. (2021) recommend: an ESS of 100 for each of up to four chains.
@@ -18,35 +18,69 @@ const SHORT_CHAIN: usize = 1000;
 /// Above this, half-chains hold fewer than about three effective draws, or are in different places.
 /// Only nested R-hat can then clear them.
 const MAX_SHORT_RHAT: f64 = 1.25;
+/// The limit that Stan and ArviZ warn at.
+pub(super) const MIN_E_BFMI: f64 = 0.3;
 const NAMES_SHOWN: usize = 3;
 
 /// A reason to distrust the draws. Its `Display` says what is wrong and what to try.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Warning {
     /// The chains are too short for an ESS.
+    #[error(
+        "ESS and MCSE need 12 draws a chain and R-hat needs 4, but there are only {draws}. Run longer chains to get them."
+    )]
     TooFewDraws {
         /// The draws in each chain.
         draws: usize,
     },
     /// Some draws are NaN or infinite.
+    #[error("Some draws of {0} are NaN, missing or infinite. Look for an overflow or a gap in the file.")]
     NonFinite(Affected),
     /// R-hat is infinite: the chains differ and do not move.
+    #[error(
+        "R-hat is infinite for {0}: the chains are stuck at different values. \
+         Check that the sampler updates every variable."
+    )]
     InfiniteRhat(Affected),
     /// R-hat is above 1.01.
+    #[error(
+        "R-hat is above {MAX_RHAT} for {0}: the chains have not mixed. \
+         Run longer chains, drop a longer burn-in, or reparameterise. For many short chains, \
+         use superchains and nested R-hat."
+    )]
     HighRhat(Affected),
     /// R-hat is above 1.01 in many short chains, as it would be even if they had converged.
+    #[error(
+        "R-hat is above {MAX_RHAT} for {0}. With many short chains that is expected even after \
+         convergence, and the estimated ESS runs low. Judge them by nested R-hat, which needs superchains."
+    )]
     ShortChains(Affected),
     /// Nested R-hat is above its threshold.
+    #[error(
+        "Nested R-hat is above its threshold for {0}: the chains still remember their starts. \
+         Drop a longer burn-in."
+    )]
     HighNestedRhat(Affected),
     /// The bulk ESS, or one from batch means that is far lower, is below 100 a chain, or 400 in all.
+    #[error("The bulk ESS is low for {0}, so means and medians are unreliable. Run longer chains.")]
     LowBulkEss(Affected),
     /// The tail ESS is below 100 a chain, or 400 in all.
+    #[error("The tail ESS is low for {0}, so intervals are unreliable. Run longer chains.")]
     LowTailEss(Affected),
     /// The Pareto shape of a tail is above 0.7.
+    #[error(
+        "Pareto k is above {MAX_K} for {0}: a tail is so heavy that the mean, the sd and their MCSE \
+         are unreliable. Report quantiles."
+    )]
     HeavyTails(Affected),
     /// A few draws have too much of the importance weight.
+    #[error(
+        "{}: a few draws outweigh the rest, so the estimates and their ESS and MCSE are unreliable. \
+         Use a proposal that is closer to the posterior, or has heavier tails.",
+        unevenness(.ess, .pareto_k, .threshold)
+    )]
     UnevenWeights {
         /// The ESS of the weights.
         ess: f64,
@@ -56,6 +90,12 @@ pub enum Warning {
         threshold: f64,
     },
     /// Many draws are copies of others far from them.
+    #[error(
+        "Only {} draws are different, and their copies lie far apart, where the usual ESS cannot see \
+         them. If they were resampled, the ESS is at most {}. Give the draws from before the \
+         resampling, with their weights.",
+        count(*.distinct as f64), count(*.ess)
+    )]
     Copies {
         /// How many different draws there are.
         distinct: usize,
@@ -63,6 +103,12 @@ pub enum Warning {
         ess: f64,
     },
     /// NUTS stopped some trajectories at its limit.
+    #[error(
+        "{} of {} draws reached the maximum tree depth{}, which makes the sampler slow but not wrong. \
+         Raise the limit, or reparameterise the model.",
+        crate::text::count(*.count as f64), crate::text::count(*.total as f64),
+        .limit.map_or(String::new(), |limit| format!(" of {limit}"))
+    )]
     MaxTreeDepth {
         /// How many.
         count: usize,
@@ -72,6 +118,10 @@ pub enum Warning {
         limit: Option<usize>,
     },
     /// The E-BFMI of some chains is below 0.3.
+    #[error(
+        "E-BFMI is below {MIN_E_BFMI} in {chains} of the chains (at worst {worst:.3}): the sampler moves \
+         slowly between energy levels, and may have missed the tails. Reparameterise the model."
+    )]
     LowEBfmi {
         /// How many chains.
         chains: usize,
@@ -144,7 +194,7 @@ pub fn warnings<'a>(
         affected(1.0, &nested).map(Warning::HighNestedRhat),
         affected(-1.0, &|s| bulk_ess(s).filter(low)).map(Warning::LowBulkEss),
         affected(-1.0, &|s| s.ess_tail.filter(low)).map(Warning::LowTailEss),
-        affected(1.0, &|s| s.pareto_k.filter(|k| *k > pareto::MAX_K)).map(Warning::HeavyTails),
+        affected(1.0, &|s| s.pareto_k.filter(|k| *k > MAX_K)).map(Warning::HeavyTails),
     ];
     found.into_iter().flatten().collect()
 }
@@ -185,83 +235,9 @@ impl fmt::Display for Affected {
     }
 }
 
-impl fmt::Display for Warning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::TooFewDraws { draws } => write!(
-                f,
-                "ESS and MCSE need 12 draws a chain and R-hat needs 4, but there are only {draws}. Run longer chains to get them."
-            ),
-            Self::NonFinite(variables) => write!(
-                f,
-                "Some draws of {variables} are NaN, missing or infinite. Look for an overflow or a gap in the file."
-            ),
-            Self::InfiniteRhat(variables) => write!(
-                f,
-                "R-hat is infinite for {variables}: the chains are stuck at different values. \
-                 Check that the sampler updates every variable."
-            ),
-            Self::HighRhat(variables) => write!(
-                f,
-                "R-hat is above {MAX_RHAT} for {variables}: the chains have not mixed. \
-                 Run longer chains, drop a longer burn-in, or reparameterise. For many short chains, \
-                 use superchains and nested R-hat."
-            ),
-            Self::ShortChains(variables) => write!(
-                f,
-                "R-hat is above {MAX_RHAT} for {variables}. With many short chains that is expected even after \
-                 convergence, and the estimated ESS runs low. Judge them by nested R-hat, which needs superchains."
-            ),
-            Self::HighNestedRhat(variables) => write!(
-                f,
-                "Nested R-hat is above its threshold for {variables}: the chains still remember their starts. \
-                 Drop a longer burn-in."
-            ),
-            Self::LowBulkEss(variables) => write!(
-                f,
-                "The bulk ESS is low for {variables}, so means and medians are unreliable. Run longer chains."
-            ),
-            Self::LowTailEss(variables) => write!(
-                f,
-                "The tail ESS is low for {variables}, so intervals are unreliable. Run longer chains."
-            ),
-            Self::HeavyTails(variables) => write!(
-                f,
-                "Pareto k is above {} for {variables}: a tail is so heavy that the mean, the sd and their MCSE \
-                 are unreliable. Report quantiles.",
-                pareto::MAX_K
-            ),
-            Self::UnevenWeights { ess, pareto_k, threshold } => {
-                match pareto_k {
-                    Some(k) => write!(f, "Pareto k of the weights is {k:.2}, above {threshold:.2}")?,
-                    None => write!(f, "The ESS of the weights is only {ess:.1}")?,
-                }
-                f.write_str(
-                    ": a few draws outweigh the rest, so the estimates and their ESS and MCSE are unreliable. \
-                     Use a proposal that is closer to the posterior, or has heavier tails.",
-                )
-            }
-            Self::Copies { distinct, ess } => write!(
-                f,
-                "Only {} draws are different, and their copies lie far apart, where the usual ESS cannot see \
-                 them. If they were resampled, the ESS is at most {}. Give the draws from before the \
-                 resampling, with their weights.",
-                count(*distinct as f64),
-                count(*ess)
-            ),
-            Self::MaxTreeDepth { count: reached, total, limit } => write!(
-                f,
-                "{} of {} draws reached the maximum tree depth{}, which makes the sampler slow but not wrong. \
-                 Raise the limit, or reparameterise the model.",
-                count(*reached as f64),
-                count(*total as f64),
-                limit.map_or(String::new(), |limit| format!(" of {limit}"))
-            ),
-            Self::LowEBfmi { chains, worst } => write!(
-                f,
-                "E-BFMI is below {MIN_E_BFMI} in {chains} of the chains (at worst {worst:.3}): the sampler moves \
-                 slowly between energy levels, and may have missed the tails. Reparameterise the model."
-            ),
-        }
+fn unevenness(ess: &f64, pareto_k: &Option<f64>, threshold: &f64) -> String {
+    match pareto_k {
+        Some(k) => format!("Pareto k of the weights is {k:.2}, above {threshold:.2}"),
+        None => format!("The ESS of the weights is only {ess:.1}"),
     }
 }

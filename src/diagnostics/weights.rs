@@ -33,7 +33,7 @@ impl Weights {
         let (weights, mut undefined) = (draws.weights()?, BTreeMap::new());
         Some(Self {
             ess: kish_ess(weights),
-            pareto_k: explain(&mut undefined, "pareto_k", super::pareto_k(weights)),
+            pareto_k: explain(&mut undefined, "pareto_k", pareto_k(weights)),
             pareto_k_threshold: (1.0 - 1.0 / libm::log10(weights.len() as f64)).clamp(0.0, pareto::MAX_K),
             undefined,
         })
@@ -53,7 +53,7 @@ pub(super) fn kish_ess(weights: &[f64]) -> f64 {
 
 /// The Pareto shape of the upper tail of some weights, on any scale. There is none for fewer than 25
 /// weights, or if a quarter of the tail is tied with its cutoff, as equal weights are.
-pub(crate) fn pareto_k(weights: &[f64]) -> Statistic {
+fn pareto_k(weights: &[f64]) -> Statistic {
     if weights.len() < 25 {
         return Err(Undefined::TooFewWeights);
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
+use crate::system::memory;
 
 /// The draws of some variables, from chains of equal length. Clones share the values.
 ///
@@ -96,6 +97,19 @@ impl Draws {
     /// Each draw's importance weight, chain after chain, scaled to a mean of 1.
     pub fn weights(&self) -> Option<&[f64]> {
         self.weights.as_deref().map(Vec::as_slice)
+    }
+
+    pub(crate) fn log_weights(&self) -> Option<Vec<f64>> {
+        self.weights().map(|weights| weights.iter().map(|&weight| libm::log(weight)).collect())
+    }
+
+    /// The draws with any weights as a last variable, under the name that R's posterior gives it.
+    pub(crate) fn with_weights_as_variable(&self) -> Result<Self> {
+        let Some(logs) = self.log_weights() else { return Ok(self.clone()) };
+        let names = [self.names(), &[".log_weight".into()]].concat();
+        memory::check(8.0 * names.len() as f64 * logs.len() as f64)
+            .map_err(|cause| Error::Input(format!("saving weighted draws {cause}")))?;
+        Self::new(names, self.chains, [&self.values[..], &logs].concat())
     }
 
     /// The draws at these places among a variable's, as so many plain chains.

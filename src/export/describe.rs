@@ -2,18 +2,63 @@
 
 use serde_json::Value;
 
+use super::table::{Table, detail_tables, effort_table, quantile_errors, summary_table};
 use crate::diagnostics::Warning;
 use crate::record::{Basis, Kind, Record, Source};
 use crate::text::{count, significant};
 use crate::verdict::{Cause, Status, Verdict};
+
+/// All that is said of a run or a diagnosis, wherever it is shown. Users' text in it is not yet escaped.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Overview {
+    /// What was run or read, in one line.
+    pub headline: String,
+    /// The verdict's status, and what that means.
+    pub verdict: Option<(Status, String)>,
+    /// The verdict's reasons.
+    pub reasons: Vec<String>,
+    /// What the diagnostics say against the draws, and what to try.
+    pub warnings: Vec<String>,
+    /// The main table. With a verdict, each estimate is beside its exact value.
+    pub estimates: Table,
+    /// Why there are no exact values for how the chains mix, if there are none.
+    pub missing_theory: Option<String>,
+    /// The acceptance rates and density evaluations of the updates that count them.
+    pub effort: Option<Table>,
+    /// The further tables, each with its title.
+    pub details: Vec<(&'static str, Table)>,
+    /// How fast it ran, in one line.
+    pub throughput: String,
+}
+
+impl Overview {
+    /// Tables have at most `rows` rows. Unless it is `detailed`, the only further one is of quantiles' errors.
+    pub fn new(record: &Record, rows: usize, detailed: bool) -> Self {
+        Self {
+            headline: headline(record),
+            verdict: record.verdict.as_ref().map(|verdict| (verdict.status, meaning(verdict))),
+            reasons: record.verdict.iter().flat_map(|verdict| verdict.reasons.clone()).collect(),
+            warnings: warnings(record),
+            estimates: summary_table(record, rows),
+            missing_theory: missing_theory(record),
+            effort: effort_table(record, rows),
+            details: if detailed {
+                detail_tables(record, rows)
+            } else {
+                Vec::from_iter(quantile_errors(record, rows))
+            },
+            throughput: throughput(record),
+        }
+    }
+}
 
 /// "1 chain", "2 chains".
 pub(crate) fn plural(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", count(number as f64), if number == 1 { "" } else { "s" })
 }
 
-/// What was run or read, in one line.
-pub fn headline(record: &Record) -> String {
+fn headline(record: &Record) -> String {
     let config = record.config.as_ref().unwrap_or(&Value::Null);
     let source = match &record.source {
         Source::BuiltIn => sampler(&config["sampler"]),
@@ -64,8 +109,7 @@ fn sampler(settings: &Value) -> String {
     }
 }
 
-/// What a verdict's status means.
-pub fn meaning(verdict: &Verdict) -> String {
+fn meaning(verdict: &Verdict) -> String {
     match (verdict.status, verdict.detectable) {
         (Status::Pass, Some(detectable)) => format!("An error of {detectable} would have been detected."),
         (Status::Fail, _) => {
@@ -78,8 +122,7 @@ pub fn meaning(verdict: &Verdict) -> String {
     }
 }
 
-/// What the diagnostics say against the draws, and what to try.
-pub fn warnings(record: &Record) -> Vec<String> {
+fn warnings(record: &Record) -> Vec<String> {
     let divergences = match record.source {
         Source::Files { divergences: Some(diverged @ 1..), .. } => Some(format!(
             "{} of {} draws ended in a divergence, so the sampler may have missed part of the posterior. Raise the target acceptance rate, or reparameterise the model.",
@@ -107,8 +150,7 @@ pub fn warnings(record: &Record) -> Vec<String> {
     divergences.into_iter().chain(standing.iter().map(ToString::to_string)).chain(cleared).collect()
 }
 
-/// How fast it ran, in one line.
-pub fn throughput(record: &Record) -> String {
+fn throughput(record: &Record) -> String {
     let timing = &record.timing;
     let machine = format!("{} ({})", plural(timing.threads, "thread"), timing.simd);
     let diagnostics = significant(timing.diagnostics_seconds, 2);
@@ -125,8 +167,7 @@ pub fn throughput(record: &Record) -> String {
     }
 }
 
-/// Why a record has no exact values for how its chains mix, if it has none.
-pub fn missing_theory(record: &Record) -> Option<String> {
+fn missing_theory(record: &Record) -> Option<String> {
     let reason =
         record.variables.iter().find_map(|variable| variable.exact.as_ref()?.undefined.get("ess_mean"))?;
     Some(format!("Exact R-hat, ESS and autocorrelation: {reason}."))

@@ -2,7 +2,7 @@
 
 use maud::{PreEscaped, html};
 
-use super::describe::{headline, meaning, warnings};
+use super::describe::Overview;
 use crate::record::Record;
 use crate::text::printable;
 use crate::verdict::Status;
@@ -17,10 +17,9 @@ pub(crate) struct TestCase {
 
 /// A record as one test case, with the outcome that [`Record::status`] gives.
 pub fn junit(record: &Record, strict: bool) -> String {
-    let verdict =
-        record.verdict.iter().flat_map(|verdict| verdict.reasons.iter().cloned().chain([meaning(verdict)]));
-    let lines =
-        verdict.chain(warnings(record)).chain(record.notes.clone()).chain([headline(record)]).collect();
+    let Overview { reasons, verdict, warnings, headline, .. } = Overview::new(record, 0, false);
+    let meaning = Vec::from_iter(verdict.map(|(_, meaning)| meaning));
+    let lines = [reasons, meaning, warnings, record.notes.clone(), vec![headline]].concat();
     let seconds = record.timing.sampling_seconds.unwrap_or(0.0) + record.timing.diagnostics_seconds;
     suite(&[TestCase { name: record.name.clone(), status: record.status(strict), seconds, lines }])
 }

@@ -1,22 +1,19 @@
 //! A summary for a pull request.
 
-use super::describe::{headline, meaning, throughput, warnings};
-use super::table::{Table, summary_table};
+use super::describe::Overview;
+use super::table::Table;
 use crate::record::Record;
 
 /// The verdict, its reasons and the main table.
 pub fn markdown(record: &Record) -> String {
-    let status = record.verdict.as_ref().map_or("summary".to_owned(), |verdict| verdict.status.to_string());
-    let mut parts = vec![format!("### gibbsbench: {status}"), escape(&headline(record))];
-    parts.extend(record.verdict.iter().map(|verdict| escape(&meaning(verdict))));
-    let points = record
-        .verdict
-        .iter()
-        .flat_map(|verdict| verdict.reasons.clone())
-        .chain(warnings(record))
-        .chain(record.notes.clone());
-    parts.push(points.map(|point| format!("- {}", escape(&point))).collect::<Vec<_>>().join("\n"));
-    parts.extend([table(&summary_table(record, 20)), escape(&throughput(record))]);
+    let Overview { headline, verdict, reasons, warnings, estimates, throughput, .. } =
+        Overview::new(record, 20, false);
+    let status = verdict.as_ref().map_or("summary".to_owned(), |(status, _)| status.to_string());
+    let mut parts = vec![format!("### gibbsbench: {status}"), escape(&headline)];
+    parts.extend(verdict.map(|(_, meaning)| escape(&meaning)));
+    let points = reasons.iter().chain(&warnings).chain(&record.notes);
+    parts.push(points.map(|point| format!("- {}", escape(point))).collect::<Vec<_>>().join("\n"));
+    parts.extend([table(&estimates), escape(&throughput)]);
     parts.retain(|part| !part.is_empty());
     parts.join("\n\n") + "\n"
 }
@@ -28,7 +25,7 @@ pub(crate) fn table(table: &Table) -> String {
     };
     let rule = format!("|:--|{}", "--:|".repeat(table.header.len().saturating_sub(1)));
     let caption = table.caption.iter().map(|caption| format!("\n{}", escape(caption)));
-    [line(&table.header), rule]
+    [line(&table.titles()), rule]
         .into_iter()
         .chain(table.rows.iter().map(line))
         .chain(caption)

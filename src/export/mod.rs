@@ -1,4 +1,4 @@
-//! Records as text: CSV, Markdown and JUnit XML.
+//! Records as text: CSV, Markdown and JUnit XML, or an [`Overview`] to lay out in some other way.
 
 pub(crate) mod csv;
 mod describe;
@@ -8,14 +8,12 @@ pub(crate) mod markdown;
 mod table;
 
 pub use csv::summary_csv;
+pub use describe::Overview;
 pub(crate) use describe::plural;
 #[cfg(feature = "report")]
 pub use junit::junit;
 pub use markdown::markdown;
-// These are for the command line, and no part of the library's promise.
-#[doc(hidden)]
-pub use {
-    crate::text::{count, printable, significant},
-    describe::{headline, meaning, missing_theory, throughput, warnings},
-    table::{Table, answers_table, detail_tables, effort_table, quantile_errors, summary_table},
-};
+pub use table::{Heading, Table, answers_table};
+
+pub use crate::system::atomic::write_file;
+pub use crate::text::{count, printable, significant};

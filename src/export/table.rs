@@ -8,33 +8,57 @@ use crate::text::{count, on_scale, significant};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Table {
-    /// The columns' titles.
-    pub header: Vec<String>,
+    /// What each column holds.
+    pub header: Vec<Heading>,
     /// The cells.
     pub rows: Vec<Vec<String>>,
     /// What was left out, and whatever else helps to read it.
     pub caption: Option<String>,
 }
 
-/// A column's title, and the cell that it makes of a row.
-type Column<'a, T> = (String, Box<dyn Fn(&T) -> Option<String> + 'a>);
-
-fn column<'a, T>(title: impl Into<String>, cell: impl Fn(&T) -> Option<String> + 'a) -> Column<'a, T> {
-    (title.into(), Box::new(cell))
+/// What a column holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Heading {
+    /// Whatever this title says.
+    Title(String),
+    /// The exact value of the estimate on its left.
+    Exact,
 }
 
-/// Columns with nothing in them are left out.
+impl Table {
+    pub(crate) fn new(titles: Vec<String>, rows: Vec<Vec<String>>, caption: Option<String>) -> Self {
+        Self { header: titles.into_iter().map(Heading::Title).collect(), rows, caption }
+    }
+
+    /// The text above each column.
+    pub fn titles(&self) -> Vec<String> {
+        let title = |heading: &Heading| match heading {
+            Heading::Title(title) => title.clone(),
+            Heading::Exact => "exact".into(),
+        };
+        self.header.iter().map(title).collect()
+    }
+}
+
+/// A column's heading, and the cell that it makes of a row.
+type Column<'a, T> = (Heading, Box<dyn Fn(&T) -> Option<String> + 'a>);
+
+fn column<'a, T>(title: impl Into<String>, cell: impl Fn(&T) -> Option<String> + 'a) -> Column<'a, T> {
+    (Heading::Title(title.into()), Box::new(cell))
+}
+
+/// Columns with nothing in them are left out, and so are their exact values.
 fn tabulate<T>(rows: &[&T], mut columns: Vec<Column<T>>, caption: Option<String>) -> Table {
     let mut has_estimates = false;
-    columns.retain(|(title, cell)| {
+    columns.retain(|(heading, cell)| {
         let is_filled = rows.iter().any(|row| cell(row).is_some());
-        has_estimates = is_filled && (has_estimates || title != "exact");
+        has_estimates = is_filled && (has_estimates || *heading != Heading::Exact);
         has_estimates
     });
     let cells = |row: &&T| columns.iter().map(|(_, cell)| cell(row).unwrap_or_else(|| "-".into())).collect();
     Table {
         rows: rows.iter().map(cells).collect(),
-        header: columns.into_iter().map(|(title, _)| title).collect(),
+        header: columns.into_iter().map(|(heading, _)| heading).collect(),
         caption,
     }
 }
@@ -64,30 +88,38 @@ fn located(variable: &Variable, value: f64) -> String {
 
 /// How a variable's value is rounded.
 type Show = fn(&Variable, f64) -> String;
+const WHOLE: Show = |_, value| count(value);
+const RATIO: Show = |_, value| three_places(value);
+const SCORE: Show = |_, value| on_scale(value, 1.0);
 
-/// An estimate's column, and its exact value's.
-fn beside<'a>(
-    title: &str,
-    show: Show,
-    estimate: fn(&Summary) -> Option<f64>,
-    exact: fn(&ExactVariable) -> Option<f64>,
-) -> [Column<'a, Variable>; 2] {
-    [
-        column(title, move |variable: &Variable| Some(show(variable, estimate(&variable.summary)?))),
-        column("exact", move |variable: &Variable| Some(show(variable, exact(variable.exact.as_ref()?)?))),
-    ]
-}
+/// The columns of a table of variables, of which the first has their names.
+struct Statistics<'a>(Vec<Column<'a, Variable>>);
 
-fn name<'a>() -> Column<'a, Variable> {
-    column("variable", |variable: &Variable| Some(variable.summary.name.clone()))
-}
+impl<'a> Statistics<'a> {
+    fn new() -> Self {
+        Self(vec![column("variable", |variable: &Variable| Some(variable.summary.name.clone()))])
+    }
 
-fn quantiles<'a>() -> [[Column<'a, Variable>; 2]; 3] {
-    [
-        beside("5%", located, |s| s.q5, |e| e.q5),
-        beside("median", located, |s| s.median, |e| e.median),
-        beside("95%", located, |s| s.q95, |e| e.q95),
-    ]
+    fn add_text(&mut self, title: impl Into<String>, cell: impl Fn(&Variable) -> Option<String> + 'a) {
+        self.0.push(column(title, cell));
+    }
+
+    fn add(&mut self, title: &str, show: Show, estimate: impl Fn(&Summary) -> Option<f64> + 'a) -> &mut Self {
+        self.add_text(title, move |variable| Some(show(variable, estimate(&variable.summary)?)));
+        self
+    }
+
+    /// Puts exact values beside the last estimate.
+    fn exact(&mut self, show: Show, exact: fn(&ExactVariable) -> Option<f64>) {
+        let cell = move |variable: &Variable| Some(show(variable, exact(variable.exact.as_ref()?)?));
+        self.0.push((Heading::Exact, Box::new(cell)));
+    }
+
+    fn add_quantiles(&mut self) {
+        self.add("5%", located, |s| s.q5).exact(located, |e| e.q5);
+        self.add("median", located, |s| s.median).exact(located, |e| e.median);
+        self.add("95%", located, |s| s.q95).exact(located, |e| e.q95);
+    }
 }
 
 fn ranking_changes_rhat(variable: &Variable) -> bool {
@@ -137,106 +169,76 @@ fn weights_caption(record: &Record) -> Option<String> {
 }
 
 /// The main table, with at most `most` variables. With a verdict, each estimate is beside its exact value.
-pub fn summary_table(record: &Record, most: usize) -> Table {
+pub(super) fn summary_table(record: &Record, most: usize) -> Table {
     let (rows, caption) = chosen(record, most);
-    let (whole, ratio): (Show, Show) = (|_, x| count(x), |_, x| three_places(x));
-    let mut pairs =
-        vec![beside("mean", located, |s| s.mean, |e| e.mean), beside("sd", located, |s| s.sd, |e| e.sd)];
-    let rhat = beside("R-hat", ratio, |s| s.rhat.or(s.rhat_basic), |e| e.mixing.rhat_basic);
+    let mut columns = Statistics::new();
+    columns.add("mean", located, |s| s.mean).exact(located, |e| e.mean);
+    columns.add("sd", located, |s| s.sd).exact(located, |e| e.sd);
     if record.verdict.is_some() {
         // The exact value is that of plain split R-hat, which ranking lowers where chains are far apart.
         if rows.iter().any(|row| ranking_changes_rhat(row)) {
-            pairs.push(beside("R-hat", ratio, |s| s.rhat, |_| None));
-            pairs.push(beside("unranked", ratio, |s| s.rhat_basic, |e| e.mixing.rhat_basic));
+            columns.add("R-hat", RATIO, |s| s.rhat).add("unranked", RATIO, |s| s.rhat_basic);
         } else {
-            pairs.push(rhat);
+            columns.add("R-hat", RATIO, |s| s.rhat.or(s.rhat_basic));
         }
-        pairs.push([
-            column("ESS", |variable: &Variable| Some(ess_and_batch(variable, variable.summary.ess_mean?))),
-            column("exact", |variable: &Variable| variable.exact.as_ref()?.mixing.ess_mean.map(count)),
-        ]);
+        columns.exact(RATIO, |e| e.mixing.rhat_basic);
+        columns.add("ESS", ess_and_batch, |s| s.ess_mean).exact(WHOLE, |e| e.mixing.ess_mean);
     } else {
-        pairs.extend(quantiles());
-        pairs.extend([beside("MCSE", |_, x| significant(x, 2), |s| s.mcse_mean, |_| None), rhat]);
-        pairs.extend([
-            beside("bulk ESS", ess_and_batch, |s| s.ess_bulk, |_| None),
-            beside("tail ESS", whole, |s| s.ess_tail, |_| None),
-        ]);
-        pairs.push(beside("nested R-hat", ratio, |s| s.rhat_nested, |_| None));
+        columns.add_quantiles();
+        columns.add("MCSE", |_, x| significant(x, 2), |s| s.mcse_mean);
+        columns.add("R-hat", RATIO, |s| s.rhat.or(s.rhat_basic)).exact(RATIO, |e| e.mixing.rhat_basic);
+        columns.add("bulk ESS", ess_and_batch, |s| s.ess_bulk).add("tail ESS", WHOLE, |s| s.ess_tail);
+        columns.add("nested R-hat", RATIO, |s| s.rhat_nested);
     }
-    pairs.push(beside(
-        "acf(1)",
-        ratio,
-        |s| s.acf.get(1).copied(),
-        |e| e.mixing.acf.as_ref()?.get(1).copied(),
-    ));
-    let mut columns: Vec<_> = std::iter::once(name()).chain(pairs.into_iter().flatten()).collect();
+    columns.add("acf(1)", RATIO, |s| s.acf.get(1).copied());
+    columns.exact(RATIO, |e| e.mixing.acf.as_ref()?.get(1).copied());
     for (k, quantile) in rows.first().iter().flat_map(|row| &row.summary.quantiles).enumerate() {
-        columns.push(column(percent(quantile.probability), move |variable: &Variable| {
-            Some(located(variable, variable.summary.quantiles.get(k)?.value?))
-        }));
+        columns.add(&percent(quantile.probability), located, move |s| s.quantiles.get(k)?.value);
     }
     if let Some(hdi) = rows.iter().find_map(|row| row.summary.hdi) {
-        columns.push(column(format!("{} HDI", percent(hdi.probability)), |variable: &Variable| {
+        columns.add_text(format!("{} HDI", percent(hdi.probability)), |variable| {
             let hdi = variable.summary.hdi?;
             Some(format!("{} to {}", located(variable, hdi.low), located(variable, hdi.high)))
-        }));
+        });
     }
     let captions: Vec<_> =
         caption.into_iter().chain(batch_captions(&rows)).chain(weights_caption(record)).collect();
-    tabulate(&rows, columns, (!captions.is_empty()).then(|| captions.join(" ")))
+    tabulate(&rows, columns.0, (!captions.is_empty()).then(|| captions.join(" ")))
 }
 
 /// The MCSE and ESS of the quantiles that have them, under a title.
-pub fn quantile_errors(record: &Record, most: usize) -> Option<(&'static str, Table)> {
-    type Errors = fn(&Summary) -> Option<(f64, f64)>;
-    let standard: [(&str, Errors); 3] = [
-        ("5%", |s| s.mcse_q5.zip(s.ess_q5)),
-        ("median", |s| s.mcse_median.zip(s.ess_median)),
-        ("95%", |s| s.mcse_q95.zip(s.ess_q95)),
-    ];
-    let (rows, mut columns) = (chosen(record, most).0, vec![name()]);
-    let cell = |(mcse, ess)| format!("{} ({})", significant(mcse, 2), count(ess));
-    columns.extend(
-        standard.map(|(title, errors)| column(title, move |v: &Variable| errors(&v.summary).map(cell))),
-    );
+pub(super) fn quantile_errors(record: &Record, most: usize) -> Option<(&'static str, Table)> {
+    let (rows, mut columns) = (chosen(record, most).0, Statistics::new());
+    let cell =
+        |mcse: Option<f64>, ess: Option<f64>| Some(format!("{} ({})", significant(mcse?, 2), count(ess?)));
+    columns.add_text("5%", move |v| cell(v.summary.mcse_q5, v.summary.ess_q5));
+    columns.add_text("median", move |v| cell(v.summary.mcse_median, v.summary.ess_median));
+    columns.add_text("95%", move |v| cell(v.summary.mcse_q95, v.summary.ess_q95));
     for (k, quantile) in rows.first()?.summary.quantiles.iter().enumerate() {
-        columns.push(column(percent(quantile.probability), move |variable: &Variable| {
-            variable.summary.quantiles.get(k).and_then(|quantile| quantile.mcse.zip(quantile.ess)).map(cell)
-        }));
+        columns.add_text(percent(quantile.probability), move |variable| {
+            variable.summary.quantiles.get(k).and_then(|quantile| cell(quantile.mcse, quantile.ess))
+        });
     }
-    let table = tabulate(&rows, columns, None);
+    let table = tabulate(&rows, columns.0, None);
     (table.header.len() > 1).then_some(("MCSE (ESS) of quantiles", table))
 }
 
 /// The tables that the main one leaves out, each with its title.
-pub fn detail_tables(record: &Record, most: usize) -> Vec<(&'static str, Table)> {
-    let (rows, _) = chosen(record, most);
-    let table = |pairs: Vec<[Column<Variable>; 2]>| {
-        tabulate(&rows, std::iter::once(name()).chain(pairs.into_iter().flatten()).collect(), None)
-    };
-    let realised = |variable: &Variable| {
-        variable
-            .realised_ess
-            .map(|ess| format!("{} ({} to {})", count(ess.estimate), count(ess.low), count(ess.high)))
-    };
-    let mut tables =
-        vec![("Quantiles", table(if record.verdict.is_some() { quantiles().into() } else { Vec::new() }))];
+pub(super) fn detail_tables(record: &Record, most: usize) -> Vec<(&'static str, Table)> {
+    let (rows, mut quantiles, mut mixing) = (chosen(record, most).0, Statistics::new(), Statistics::new());
+    if record.verdict.is_some() {
+        quantiles.add_quantiles();
+    }
+    mixing.add("ESS of the sd", WHOLE, |s| s.ess_sd).exact(WHOLE, |e| e.mixing.ess_sd);
+    mixing.add("tail ESS", WHOLE, |s| s.ess_tail).exact(WHOLE, |e| e.mixing.ess_tail);
+    mixing.add_text("realised ESS (95% interval)", |variable| {
+        let ess = variable.realised_ess?;
+        Some(format!("{} ({} to {})", count(ess.estimate), count(ess.low), count(ess.high)))
+    });
+    mixing.add("worst Geweke z", SCORE, |s| s.geweke_z).add("Pareto k", SCORE, |s| s.pareto_k);
+    let mut tables = vec![("Quantiles", tabulate(&rows, quantiles.0, None))];
     tables.extend(quantile_errors(record, most));
-    tables.push((
-        "Mixing",
-        table(vec![
-            beside("ESS of the sd", |_, x| count(x), |s| s.ess_sd, |e| e.mixing.ess_sd),
-            beside("tail ESS", |_, x| count(x), |s| s.ess_tail, |e| e.mixing.ess_tail),
-            [
-                column("realised ESS (95% interval)", realised),
-                column("worst Geweke z", |variable: &Variable| {
-                    Some(on_scale(variable.summary.geweke_z?, 1.0))
-                }),
-            ],
-            beside("Pareto k", |_, k| on_scale(k, 1.0), |s| s.pareto_k, |_| None),
-        ]),
-    ));
+    tables.push(("Mixing", tabulate(&rows, mixing.0, None)));
     if let Some(trajectories) = &record.trajectories {
         let columns = vec![
             column("chain", |&chain: &usize| Some(count(chain as f64 + 1.0))),
@@ -279,7 +281,7 @@ pub fn detail_tables(record: &Record, most: usize) -> Vec<(&'static str, Table)>
 }
 
 /// The acceptance rates and density evaluations of the first `most` updates that count them.
-pub fn effort_table(record: &Record, most: usize) -> Option<Table> {
+pub(super) fn effort_table(record: &Record, most: usize) -> Option<Table> {
     let rate = |part: u64, whole: u64| (whole > 0).then(|| significant(part as f64 / whole as f64, 3));
     let variable = |effort: &Effort| {
         Some(

@@ -1,6 +1,6 @@
 //! Which files of a folder belong to the result that is in it.
 //!
-//! A name alone proves nothing, since `--force` lets a result into a folder of the user's own files.
+//! A name alone proves nothing, since forcing lets a result into a folder of the user's own files.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -10,8 +10,14 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::config_folder;
-use crate::record::{self, CELLS, CHECKPOINTS, CONFIG, FIGURES, PAGE, RECORD, REPLICATES, SUMMARY, sha256};
+use crate::record::{
+    self, CELLS, CHECKPOINTS, CONFIG, FIGURES, Kind, PAGE, RECORD, REPLICATES, SUMMARY, sha256,
+};
+
+/// The inner folder that holds config `index` of `count`, if there are several.
+pub(crate) fn config_folder(index: usize, count: usize) -> Option<String> {
+    (count > 1).then(|| format!("config-{}", index + 1))
+}
 
 /// Whether a file begins by naming us as its generator.
 pub(crate) fn is_generated(path: &Path) -> bool {
@@ -29,7 +35,7 @@ pub(super) fn report(folder: &Path) -> impl Iterator<Item = PathBuf> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Held {
-    kind: String,
+    kind: Option<Kind>,
     complete: bool,
     config: Value,
     provenance: Hashes,
@@ -71,10 +77,10 @@ fn is_config(bytes: &[u8], config: &Value) -> bool {
 pub(super) fn tables_and_configs(folder: &Path) -> Vec<PathBuf> {
     let Ok(held) = record::load::<Held>(&folder.join(RECORD)) else { return Vec::new() };
     let has_checkpoints = held.config["study"]["checkpoints"].as_array().is_some_and(|list| !list.is_empty());
-    let tables: &[&str] = match &*held.kind {
-        "run" | "diagnose" | "bench" => &[SUMMARY],
-        "study" if held.complete && has_checkpoints => &[CELLS, REPLICATES, CHECKPOINTS],
-        "study" if held.complete => &[CELLS, REPLICATES],
+    let tables: &[&str] = match held.kind {
+        Some(Kind::Run | Kind::Diagnose | Kind::Bench) => &[SUMMARY],
+        Some(Kind::Study) if held.complete && has_checkpoints => &[CELLS, REPLICATES, CHECKPOINTS],
+        Some(Kind::Study) if held.complete => &[CELLS, REPLICATES],
         _ => &[],
     };
     let results = held.benchmarks.as_deref().unwrap_or(std::slice::from_ref(&held));

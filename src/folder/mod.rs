@@ -11,10 +11,11 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
+pub(crate) use earlier::config_folder;
 pub use lock::Lock;
 pub(crate) use scratch::Scratch;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Remedy, Result};
 use crate::experiment::Experiment;
 use crate::export;
 use crate::record::{self, RECORD, Record, SUMMARY, sha256};
@@ -65,22 +66,11 @@ impl Folder {
         Error::file(&self.path, format!("cannot write to this folder: {error}"))
     }
 
-    /// `results/<name>-<hash of the config, the data and the digest>`.
-    #[doc(hidden)]
+    /// Where a result goes unless another folder is chosen: `results/<name>-<hash of its config, data and draws>`.
     pub fn default_path(record: &Record) -> PathBuf {
         let identity =
             serde_json::json!([record.config, record.provenance.data, record.digest, record.source]);
         Path::new("results").join(format!("{}-{}", record.name, &sha256(identity.to_string())[..8]))
-    }
-
-    /// Checks, before a long run, that a folder could be made in `results`.
-    ///
-    /// # Errors
-    /// If it could not.
-    #[doc(hidden)]
-    pub fn check_default() -> Result<()> {
-        let parent = if Path::new("results").exists() { "results" } else { "." };
-        Self::new(parent, false, Vec::new()).create()
     }
 
     /// Where it is.
@@ -100,27 +90,20 @@ impl Folder {
             return Ok(());
         }
         let path = self.path.join(RECORD);
-        let held = match path.exists() {
-            true if serde_json::from_slice::<Value>(&fs::read(&path).unwrap_or_default())
-                .map_or(true, |held| held["format"].is_null()) =>
-            {
-                "other files"
-            }
-            true if is_ours(&record::load(&path)?) => return Ok(()),
-            true => "a different result",
-            false => "other files",
+        let found: Option<Value> = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let held = match found.filter(|found| !found["format"].is_null()) {
+            Some(_) if is_ours(&record::load(&path)?) => return Ok(()),
+            Some(_) => "a different result",
+            None => "other files",
         };
-        Err(Error::file(
-            &self.path,
-            format!("this folder holds {held}; choose another with --out, or pass --force"),
-        ))
+        let advice = format!("choose another with {}, or pass {}", Remedy::Folder, Remedy::Force);
+        Err(Error::file(&self.path, format!("this folder holds {held}; {advice}")))
     }
 
     /// Makes the folder, and checks that files can be written in it.
     ///
     /// # Errors
     /// If they cannot.
-    #[doc(hidden)]
     pub fn create(&self) -> Result<()> {
         let created = fs::create_dir_all(&self.path).and_then(|()| tempfile::tempfile_in(&self.path));
         created.map(drop).map_err(|error| self.unwritable(&error))
@@ -130,7 +113,6 @@ impl Folder {
     ///
     /// # Errors
     /// If the folder holds something else, or cannot be written to.
-    #[doc(hidden)]
     pub fn check_before(&self, experiment: &Experiment) -> Result<Lock> {
         let lock = self.lock()?;
         self.check(|held| held["config"] == serde_json::json!(experiment.stored_settings()))?;
@@ -169,7 +151,8 @@ impl Folder {
         if self.force || !earlier::is_edited(&self.path, name, hash) {
             return Ok(());
         }
-        let advice = "move it, choose another folder with --out, or pass --force";
+        let advice =
+            format!("move it, choose another folder with {}, or pass {}", Remedy::Folder, Remedy::Force);
         Err(Error::file(
             &self.path.join(name),
             format!("has been edited, and would be overwritten; {advice}"),
@@ -259,16 +242,10 @@ impl Folder {
     }
 }
 
-/// The inner folder that holds config `index` of `count`, if there are several.
-pub(crate) fn config_folder(index: usize, count: usize) -> Option<String> {
-    (count > 1).then(|| format!("config-{}", index + 1))
-}
-
 /// Checks that writing `path` would not replace one of `inputs`.
 ///
 /// # Errors
 /// If it would.
-#[doc(hidden)]
 pub fn refuse_input(path: &Path, inputs: &[PathBuf]) -> Result<()> {
     match path.canonicalize() {
         Ok(target) if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) => {

@@ -1,7 +1,6 @@
 //! Joining files into one set of draws: choosing variables, dropping burn-in and checking the chains.
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::path::Path;
 
 use super::dialects::Role;
@@ -9,18 +8,10 @@ use super::elements::choose;
 use super::frame::Labels;
 use super::loaded::{Columns, Hamiltonian, Loaded};
 use super::options::{Choice, ReadOptions};
-use super::part::{Check, Part, Statistics};
+use super::part::{Chain, Check, Part, Statistics};
 use crate::draws::Draws;
-use crate::error::{Error, Result};
+use crate::error::{Error, Remedy, Result};
 use crate::system::memory;
-
-/// One chain's place in each column.
-struct Placed<'a> {
-    path: &'a Path,
-    label: Option<String>,
-    group: Option<String>,
-    rows: Range<usize>,
-}
 
 /// The files read so far. Each variable has a column of `stride` values, of which `rows` are filled.
 #[derive(Default)]
@@ -30,7 +21,8 @@ pub(super) struct Assembly<'a> {
     /// The variables of the first file, and which of them are kept.
     names: Vec<String>,
     kept: Vec<usize>,
-    chains: Vec<Placed<'a>>,
+    /// Each chain's file, and its place in the columns.
+    chains: Vec<(&'a Path, Chain)>,
     statistics: Statistics,
     max_tree_depth: Option<usize>,
     columns: Columns,
@@ -52,7 +44,7 @@ impl<'a> Assembly<'a> {
             return Err(Error::file(path, "has no column of numbers that could be a variable"));
         }
         let ensemble = options.ensemble.unwrap_or(if part.is_ensemble { part.chains.len() } else { 1 });
-        if let Some(first) = self.chains.first().map(|chain| chain.path.display()) {
+        if let Some(first) = self.chains.first().map(|(first, _)| first.display()) {
             let is_weighted = part.columns.weight.is_some();
             if is_weighted != self.columns.weight.is_some() {
                 let how = if is_weighted { ["has", "has none"] } else { ["has no", "has"] };
@@ -89,12 +81,10 @@ impl<'a> Assembly<'a> {
             self.statistics.entry(statistic).or_default().extend(values);
         }
         let several = part.chains.len() > 1;
-        self.chains.extend(part.chains.into_iter().enumerate().map(|(index, chain)| Placed {
-            path,
-            label: chain.label.or_else(|| several.then(|| (index + 1).to_string())),
-            group: chain.group,
-            rows: start + chain.rows.start..start + chain.rows.end,
-        }));
+        for (index, Chain { label, group, rows }) in part.chains.into_iter().enumerate() {
+            let label = label.or_else(|| several.then(|| (index + 1).to_string()));
+            self.chains.push((path, Chain { label, group, rows: start + rows.start..start + rows.end }));
+        }
         if part.is_ensemble && options.ensemble.is_none() {
             part.notes.push(format!("Took the {ensemble} walkers for one ensemble of dependent chains."));
         }
@@ -106,7 +96,7 @@ impl<'a> Assembly<'a> {
     /// Where the kept variables are among a file's, which must be the first file's in some order.
     fn match_names(&self, path: &Path, names: &[String]) -> Result<Vec<usize>> {
         let mut places: HashMap<&String, usize> = names.iter().zip(0..).collect();
-        let first = self.chains.first().map_or(path, |chain| chain.path).display();
+        let first = self.chains.first().map_or(path, |(first, _)| first).display();
         let differs =
             |how| Error::file(path, format!("its variables differ from those of {first}: it {how}"));
         let place = |name| places.remove(name).ok_or_else(|| differs(format!("has no `{name}`")));
@@ -128,38 +118,39 @@ impl<'a> Assembly<'a> {
     }
 
     pub fn finish(mut self, options: &ReadOptions) -> Result<Loaded> {
-        let length = |chain: &&Placed| chain.rows.len();
+        let length = |(_, chain): &&(_, Chain)| chain.rows.len();
         let (Some(short), Some(long)) =
             (self.chains.iter().min_by_key(length), self.chains.iter().max_by_key(length))
         else {
             return Err(Error::Input("name at least one file of draws".into()));
         };
-        let (least, most) = (short.rows.len(), long.rows.len());
+        let (path, least, most) = (short.0, length(&short), length(&long));
         if least < most && !options.trim {
-            let name = |chain: &Placed| match &chain.label {
-                Some(label) if chain.path == short.path => format!("chain {label}"),
-                Some(label) => format!("chain {label} of {}", chain.path.display()),
-                None if chain.path == short.path => "this file".into(),
-                None => chain.path.display().to_string(),
+            let name = |(own, chain): &(&Path, Chain)| match &chain.label {
+                Some(label) if *own == path => format!("chain {label}"),
+                Some(label) => format!("chain {label} of {}", own.display()),
+                None if *own == path => "this file".into(),
+                None => own.display().to_string(),
             };
             let lengths = format!("{} has {least} draws, but {} has {most}", name(short), name(long));
-            let mut cause = format!("{lengths}; --trim cuts every chain to the shortest");
+            let mut cause = format!("{lengths}; {} cuts every chain to the shortest", Remedy::Trim);
             if let Some(name) = self.columns.chain.as_ref().filter(|_| options.chain_column == Choice::Detect)
             {
-                cause += &format!(", and --chain-column none makes `{name}` a variable");
+                cause += &format!(", and {} makes `{name}` a variable", Remedy::ChainColumn.with("none"));
             }
-            return Err(Error::file(short.path, cause));
+            return Err(Error::file(path, cause));
         }
         if options.burn_in >= least {
             let cause =
                 format!("a burn-in of {} leaves none of the {least} draws of a chain", options.burn_in);
-            return Err(Error::file(short.path, cause));
+            return Err(Error::file(path, cause));
         }
         if least < most {
             self.notes.push(format!("Trimmed chains of up to {most} draws to their first {least}."));
         }
-        let kept =
-            || self.chains.iter().map(|chain| chain.rows.start + options.burn_in..chain.rows.start + least);
+        let kept = || {
+            self.chains.iter().map(|(_, Chain { rows, .. })| rows.start + options.burn_in..rows.start + least)
+        };
         let mut statistics = std::mem::take(&mut self.statistics);
         statistics.retain(|_, values| values.len() == self.rows);
         let mut take = |statistic| {
@@ -176,7 +167,7 @@ impl<'a> Assembly<'a> {
             at_max_tree_depth: take(Role::AtMaxTreeDepth).map(count),
         };
         let mut groups = Labels::default();
-        self.chains.iter().filter_map(|chain| chain.group.as_ref()).for_each(|group| groups.push(group));
+        self.chains.iter().filter_map(|(_, chain)| chain.group.as_ref()).for_each(|group| groups.push(group));
         let superchains = Some(groups.codes).filter(|codes| codes.len() == self.chains.len());
         let log_weights = take(Role::LogWeight);
         let mut end = 0;
@@ -193,9 +184,9 @@ impl<'a> Assembly<'a> {
         let names = self.kept.iter().map(|&index| self.names[index].clone()).collect();
         let mut draws = Draws::new(names, self.chains.len(), self.values)?;
         if let Some(logs) = log_weights {
-            draws = draws.with_log_weights(logs).map_err(|error| Error::file(short.path, error))?;
+            draws = draws.with_log_weights(logs).map_err(|error| Error::file(path, error))?;
         }
-        let draws = draws.in_ensembles(self.ensemble).map_err(|error| Error::file(short.path, error))?;
+        let draws = draws.in_ensembles(self.ensemble).map_err(|error| Error::file(path, error))?;
         if draws.weights().is_none() && options.weights == Choice::Detect {
             self.notes.extend(unused_weights(&draws));
         }
@@ -213,6 +204,6 @@ fn unused_weights(draws: &Draws) -> Option<String> {
     let (name, _) = draws.names().iter().zip(0..).find(is_likely)?;
     Some(format!(
         "Read `{name}` as a variable; if it weights the draws, pass {}.",
-        crate::error::Remedy::Weights.with(name)
+        Remedy::Weights.with(name)
     ))
 }

@@ -16,6 +16,7 @@ const MISSING: [&str; 8] = ["", "NA", "N/A", "#N/A", "<NA>", "null", "None", "mi
 const SPREADSHEET_ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#NUM!", "#VALUE!", "#REF!", "#NAME?", "#NULL!"];
 
 /// Where the lines of a text are, apart from those with nothing in them.
+#[derive(Default)]
 pub(super) struct Lines {
     pub rows: Vec<Range<usize>>,
     pub comments: Vec<Range<usize>>,

@@ -7,7 +7,7 @@ use super::frame::Frame;
 use super::layout;
 use super::part::Part;
 use super::table::Table;
-use crate::error::{Error, Result};
+use crate::error::{Error, Remedy, Result};
 
 /// The `key = value` comments, without "(Default)". The first of a key counts.
 fn settings(table: &Table) -> HashMap<String, String> {
@@ -32,12 +32,12 @@ pub(super) fn is_stan(table: &Table) -> bool {
 
 /// Reads a table as one chain. With `trim`, a run that stopped early is accepted.
 pub(super) fn part<'a>(table: &'a mut Table, trim: bool) -> Result<Part<'a>> {
-    const ADVICE: &str = "if the run was cut short, --trim uses the draws that there are";
+    let advice = format!("if the run was cut short, {} uses the draws that there are", Remedy::Trim);
     let (settings, names) = (settings(table), table.names());
     // Stan ends every row, so the last number of one that is not ended may have lost digits.
     if !settings.is_empty() && table.ends_in_a_row() {
         if !trim {
-            return Err(table.error(table.rows() - 1, format!("the file stops within this row; {ADVICE}")));
+            return Err(table.error(table.rows() - 1, format!("the file stops within this row; {advice}")));
         }
         table.drop_last_row();
     }
@@ -86,7 +86,7 @@ pub(super) fn part<'a>(table: &'a mut Table, trim: bool) -> Result<Part<'a>> {
             return Err(table.error(expected, cause));
         }
         if rows < expected && !trim {
-            let cause = format!("the file stops after {rows} of its {expected} rows; {ADVICE}");
+            let cause = format!("the file stops after {rows} of its {expected} rows; {advice}");
             return Err(table.error(rows - 1, cause));
         }
     }

@@ -1,7 +1,7 @@
 //! CODA, as JAGS and BUGS write it: an index of variables, and a file of values for each chain.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::frame::Frame;
 use super::input::Input;
@@ -16,8 +16,41 @@ pub(super) struct Index {
     rows: Vec<Range<usize>>,
 }
 
+/// The files that hold draws, the CODA index if there is one, and the files that it makes needless.
+pub(super) fn open<'a>(
+    paths: &'a [PathBuf],
+    buffer: &mut Vec<u8>,
+) -> Result<(Vec<Input<'a>>, Option<Index>, Vec<String>)> {
+    let opened = Vec::from_iter(paths.iter().map(|path| (path, Input::open(path))));
+    let is_coda = opened.iter().any(|(path, input)| input.as_ref().is_ok_and(is_index) && !is_aside(path));
+    let (mut inputs, mut index, mut aside) = (Vec::new(), None::<(&PathBuf, Index)>, Vec::new());
+    for (path, input) in opened {
+        if is_coda && is_aside(path) {
+            aside.push(path.display().to_string());
+        } else if input.as_ref().is_ok_and(is_index) {
+            let own = Index::read(&Table::parse(path, input?.read(buffer)?)?)?;
+            // Chains that ran apart each have a copy.
+            if let Some((first, _)) = index.as_ref().filter(|(_, first)| *first != own) {
+                return Err(Error::file(
+                    path,
+                    format!("is a CODA index that differs from {}", first.display()),
+                ));
+            }
+            index = Some((path, own));
+        } else {
+            inputs.push(input?);
+        }
+    }
+    match index {
+        Some((path, _)) if inputs.is_empty() => {
+            Err(Error::file(path, "is a CODA index; name its chain files too"))
+        }
+        _ => Ok((inputs, index.map(|(_, index)| index), aside)),
+    }
+}
+
 /// Whether a file starts as an index does: with a name, the first row (which is 1) and the last row.
-pub(super) fn is_index(input: &Input) -> bool {
+fn is_index(input: &Input) -> bool {
     let whole = input.head.len() as u64 == input.length;
     let end = if whole { Some(input.head.len()) } else { input.head.iter().rposition(|byte| *byte == b'\n') };
     let is_index = |table: Table| {
@@ -31,7 +64,7 @@ pub(super) fn is_index(input: &Input) -> bool {
 
 /// Whether JAGS gives a file's name to something other than a chain: `CODAtable1.txt` holds means, and
 /// `CODAindex0.txt` and `CODAchain0.txt` hold what is pooled over the chains.
-pub(super) fn is_aside(path: &Path) -> bool {
+fn is_aside(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let Some(name) = name.strip_suffix(".txt") else { return false };
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -43,7 +76,7 @@ pub(super) fn is_aside(path: &Path) -> bool {
 }
 
 impl Index {
-    pub fn read(table: &Table) -> Result<Self> {
+    fn read(table: &Table) -> Result<Self> {
         if table.names().len() != 3 {
             return Err(Error::file(
                 &table.path,

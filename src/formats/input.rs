@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
@@ -17,15 +16,7 @@ const PIECE: usize = 1 << 20;
 
 /// Bytes as text: UTF-8, or the encoding that a byte-order mark names. Invalid bytes become U+FFFD.
 pub(crate) fn decode(bytes: &[u8]) -> String {
-    let mut text = String::new();
-    // Reading from memory cannot fail, and the decoder gives only valid UTF-8.
-    let _ = DecodeReaderBytesBuilder::new()
-        .encoding(Some(encoding_rs::UTF_8))
-        .bom_override(true)
-        .strip_bom(true)
-        .build(bytes)
-        .read_to_string(&mut text);
-    text
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 /// The formats that are not text.

@@ -33,6 +33,4 @@ pub use loaded::{Columns, Hamiltonian, Loaded};
 pub use options::{Choice, ReadOptions};
 pub use read::read_draws;
 pub(crate) use table::Table;
-#[doc(hidden)]
-pub use write::check_extension;
-pub use write::write_draws;
+pub use write::{check_extension, write_draws};

@@ -105,22 +105,25 @@ impl<'a> Part<'a> {
         for values in self.statistics.values_mut() {
             *values = order.iter().map(|&row| values[row]).collect();
         }
-        let stored = self.fill;
-        let fill: Fill = Box::new(move |chosen, mut out, check| {
-            if rows < held {
-                let values = columns(path, held, chosen.len(), |out| stored(chosen, out, check))?;
-                out.into_par_iter().zip(values).for_each(|(out, values)| gather(&values, &order, out));
-            } else {
-                stored(chosen, out.iter_mut().map(|column| &mut column[..held]).collect(), check)?;
-                out.into_par_iter().for_each(|column| {
-                    let copy = column[..held].to_vec();
-                    gather(&copy, &order, column);
-                });
-            }
-            Ok(())
-        });
-        Self { rows, chains, fill, ..self }
+        Self { rows, chains, fill: reordered(path, self.fill, held, order), ..self }
     }
+}
+
+/// Writes the rows in `order`, of the `held` that `stored` writes.
+pub(super) fn reordered<'a>(path: &'a Path, stored: Fill<'a>, held: usize, order: Vec<usize>) -> Fill<'a> {
+    Box::new(move |chosen, mut out, check| {
+        if order.len() < held {
+            let values = columns(path, held, chosen.len(), |out| stored(chosen, out, check))?;
+            out.into_par_iter().zip(values).for_each(|(out, values)| gather(&values, &order, out));
+        } else {
+            stored(chosen, out.iter_mut().map(|column| &mut column[..held]).collect(), check)?;
+            out.into_par_iter().for_each(|column| {
+                let copy = column[..held].to_vec();
+                gather(&copy, &order, column);
+            });
+        }
+        Ok(())
+    })
 }
 
 /// Makes room for some columns of a file, for `fill` to write.

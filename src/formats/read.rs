@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::assemble::Assembly;
-use super::input::Input;
 use super::loaded::Loaded;
 use super::options::ReadOptions;
 use super::part::{Part, listed};
@@ -12,8 +11,6 @@ use super::table::Table;
 use super::{cmdstan, coda, layout, statistics};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result};
-
-const TABLE: &str = "table";
 
 /// Reads the draws in some files, each holding one or more chains of the same variables.
 ///
@@ -35,17 +32,19 @@ pub fn read_draws(paths: &[PathBuf], options: &ReadOptions) -> Result<Loaded> {
         return Err(Error::file(path, "is named twice"));
     }
     let mut buffer = Vec::new();
-    let (inputs, index, aside) = open(paths, &mut buffer)?;
+    let (inputs, index, aside) = coda::open(paths, &mut buffer)?;
     let mut assembly = Assembly::default();
     for (done, input) in inputs.iter().enumerate() {
+        let binary = input.binary()?;
         let mut add = |part: Part| {
             let mut part = statistics::separate(input.path, part, options)?;
-            if !part.named && part.format == TABLE {
+            // `V1`, `V2` and so on have served to choose columns by.
+            if binary.is_none() && !part.named {
                 part.names = indexed_names("x", part.names.len());
             }
             assembly.add(input.path, part, inputs.len() - done, options)
         };
-        match input.binary()? {
+        match binary {
             #[cfg(feature = "formats")]
             Some(format) => super::binary::read(format, input, options, add)?,
             _ => {
@@ -58,7 +57,7 @@ pub fn read_draws(paths: &[PathBuf], options: &ReadOptions) -> Result<Loaded> {
                     }
                     None => {
                         coda::refuse_lone_chain(&table)?;
-                        Part { named: table.has_header(), ..layout::part(&table, TABLE, options)? }
+                        Part { named: table.has_header(), ..layout::part(&table, "table", options)? }
                     }
                 })?;
             }
@@ -70,38 +69,4 @@ pub fn read_draws(paths: &[PathBuf], options: &ReadOptions) -> Result<Loaded> {
         loaded.notes.push(format!("Left out files of JAGS that hold no chain: {}.", listed(&aside)));
     }
     Ok(loaded)
-}
-
-/// The files that hold draws, the CODA index if there is one, and the files that it makes needless.
-fn open<'a>(
-    paths: &'a [PathBuf],
-    buffer: &mut Vec<u8>,
-) -> Result<(Vec<Input<'a>>, Option<coda::Index>, Vec<String>)> {
-    let opened = Vec::from_iter(paths.iter().map(|path| (path, Input::open(path))));
-    let is_index = |input: &Result<Input>| input.as_ref().is_ok_and(coda::is_index);
-    let is_coda = opened.iter().any(|(path, input)| is_index(input) && !coda::is_aside(path));
-    let (mut inputs, mut index, mut aside) = (Vec::new(), None::<(&PathBuf, coda::Index)>, Vec::new());
-    for (path, input) in opened {
-        if is_coda && coda::is_aside(path) {
-            aside.push(path.display().to_string());
-        } else if is_index(&input) {
-            let own = coda::Index::read(&Table::parse(path, input?.read(buffer)?)?)?;
-            // Chains that ran apart each have a copy.
-            if let Some((first, _)) = index.as_ref().filter(|(_, first)| *first != own) {
-                return Err(Error::file(
-                    path,
-                    format!("is a CODA index that differs from {}", first.display()),
-                ));
-            }
-            index = Some((path, own));
-        } else {
-            inputs.push(input?);
-        }
-    }
-    match index {
-        Some((path, _)) if inputs.is_empty() => {
-            Err(Error::file(path, "is a CODA index; name its chain files too"))
-        }
-        _ => Ok((inputs, index.map(|(_, index)| index), aside)),
-    }
 }

@@ -28,6 +28,7 @@ struct Column {
 }
 
 /// A table whose shape is known. Cells are parsed when a column is asked for.
+#[derive(Default)]
 pub(crate) struct Table<'a> {
     pub(super) path: PathBuf,
     text: Cow<'a, [u8]>,
@@ -43,9 +44,10 @@ pub(crate) struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub(crate) fn parse(path: &Path, bytes: &'a [u8]) -> Result<Self> {
+    pub(crate) fn parse(path: &Path, bytes: impl Into<Cow<'a, [u8]>>) -> Result<Self> {
+        let bytes = bytes.into();
         let is_ascii = bytes.par_chunks(1 << 20).all(<[u8]>::is_ascii);
-        let text = if is_ascii { Cow::Borrowed(bytes) } else { Cow::Owned(decode(bytes).into_bytes()) };
+        let text = if is_ascii { bytes } else { decode(&bytes).into_bytes().into() };
         if text.iter().take(1024).any(|byte| *byte == 0) {
             let cause =
                 "is not a text table; unpack an archive first, and save a workbook or R object as CSV";
@@ -56,37 +58,10 @@ impl<'a> Table<'a> {
             return Err(Error::file(path, "is empty"));
         }
         let separator = notation::separator(lines.rows.iter().map(|row| &text[row.clone()]));
-        let (path, columns) = (path.to_owned(), Vec::new());
-        let mut table = Self {
-            path,
-            text,
-            lines,
-            separator,
-            mark: b'.',
-            width: 0,
-            columns,
-            label: None,
-            has_header: false,
-        };
+        let mut table = Self { path: path.to_owned(), text, lines, separator, ..Self::default() };
         table.find_columns()?;
         table.find_decimal_mark();
         Ok(table)
-    }
-
-    /// The same table, with its own copy of the text.
-    pub(crate) fn into_owned(self) -> Table<'static> {
-        let Self { path, text, lines, separator, mark, width, columns, label, has_header } = self;
-        Table {
-            path,
-            text: text.into_owned().into(),
-            lines,
-            separator,
-            mark,
-            width,
-            columns,
-            label,
-            has_header,
-        }
     }
 
     /// The names of the columns, apart from row labels. Without a header they are `V1`, `V2` and so on.
@@ -182,6 +157,7 @@ impl<'a> Table<'a> {
             // R's `write.table` has no header cell above the row names.
             names.insert(0, String::new());
         }
+        self.has_header = has_header;
         self.lines.rows.drain(..start);
         let contents = self.contents(names.len());
         self.width =
@@ -193,17 +169,11 @@ impl<'a> Table<'a> {
             if label == Some(cell) || notation::is_row_label(&name) {
                 self.label = self.label.or((content != 0).then_some(cell));
             } else if !name.is_empty() || content != 0 {
-                let is_named = !name.is_empty();
-                let name = if name.is_empty() { format!("V{}", self.columns.len() + 1) } else { name };
-                self.columns.push(Column {
-                    name,
-                    cell,
-                    is_named,
-                    is_text: content & (WORDS | NUMBERS) == WORDS,
-                });
+                let (is_named, is_text) = (!name.is_empty(), content & (WORDS | NUMBERS) == WORDS);
+                let name = if is_named { name } else { format!("V{}", self.columns.len() + 1) };
+                self.columns.push(Column { name, cell, is_named, is_text });
             }
         }
-        self.has_header = has_header;
         Ok(())
     }
 

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use crate::draws::Draws;
 use crate::error::Result;
+use crate::system::cancel::checkpoint;
 
 /// How many rows to transpose at a time: few enough to stay in cache, but whole cache lines of each column.
 pub(super) fn tile_rows(width: usize) -> usize {
@@ -33,6 +34,7 @@ pub(super) fn fill_by_rows(
     let run = |(task, mut pieces): (usize, Vec<&mut [f64]>)| {
         let (mut tile, rows) = (vec![0.0; tile_rows * width], pieces[0].len());
         (0..rows).step_by(tile_rows).try_for_each(|first| {
+            checkpoint();
             let tile = &mut tile[..tile_rows.min(rows - first) * width];
             read(task * task_rows + first, tile)?;
             for (piece, &cell) in pieces.iter_mut().zip(cells) {
@@ -69,6 +71,7 @@ pub(super) fn write_rows(
     let run = tile_rows(width);
     let mut buffers = vec![(Vec::new(), Vec::new()); 2 * rayon::current_num_threads()];
     for start in (0..rows).step_by(run * buffers.len()) {
+        checkpoint();
         buffers.par_iter_mut().enumerate().for_each(|(index, (tile, bytes))| {
             let first = rows.min(start + index * run);
             tile.resize(run.min(rows - first) * width, 0.0);

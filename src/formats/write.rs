@@ -8,7 +8,7 @@ use super::input::Binary;
 use super::tiles::write_rows;
 use crate::draws::Draws;
 use crate::error::{Error, Result};
-use crate::system::{atomic, memory};
+use crate::system::atomic;
 
 /// The binary format that a path's extension names, or `None` for CSV.
 fn format(path: &Path) -> Result<Option<Binary>> {
@@ -23,6 +23,9 @@ fn format(path: &Path) -> Result<Option<Binary>> {
 }
 
 /// Checks, before there are draws to write, that [`write_draws`] knows the path's extension.
+///
+/// # Errors
+/// If it does not.
 pub fn check_extension(path: &Path) -> Result<()> {
     format(path).map(drop)
 }
@@ -37,24 +40,8 @@ pub fn write_draws(path: &Path, draws: &Draws) -> Result<()> {
     match format(path)? {
         #[cfg(feature = "formats")]
         Some(format) => super::binary::write(format, path, draws),
-        _ => write_csv(path, &with_weights(draws)?),
+        _ => write_csv(path, &draws.with_weights_as_variable()?),
     }
-}
-
-/// The log of each draw's weight, if the draws have weights.
-pub(super) fn log_weights(draws: &Draws) -> Option<Vec<f64>> {
-    draws.weights().map(|weights| weights.iter().map(|&weight| libm::log(weight)).collect())
-}
-
-/// The draws with any weights as a last variable, under the name that R's posterior gives it.
-pub(super) fn with_weights(draws: &Draws) -> Result<Draws> {
-    const NAME: &str = ".log_weight";
-    let Some(logs) = log_weights(draws) else { return Ok(draws.clone()) };
-    let names = [draws.names(), &[NAME.into()]].concat();
-    memory::check(8.0 * names.len() as f64 * logs.len() as f64)
-        .map_err(|cause| Error::Input(format!("saving weighted draws {cause}")))?;
-    let columns = Vec::from_iter((0..draws.names().len()).map(|i| draws.variable(i)).chain([&logs[..]]));
-    Draws::new(names, draws.chains(), columns.concat())
 }
 
 fn write_csv(path: &Path, draws: &Draws) -> Result<()> {

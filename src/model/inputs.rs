@@ -187,7 +187,7 @@ impl Inputs {
             let bytes = read(&path).map_err(|cause| {
                 Error::setting(format!("model.{key}"), format!("cannot read {}: {cause}", path.display()))
             })?;
-            let table = Table::parse(&path, &bytes)?.into_owned();
+            let table = Table::parse(&path, bytes.clone())?;
             self.files.push((DataFile { mentions: Vec::new(), path, bytes }, table));
         }
         let (file, table) = &mut self.files[index];

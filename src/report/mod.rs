@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::bench::BenchRecord;
-use crate::error::{Error, Result};
+use crate::error::{Error, Remedy, Result};
 use crate::experiment::Run;
 use crate::folder::Folder;
 use crate::folder::earlier::is_generated;
@@ -116,8 +116,7 @@ impl Report {
         let mut page = run::page(record);
         if !path.exists() {
             page.notes.push(format!(
-                "The figures that need the draws are missing, since the folder has no {FIGURES}. To get them, \
-                 repeat the command without --no-report."
+                "The figures that need the draws are missing, since the folder has no {FIGURES}. To get them, {}.", Remedy::Report
             ));
             return Ok(Self::new(page, run::figures_of_record(record)));
         }

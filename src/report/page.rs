@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::figure::Figure;
 use super::plot::Drawing;
 use super::scale::shorten;
-use crate::export::Table;
+use crate::export::{Heading, Table};
 use crate::record::Provenance;
 use crate::verdict::Status;
 
@@ -138,14 +138,14 @@ fn list(sentences: &[String]) -> Markup {
 }
 
 fn table(title: &str, table: &Table) -> Markup {
-    let is_exact = |column: usize| table.header.get(column).is_some_and(|title| title == "exact");
+    let is_exact = |column: usize| table.header.get(column) == Some(&Heading::Exact);
     html! {
         section {
             h2 { (title) }
             div.scroll tabindex="0" {
                 table {
                     thead { tr {
-                        @for (k, title) in table.header.iter().enumerate() {
+                        @for (k, title) in table.titles().iter().enumerate() {
                             th.exact[is_exact(k)] scope="col" { (shorten(title, MAX_CELL)) }
                         }
                     } }

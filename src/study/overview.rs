@@ -15,11 +15,9 @@ fn table(
     most: usize,
 ) -> Table {
     let more = lines.len().saturating_sub(most);
-    Table {
-        header: keys.into_iter().chain(titles.iter().map(|title| (*title).to_owned())).collect(),
-        rows: lines.take(most).collect(),
-        caption: (more > 0).then(|| format!("{} not shown; --all shows them.", plural(more, "more cell"))),
-    }
+    let header = keys.into_iter().chain(titles.iter().map(|title| (*title).to_owned())).collect();
+    let caption = (more > 0).then(|| format!("{} not shown; --all shows them.", plural(more, "more cell")));
+    Table::new(header, lines.take(most).collect(), caption)
 }
 
 #[doc(hidden)]

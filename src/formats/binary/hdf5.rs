@@ -4,12 +4,12 @@ use std::path::Path;
 
 use rust_hdf5::{DatatypeMessage, H5Attribute, H5Dataset, H5File, Hdf5Error};
 
-use crate::error::{Error, Result};
+use super::damage::damaged;
+use crate::error::Result;
 use crate::system::memory;
 
 pub(super) fn open(path: &Path) -> Result<H5File> {
-    let file = H5File::options().no_locking().open(path);
-    file.map_err(|error| Error::file(path, format!("is damaged or cut short ({error})")))
+    H5File::options().no_locking().open(path).map_err(|error| damaged(path, error))
 }
 
 /// All the values of a dataset, with the last index changing fastest.

@@ -1,13 +1,13 @@
 //! The binary formats, which other crates decode.
 
 mod array;
+mod damage;
 mod emcee;
 mod hdf5;
 mod netcdf;
 mod netcdf_writer;
 mod npy;
 mod numpy;
-mod panics;
 mod parquet;
 
 use std::path::Path;
@@ -15,7 +15,6 @@ use std::path::Path;
 use super::input::{Binary, Input};
 use super::options::ReadOptions;
 use super::part::Part;
-use super::write::with_weights;
 use crate::draws::Draws;
 use crate::error::{Error, Result};
 
@@ -29,7 +28,9 @@ pub(super) fn read(
     let read = || match format {
         Binary::Npy => add(numpy::single(input, options)?),
         Binary::Npz => add(numpy::archive(input.path, &numpy::unzip(input)?, options)?),
-        Binary::Parquet => add(super::layout::part(&parquet::Columns::open(input)?, "Parquet", options)?),
+        Binary::Parquet => {
+            add(super::layout::part(&parquet::ParquetTable::open(input)?, "Parquet", options)?)
+        }
         Binary::NetCdf => {
             let file = hdf5::open(input.path)?;
             add(match emcee::backend(input.path, &file)? {
@@ -38,7 +39,7 @@ pub(super) fn read(
             })
         }
     };
-    panics::contained(input.path, read)
+    damage::contained(input.path, read)
 }
 
 pub(super) fn write(format: Binary, path: &Path, draws: &Draws) -> Result<()> {
@@ -51,7 +52,7 @@ pub(super) fn write(format: Binary, path: &Path, draws: &Draws) -> Result<()> {
         (_, Some(name)) => {
             Err(Error::file(path, format!("cannot hold a variable called `{name}`; use .csv")))
         }
-        (Binary::Parquet, _) => parquet::write(path, &with_weights(draws)?),
+        (Binary::Parquet, _) => parquet::write(path, &draws.with_weights_as_variable()?),
         (Binary::NetCdf, _) => netcdf_writer::write(path, draws),
     }
 }

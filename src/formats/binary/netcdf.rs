@@ -10,7 +10,7 @@ use super::hdf5::{attribute, numbers};
 use crate::error::{Error, Result};
 use crate::formats::elements::owner_of_axis;
 use crate::formats::options::{Choice, ReadOptions};
-use crate::formats::part::{Fill, Part, columns, gather};
+use crate::formats::part::{Fill, Part, reordered};
 use crate::system::memory;
 
 /// What ArviZ calls the dimensions of the chains and the draws.
@@ -180,15 +180,8 @@ pub(super) fn part<'a>(path: &'a Path, file: &H5File, options: &ReadOptions) -> 
                 strays.push(name);
                 continue;
             };
-            let all = array.fill(path);
-            let fill: Fill = Box::new(move |chosen, out, check| {
-                let values = columns(path, own.0 * own.1, chosen.len(), |out| all(chosen, out, check))?;
-                let rows =
-                    Vec::from_iter(chains.iter().flat_map(|c| draws.iter().map(move |d| c * own.1 + d)));
-                out.into_iter().zip(values).for_each(|(out, values)| gather(&values, &rows, out));
-                Ok(())
-            });
-            arrays.push((vec![name], fill));
+            let rows = chains.iter().flat_map(|c| draws.iter().map(move |d| c * own.1 + d)).collect();
+            arrays.push((vec![name], reordered(path, array.fill(path), own.0 * own.1, rows)));
         }
     }
     let mut part = array::joined("ArviZ netCDF", size, arrays);

@@ -10,9 +10,10 @@ use rust_hdf5::{H5Dataset, H5File, H5Group, Hdf5Error};
 use super::array;
 use crate::draws::Draws;
 use crate::error::{Error, Result};
+use crate::formats::elements::split_element;
 use crate::formats::tiles::{copy_rows, tile_rows};
-use crate::formats::write::log_weights;
 use crate::system::atomic;
+use crate::system::cancel::checkpoint;
 
 /// The most datasets that are written. Each rewrites the list of those that share its dimensions.
 const MAX_ARRAYS: usize = 20_000;
@@ -34,8 +35,8 @@ fn bundles(names: &[String]) -> Vec<Bundle<'_>> {
     families.sort_unstable();
     let as_array = |family: &[usize]| {
         let indices = |&variable: &usize| {
-            let text = names[variable].split_once('[')?.1.strip_suffix(']')?;
-            Some((text.split(',').map(|index| index.parse().ok()).collect::<Option<Vec<usize>>>()?, variable))
+            let indices = split_element(&names[variable])?.1.into_iter().map(|index| index.parse().ok());
+            Some((indices.collect::<Option<Vec<usize>>>()?, variable))
         };
         let mut elements: Vec<_> = family.iter().map(indices).collect::<Option<_>>()?;
         elements.sort_unstable();
@@ -72,9 +73,10 @@ pub(super) fn write(path: &Path, draws: &Draws) -> Result<()> {
         let file = H5File::options().no_locking().track_order(true).track_times(false).create(temporary)?;
         let group = Group::create(&file, "posterior", draws)?;
         for Bundle { name, shape, variables } in bundles {
+            checkpoint();
             group.write(name, &shape, &interleaved(draws, &variables))?;
         }
-        if let Some(logs) = log_weights(draws) {
+        if let Some(logs) = draws.log_weights() {
             Group::create(&file, "sample_stats", draws)?.write("log_weight", &[], &logs)?;
         }
         file.close_no_sync()

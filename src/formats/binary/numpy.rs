@@ -6,11 +6,13 @@ use std::path::Path;
 use zip::ZipArchive;
 
 use super::array::{self, Axis, Layout};
+use super::damage::damaged;
 use super::npy::{Array, Unfit};
-use crate::error::{Error, Result};
+use crate::error::{Error, Remedy, Result};
 use crate::formats::input::Input;
 use crate::formats::options::{Choice, ReadOptions};
 use crate::formats::part::Part;
+use crate::system::cancel::checkpoint;
 use crate::system::memory;
 
 /// Reads an `.npy` file.
@@ -23,14 +25,13 @@ pub(super) fn single<'a>(input: &'a Input, options: &ReadOptions) -> Result<Part
 /// The arrays of an `.npz` file, by name.
 pub(super) fn unzip<'a>(input: &Input<'a>) -> Result<Vec<(String, Input<'a>)>> {
     let (path, mut buffer) = (input.path, Vec::new());
-    let damaged =
-        |error: &dyn std::fmt::Display| Error::file(path, format!("is damaged or cut short ({error})"));
     let mut archive =
-        ZipArchive::new(Cursor::new(input.read(&mut buffer)?)).map_err(|error| damaged(&error))?;
+        ZipArchive::new(Cursor::new(input.read(&mut buffer)?)).map_err(|error| damaged(path, error))?;
     let mut members = Vec::new();
     for index in 0..archive.len() {
-        let member = archive.by_index(index).map_err(|error| damaged(&error))?;
-        let name = member.name().map_err(|error| damaged(&error))?;
+        checkpoint();
+        let member = archive.by_index(index).map_err(|error| damaged(path, error))?;
+        let name = member.name().map_err(|error| damaged(path, error))?;
         let Some(name) = name.strip_suffix(".npy").map(String::from) else {
             return Err(Error::file(
                 path,
@@ -40,7 +41,7 @@ pub(super) fn unzip<'a>(input: &Input<'a>) -> Result<Vec<(String, Input<'a>)>> {
         let (length, mut head) = (member.size(), Vec::new());
         memory::check(length as f64).map_err(|cause| Error::file(path, format!("`{name}` {cause}")))?;
         // Reading past the end makes the crate check the sum.
-        member.take(length.saturating_add(1)).read_to_end(&mut head).map_err(|error| damaged(&error))?;
+        member.take(length.saturating_add(1)).read_to_end(&mut head).map_err(|error| damaged(path, error))?;
         members.push((name, Input { path, length: head.len() as u64, head }));
     }
     Ok(members)
@@ -79,8 +80,9 @@ fn has_chains(largest: &[usize], shapes: &[Vec<usize>]) -> Result<bool, String> 
         (true, false) if a < MANY => Ok(true),
         (false, is_tall) if !is_tall || largest.len() > 2 => Ok(true),
         _ => Err(format!(
-            "could be {a} chains of {b} draws, or {a} draws of {b} variables; pass --chain-column none for \
-             the second, or save it as chains x draws x variables, with a[:, :, None]"
+            "could be {a} chains of {b} draws, or {a} draws of {b} variables; pass {} for \
+             the second, or save it as chains x draws x variables, with a[:, :, None]",
+            Remedy::ChainColumn.with("none")
         )),
     }
 }

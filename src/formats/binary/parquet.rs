@@ -1,6 +1,5 @@
 //! Parquet: a table stored by columns.
 
-use std::fmt::Display;
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -19,17 +18,18 @@ use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::{ColumnDescPtr, Type};
 use rayon::prelude::*;
 
-use super::panics::contained;
+use super::damage::{contained, damaged};
 use crate::draws::Draws;
 use crate::error::{Error, Result};
 use crate::formats::frame::{Frame, Labels, restart};
 use crate::formats::input::Input;
 use crate::formats::notation::is_row_label;
 use crate::formats::part::Check;
+use crate::system::cancel::checkpoint;
 use crate::system::{atomic, memory};
 
 /// The columns of a file.
-pub(super) struct Columns<'a> {
+pub(super) struct ParquetTable<'a> {
     path: &'a Path,
     bytes: Arc<Bytes>,
     metadata: ParquetMetaData,
@@ -39,11 +39,7 @@ pub(super) struct Columns<'a> {
     rows: usize,
 }
 
-fn damaged(path: &Path, cause: impl Display) -> Error {
-    Error::file(path, format!("is damaged or cut short ({cause})"))
-}
-
-impl<'a> Columns<'a> {
+impl<'a> ParquetTable<'a> {
     pub fn open(input: &Input<'a>) -> Result<Self> {
         let (path, mut bytes) = (input.path, Vec::new());
         input.read(&mut bytes)?;
@@ -91,6 +87,7 @@ impl<'a> Columns<'a> {
         let (place, kind) = &self.columns[column];
         // The crate's reader of a whole row group would take time for every column, each time.
         let all = self.metadata.row_groups().iter().try_for_each(|group| {
+            checkpoint();
             let rows = group.num_rows() as usize;
             let pages = SerializedPageReader::new(self.bytes.clone(), group.column(*place), rows, None)?;
             read(get_column_reader(kind.clone(), Box::new(pages)), rows)
@@ -168,7 +165,7 @@ fn each<T: DataType>(
     Ok(())
 }
 
-impl Frame for Columns<'_> {
+impl Frame for ParquetTable<'_> {
     fn path(&self) -> &Path {
         self.path
     }
@@ -269,6 +266,7 @@ fn put<T: DataType>(
     group: &mut SerializedRowGroupWriter<&File>,
     values: &[T::T],
 ) -> Result<(), ParquetError> {
+    checkpoint();
     let mut column = group.next_column()?.ok_or_else(|| ParquetError::General("too few columns".into()))?;
     column.typed::<T>().write_batch(values, None, None)?;
     column.close()

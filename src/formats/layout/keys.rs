@@ -5,15 +5,17 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 
 use super::view::{Coded, View};
-use crate::error::{Error, Result};
+use crate::error::{Error, Remedy, Result};
 use crate::formats::dialects::{Role, Roles, are_flags, are_whole, named};
 use crate::formats::frame::Labels;
 use crate::formats::loaded::Columns;
 use crate::formats::options::{Choice, ReadOptions};
 use crate::formats::part::{Chain, Check, Part};
 
-pub(super) const NAME_CHAINS: &str =
-    "if there are several chains, add a column `chain` or name theirs with --chain-column";
+/// The advice for rows that may be of several chains.
+pub(super) fn name_chains() -> String {
+    format!("if there are several chains, add a column `chain` or name theirs with {}", Remedy::ChainColumn)
+}
 
 /// How sure it is that a column numbers the draws.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -228,14 +230,15 @@ impl Keys {
         let moved = pairs().find(|pair| pair[0] > pair[1]).map(|pair| pair[0]);
         let mut repeats = pairs().filter(|pair| step(pair) == 0.0).map(|pair| pair[1]);
         let repeat = repeats.next();
-        let unless = format!("if `{name}` does not count the draws, pass --draw-column none");
+        let [own, none] = [name, "none"].map(|column| Remedy::DrawColumn.with(column));
+        let unless = format!("if `{name}` does not count the draws, pass {none}");
         // A run that is resumed logs the state that it starts from again.
         let is_resumed =
             self.evidence == Evidence::Count && moved.is_none() && 10 * repeats.count() < rows.len();
         if let Some(row) = repeat.filter(|_| !is_resumed) {
             let cause = match self.label(row) {
                 Some(chain) => format!("draw {} of chain {chain} appears twice; {unless}", draws[row]),
-                None => format!("draw {} appears twice; {NAME_CHAINS}; {unless}", draws[row]),
+                None => format!("draw {} appears twice; {}; {unless}", draws[row], name_chains()),
             };
             return Err(view.error(row, cause));
         }
@@ -243,9 +246,7 @@ impl Keys {
             let first = pairs().next().map(step);
             if pairs().any(|pair| Some(step(pair)) != first) {
                 let cause = format!("column `{name}` is neither in order nor evenly spaced");
-                return Err(
-                    view.error(row, format!("{cause}; to sort by it, pass --draw-column {name}; {unless}"))
-                );
+                return Err(view.error(row, format!("{cause}; to sort by it, pass {own}; {unless}")));
             }
         }
         self.is_reordered |= moved.is_some();
@@ -269,9 +270,11 @@ impl Keys {
             Some(name) if is_scattered && !self.is_chain_chosen => {
                 let cause =
                     format!("column `{name}` would make {} chains of {} draws", chains.len(), rows.len());
-                let advice =
-                    format!("pass --chain-column none if it is a variable, or else --chain-column {name}");
-                Err(Error::file(view.path(), format!("{cause}; {advice}")))
+                let [own, none] = [name, "none"].map(|column| Remedy::ChainColumn.with(column));
+                Err(Error::file(
+                    view.path(),
+                    format!("{cause}; pass {none} if it is a variable, or else {own}"),
+                ))
             }
             _ => Ok(chains),
         }

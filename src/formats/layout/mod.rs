@@ -36,7 +36,7 @@ pub(super) fn part<'a>(
         Some(part) => part,
         None => {
             if let Some(row) = keys.used.is_empty().then(|| frame.restart()).flatten() {
-                let cause = format!("the row labels start again; {}", keys::NAME_CHAINS);
+                let cause = format!("the row labels start again; {}", keys::name_chains());
                 return Err(view.error(row, cause));
             }
             let mut order = std::mem::take(&mut keys.rows);

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::keys::Keys;
 use super::view::{Coded, View};
-use crate::error::Result;
+use crate::error::{Remedy, Result};
 use crate::formats::dialects::{Role, Roles, are_whole};
 use crate::formats::elements::{element, owner_of_axis};
 use crate::formats::part::{Check, Fill, Part, gather};
@@ -47,9 +47,8 @@ pub(super) fn part<'a>(
     // An index would go unnoticed, since no draw could be seen to appear twice.
     if let Some(&column) = others.iter().find(|&&i| !keys.has_draws() && !roles.has(i, Role::Bookkeeping)) {
         let cause = format!("column `{}` may tell draws or variables apart", view.names[column]);
-        return Err(
-            view.error(0, format!("{cause}; name the column that counts the draws with --draw-column"))
-        );
+        let advice = format!("name the column that counts the draws with {}", Remedy::DrawColumn);
+        return Err(view.error(0, format!("{cause}; {advice}")));
     }
     // The other columns of a long table may hold a draw's weight or divergence.
     let is_statistic = |&column: &usize| roles.is_statistic(column) || keys.weight == Some(column);
@@ -65,9 +64,8 @@ pub(super) fn part<'a>(
         columns.into_iter().partition(|column| chosen.contains(&column.0));
     if let Some((column, _)) = axes.first().filter(|_| !keys.knows_chains) {
         let name = &view.names[*column];
-        let advice = format!(
-            "pass --chain-column {name} if it is the chain, or --chain-column none if it is an index"
-        );
+        let [own, none] = [name, "none"].map(|column| Remedy::ChainColumn.with(column));
+        let advice = format!("pass {own} if it is the chain, or {none} if it is an index");
         return Err(view.error(first[1], format!("column `{name}` tells apart the rows of a draw; {advice}")));
     }
     arrays.retain(|(column, _)| !view.is_text(*column) && (long.is_none() || is_statistic(column)));

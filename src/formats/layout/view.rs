@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use super::headers::{self, Member};
-use crate::error::{Error, Result};
+use crate::error::{Error, Remedy, Result};
 use crate::formats::dialects::{Role, Roles};
 use crate::formats::frame::{Frame, Labels};
 use crate::formats::options::{Choice, ReadOptions};
@@ -155,7 +155,7 @@ impl<'a> View<'a> {
             chain.map(|chain| format!("chain {own} has `{variable}`, but chain {chain} has not"))
         });
         let example = &names[chains[&first][variables[0].1]];
-        let advice = "if they are variables, pass --chain-column none";
+        let advice = format!("if they are variables, pass {}", Remedy::ChainColumn.with("none"));
         match lack {
             Some(lack) if is_certain => {
                 let cause = format!("columns such as `{example}` look like chains, and {lack}; {advice}");

@@ -1,6 +1,6 @@
 //! One variable as sums over stretches of each chain, from which R-hat and ESS follow at any length.
 
-use crate::diagnostics::{Running, Sums, mean_of_batches, summarize_slice};
+use crate::diagnostics::{Moments, Running, Sums, mean_of_batches, split_rhat, summarize_slice};
 
 /// The most chains that are summed, and about the most sums.
 const MAX_CHAINS: usize = 1 << 14;
@@ -26,15 +26,8 @@ impl Batches {
         let chains = (values.len() / length).min(MAX_CHAINS);
         let per_chain = (MAX_SUMS / chains).min(1024).min(length) / 2 * 2;
         let sum = |batch: &[f64]| {
-            let (mut sums, mut squares) = ([0.0; 4], [0.0; 4]);
-            let mut add = |lane: usize, x: f64| {
-                let z = (x - centre) * unit.recip();
-                (sums[lane], squares[lane]) = (sums[lane] + z, squares[lane] + z * z);
-            };
-            let (whole, rest) = batch.as_chunks::<4>();
-            whole.iter().for_each(|four| (0..4).for_each(|lane| add(lane, four[lane])));
-            rest.iter().for_each(|&x| add(0, x));
-            Sums { count: batch.len() as f64, sum: sums.iter().sum(), squares: squares.iter().sum() }
+            let Moments { count, mean, squares } = Moments::of(batch, |x| (x - centre) * unit.recip());
+            Sums { count, sum: count * mean, squares: squares + count * mean * mean }
         };
         let ends: Vec<_> = (0..=per_chain).map(|k| k * length / per_chain).collect();
         let chains = values.chunks_exact(length).take(chains);
@@ -80,19 +73,15 @@ impl Batches {
         self.centre - exact + self.unit * total(&self.merged(stop, 1)).mean()
     }
 
-    /// Split R-hat so far (Vehtari et al. 2021, equation 4).
+    /// Split R-hat so far; NaN if there is none.
     pub fn rhat(&self, stop: usize) -> f64 {
-        let halves = self.merged(stop, 2);
-        let within = halves.iter().map(|half| half.variance()).sum::<f64>() / halves.len() as f64;
-        let means = halves.iter().map(|half| Sums {
-            count: 1.0,
-            sum: half.mean(),
-            squares: half.mean() * half.mean(),
-        });
-        let between = means.fold(Sums::default(), Sums::merge).variance();
+        // Halves may differ by a draw.
+        let count = self.draws(stop) as f64 / 2.0;
+        let moments =
+            |half: Sums| Moments { count, mean: half.mean(), squares: (count - 1.0) * half.variance() };
+        let rhat = split_rhat(&Vec::from_iter(self.merged(stop, 2).into_iter().map(moments)));
         // What rounding leaves of the variance of chains that never move is no variance.
-        let within = if within > 1e-12 * between { within } else { 0.0 };
-        (1.0 - 2.0 / self.draws(stop) as f64 + between / within).sqrt()
+        rhat.ok().filter(|rhat| *rhat < 1e6).unwrap_or(f64::NAN)
     }
 
     /// The ESS of the mean so far; NaN if there is no telling. Batch means have the same mean as the

@@ -16,7 +16,7 @@ mod traces;
 use super::figure::Figure;
 use super::page::{Page, words};
 use crate::experiment::Run;
-use crate::export;
+use crate::export::{Overview, plural};
 use crate::record::{Record, Source};
 use marginals::Bins;
 use shown::{MAX_SHOWN, Shown};
@@ -25,9 +25,9 @@ use shown::{MAX_SHOWN, Shown};
 const MAX_ROWS: usize = 25;
 
 pub(super) fn page(record: &Record) -> Page {
-    let reasons = record.verdict.iter().flat_map(|verdict| verdict.reasons.clone());
+    let overview = Overview::new(record, MAX_ROWS, true);
     let mut notes = record.notes.clone();
-    notes.extend(export::missing_theory(record));
+    notes.extend(overview.missing_theory);
     if record.weights.is_some() {
         notes.push(
             "The histograms are weighted, and the scatter is resampled by weight. The other figures show the \
@@ -39,19 +39,18 @@ pub(super) fn page(record: &Record) -> Page {
         notes.push(format!(
             "The figures show the {MAX_SHOWN} worst of {}, worst first, so they look worse than is typical; \
              summary.csv has them all.",
-            export::plural(record.variables.len(), "variable")
+            plural(record.variables.len(), "variable")
         ));
     }
-    let effort = export::effort_table(record, MAX_ROWS).map(|table| ("Updates", table));
-    let details = export::detail_tables(record, MAX_ROWS).into_iter().chain(effort);
-    let headline = export::headline(record);
+    let details = overview.details.into_iter().chain(overview.effort.map(|table| ("Updates", table)));
+    let headline = overview.headline;
     Page {
         name: record.name.clone(),
         headline: headline.strip_prefix(&format!("{}: ", record.name)).unwrap_or(&headline).to_owned(),
-        verdict: record.verdict.as_ref().map(|verdict| (verdict.status, export::meaning(verdict))),
-        reasons: reasons.chain(export::warnings(record)).collect(),
+        verdict: overview.verdict,
+        reasons: [overview.reasons, overview.warnings].concat(),
         notes,
-        tables: vec![("Estimates".into(), export::summary_table(record, MAX_ROWS))],
+        tables: vec![("Estimates".into(), overview.estimates)],
         details: details.map(|(title, table)| (title.to_owned(), table)).collect(),
         recipe: Some(recipe(record)),
         configs: record
@@ -59,7 +58,7 @@ pub(super) fn page(record: &Record) -> Page {
             .iter()
             .map(|config| (crate::record::CONFIG.to_owned(), config.clone()))
             .collect(),
-        timing: export::throughput(record),
+        timing: overview.throughput,
         provenance: Some(record.provenance.clone()),
     }
 }

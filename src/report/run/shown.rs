@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::batches::Batches;
-use crate::diagnostics::{Options, summarize, worst_first};
+use crate::diagnostics::{Extent, Options, summarize, worst_first};
 use crate::draws::Draws;
 use crate::experiment::{Experiment, Run};
 use crate::record::{Record, Variable};
@@ -210,27 +210,19 @@ fn envelope(values: &[f64], length: usize) -> Vec<Interval> {
     let mut ranges = vec![extent([]); length.div_ceil(bucket)];
     vectorized!(for chain in values.chunks_exact(length) {
         for (range, stretch) in ranges.iter_mut().zip(chain.chunks(bucket)) {
-            *range = widened(*range, stretch);
+            let [low, high] = extent_of(stretch);
+            *range = [range[0].min(low), range[1].max(high)];
         }
     });
     let middle = |k: usize| (k * bucket + length.min((k + 1) * bucket) - 1) as f64 / 2.0;
     ranges.into_iter().enumerate().map(|(k, [low, high])| [middle(k), low, high]).collect()
 }
 
-/// A range that holds the finite values too. Each lane keeps its own, so that this vectorises.
+/// The [`extent`] of many draws, which is found sooner if all are finite.
 #[inline(always)]
-pub(super) fn widened(range: [f64; 2], values: &[f64]) -> [f64; 2] {
-    const LANES: usize = 8;
-    let lower = |low: f64, x: f64| if (x < low) & (x > f64::NEG_INFINITY) { x } else { low };
-    let raise = |high: f64, x: f64| if (x > high) & (x < f64::INFINITY) { x } else { high };
-    let ((whole, rest), [mut low, mut high]) = (values.as_chunks::<LANES>(), range);
-    if !whole.is_empty() {
-        let (mut lows, mut highs) = ([low; LANES], [high; LANES]);
-        for lanes in whole {
-            lows = std::array::from_fn(|k| lower(lows[k], lanes[k]));
-            highs = std::array::from_fn(|k| raise(highs[k], lanes[k]));
-        }
-        (low, high) = (lows.into_iter().fold(low, lower), highs.into_iter().fold(high, raise));
+pub(super) fn extent_of(draws: &[f64]) -> [f64; 2] {
+    match Extent::of_part(draws) {
+        Some(Extent { low, high }) if low.is_finite() && high.is_finite() => [low, high],
+        _ => extent(draws.iter().copied()),
     }
-    rest.iter().fold([low, high], |[low, high], &x| [lower(low, x), raise(high, x)])
 }

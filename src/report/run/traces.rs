@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::shown::{BUCKETS, Shown, excuse, widened};
+use super::shown::{BUCKETS, Shown, excuse, extent_of};
 use crate::record::{Kind as Command, Record, Variable};
-use crate::report::figure::{Axis, Figure, Ink, Kind, Panel, Point, Shape, extent};
+use crate::report::figure::{Axis, Figure, Ink, Kind, Panel, Point, Shape};
 use crate::system::workers::vectorized;
 use crate::text::count;
 
@@ -76,7 +76,7 @@ pub(super) fn outline(values: &[f64]) -> Vec<Point> {
             let start = 64 * vectorized!(stretch.chunks(64).position(holds))?;
             Some(start + stretch[start..].iter().position(|&x| x == extreme)?)
         };
-        let [low, high] = vectorized!(widened(extent([]), stretch)).map(|extreme| find(extreme).unwrap_or(0));
+        let [low, high] = vectorized!(extent_of(stretch)).map(|extreme| find(extreme).unwrap_or(0));
         indices.extend([low.min(high), low.max(high)].map(|index| k * bucket + index));
     }
     indices.push(values.len().saturating_sub(1));

@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
-use super::Leftover;
+use super::leftover::Leftover;
 
 const PREAMBLE: &[u8] = b"trap '' HUP INT TERM
 trap 'i=0; while [ $i -lt $slots ]; do undo$i; i=$((i + 1)); done' EXIT

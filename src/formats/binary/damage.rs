@@ -1,11 +1,17 @@
-//! Keeping a decoder's panic at a damaged file from ending the program.
+//! Damaged files, at which a decoder may panic. That must not end the program.
 
 use std::cell::Cell;
+use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::Once;
 
 use crate::error::{Error, Result};
+use crate::system::cancel::checkpoint;
+
+pub(super) fn damaged(path: &Path, cause: impl Display) -> Error {
+    Error::file(path, format!("is damaged or cut short ({cause})"))
+}
 
 /// Runs a decoder, which checks some of a file only with assertions. A failed one is an error, and is not
 /// printed. Panics anywhere else reach the program's own hook.
@@ -23,5 +29,7 @@ pub(super) fn contained(path: &Path, decode: impl FnOnce() -> Result<()>) -> Res
     let outer = DECODING.replace(true);
     let result = panic::catch_unwind(AssertUnwindSafe(decode));
     DECODING.set(outer);
+    // A cancelled job unwinds too, and must go on doing so.
+    checkpoint();
     result.unwrap_or_else(|_| Err(Error::file(path, "is damaged")))
 }
