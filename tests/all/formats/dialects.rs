@@ -65,7 +65,7 @@ fn other_layouts_are_understood() {
 
 #[test]
 fn what_is_in_doubt_names_the_flag_that_settles_it() {
-    for (table, words, [chain, draw], expected) in [
+    for (table, _flag, [chain, draw], expected) in [
         ("chain,x\n5,1\n3,2\n9,3\n", "--chain-column none", ["none", ""], "chain: 5 3 9; x: 1 2 3"),
         ("iter,x\n5,1\n3,2\n9,3\n", "--draw-column none", ["", "none"], "iter: 5 3 9; x: 1 2 3"),
         ("iter,x\n5,1\n3,2\n9,3\n", "--draw-column iter", ["", "iter"], "x: 2 1 3"),
@@ -80,7 +80,14 @@ fn what_is_in_doubt_names_the_flag_that_settles_it() {
         ("chain1.a,chain2.b\n1,2\n", "--chain-column none", ["none", ""], "chain1.a: 1; chain2.b: 2"),
         ("t,variable,value\n2,a,1\n1,a,2\n", "--draw-column", ["", "t"], "a: 2 1"),
     ] {
-        assert_refused(read(table), words);
+        assert_refused(read(table), "_column`");
+        assert!(!shown(read(table)).contains("--"), "the library names a flag for {table}");
+        #[cfg(feature = "cli")]
+        {
+            let scratch = crate::common::Scratch::new();
+            scratch.write("d.csv", table);
+            scratch.run("diagnose d.csv").refuses(&[_flag]);
+        }
         assert_eq!(shown(read_with(&[table], &choosing(chain, draw, ""))), expected);
     }
     assert_refused(read_with(&["run,x\n1,2\n"], &choosing("runs", "", "")), "did you mean `run`?");
