@@ -7,8 +7,8 @@
 use rayon::prelude::*;
 
 use super::moments::{Extent, Moments, Units};
+use super::split::SplitChains;
 use super::summary::Statistic;
-use super::variable::Variable;
 use super::{TASK, ess};
 use crate::system::workers::vectorized;
 
@@ -24,12 +24,12 @@ const FAR_ABOVE: f64 = 3.0;
 const MIN_WORTH: f64 = 10.0;
 
 /// The sums of equal batches of all chains, end to end, less the first draw.
-pub(super) struct Batches {
+pub(super) struct BatchMeans {
     length: usize,
     sums: Vec<f64>,
 }
 
-impl Batches {
+impl BatchMeans {
     /// Finds the extent of the draws too, so that they are fetched from memory once for both.
     pub fn with_extent(values: &[f64]) -> (Self, Statistic<Extent>) {
         let (length, origin) = ((values.len() / (BATCHES * LANES)).max(1) * LANES, values[0]);
@@ -61,7 +61,7 @@ impl Batches {
         let ess = (all.count * length * all.variance() / spread).min(all.count * all.count);
         if ess < FAR_BELOW * usual {
             // The correlation may outlast a batch, too.
-            let worth = Variable::new(&self.sums, batches).mixing(move |sum| units.scale(sum)).ess;
+            let worth = SplitChains::new(&self.sums, batches).mixing(move |sum| units.scale(sum)).ess;
             return Some(ess * worth.map_or(1.0, |worth| (worth / batches as f64).min(1.0)));
         }
         // A usual ESS at its cap is not in error.

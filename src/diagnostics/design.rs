@@ -9,8 +9,8 @@ use std::borrow::Cow;
 use super::ess;
 use super::moments::Extent;
 use super::sorted::Sorted;
+use super::split::SplitChains;
 use super::summary::{Estimates, Statistic, Undefined};
-use super::variable::Variable;
 use super::weights::{MIN_ESS, kish_ess};
 use crate::draws::Draws;
 
@@ -147,7 +147,7 @@ impl<'a> Design<'a> {
 
     /// The variance of the mean of independent chains: 0 if they are constant, as antithetic sums can be.
     fn squared_error(self, values: &[f64]) -> f64 {
-        let mixing = Variable::new(values, self.draws).mixing(|y| y);
+        let mixing = SplitChains::new(values, self.draws).mixing(|y| y);
         mixing.ess.map_or(0.0, |ess| mixing.all.variance() / ess)
     }
 }

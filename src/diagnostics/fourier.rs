@@ -1,8 +1,8 @@
 //! A Fourier transform for autocovariances, with the same bits at every SIMD level.
 //!
-//! FFT libraries choose their algorithm by CPU and fuse multiply-adds, or else do not vectorise. A power
-//! spectrum may be in any order, so this one leaves frequencies scrambled and never permutes. Each
-//! block then has a single twiddle factor, and the inner loops are plain passes over four slices.
+//! It is our own for that reason: FFT libraries choose their algorithm by CPU and fuse multiply-adds, or else
+//! do not vectorise. A power spectrum may be in any order, so this one leaves frequencies scrambled and never
+//! permutes. Each block then has a single twiddle factor, and the inner loops are plain passes over four slices.
 
 use std::f64::consts::PI;
 

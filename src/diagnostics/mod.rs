@@ -22,18 +22,20 @@ mod rhat;
 mod running;
 mod scores;
 mod sorted;
+mod split;
 mod summarize;
 mod summary;
 mod superchains;
 mod trajectories;
-mod variable;
 mod warnings;
 mod weights;
 
 pub use copies::copies;
 pub use ess::{RealisedEss, realised_ess};
+#[cfg(feature = "report")]
 pub(crate) use moments::{Extent, Moments};
 pub use multivariate::{Multivariate, multivariate};
+#[cfg(feature = "report")]
 pub(crate) use rhat::split_rhat;
 pub(crate) use running::{Layout, Overall, Running, Sums, mean_of_batches};
 pub(crate) use summarize::scratch_bytes;

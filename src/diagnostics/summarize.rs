@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::batches::Batches;
+use super::batches::BatchMeans;
 use super::design::Design;
 use super::lags::Centred;
 use super::moments::{Moments, Units};
@@ -11,9 +11,9 @@ use super::ranks::Workspace;
 use super::rhat::split_rhat;
 use super::scores::Scores;
 use super::sorted::Sorted;
+use super::split::SplitChains;
 use super::summary::{Estimates, Interval, Quantile, Statistic, Summary, Undefined, explain};
 use super::superchains::{alternating, nest};
-use super::variable::Variable;
 use super::{ess, geweke, ranks, rhat};
 use crate::draws::Draws;
 use crate::error::Result;
@@ -65,7 +65,7 @@ pub fn summarize(draws: &Draws, options: &Options) -> Vec<Summary> {
     let request = Request::new(options, Design::of(draws), draws.chains(), draws.draws(), names.len());
     let summary = |workspace: &mut Workspace, index: usize| Summary {
         name: names[index].clone(),
-        ..Variable::new(draws.variable(index), draws.draws()).summary(&request, workspace)
+        ..SplitChains::new(draws.variable(index), draws.draws()).summary(&request, workspace)
     };
     let mut summaries = Vec::with_capacity(names.len());
     if 2 * count > SIDE_BY_SIDE {
@@ -96,7 +96,7 @@ pub fn summarize(draws: &Draws, options: &Options) -> Vec<Summary> {
 pub fn summarize_slice(values: &[f64], chains: usize) -> Result<Summary> {
     let draws = crate::draws::draws_per_chain(1, chains, values.len())?;
     let options = Options::default();
-    Ok(Variable::new(values, draws)
+    Ok(SplitChains::new(values, draws)
         .summary(&Request::new(&options, None, chains, draws, 1), &mut Workspace::default()))
 }
 
@@ -144,7 +144,7 @@ fn check_probability(p: f64) -> Statistic {
     if (0.0..=1.0).contains(&p) { Ok(p) } else { Err(Undefined::Probability) }
 }
 
-impl Variable<'_> {
+impl SplitChains<'_> {
     fn summary(&self, request: &Request, workspace: &mut Workspace) -> Summary {
         checkpoint();
         let mut summary = Summary::default();
@@ -183,7 +183,7 @@ impl Variable<'_> {
         workspace: &mut Workspace,
         summary: &mut Summary,
     ) -> (Estimates, Statistic) {
-        let (batches, extent) = Batches::with_extent(self.values);
+        let (batches, extent) = BatchMeans::with_extent(self.values);
         let quantiles = extent.map(|_| quantiles(self.values, probabilities));
         let quantile = |index: usize| quantiles.as_ref().map(|found| found[index]).map_err(|reason| *reason);
         let units = extent.and_then(|extent| extent.units(quantile(1)?));

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::diagnostics::{Trajectories, e_bfmi};
 use crate::draws::Draws;
 use crate::driver::Program;
 use crate::error::Result;
-use crate::formats::{Hamiltonian, Loaded, ReadOptions, read_draws};
+use crate::formats::{Loaded, ReadOptions, read_draws};
 use crate::record::Source;
 use crate::sampler::{Kernel, OneByOne, Sampler};
 use crate::theory::Depth;
@@ -124,16 +123,6 @@ impl<'a> DrawSource<'a> {
     /// The draws, if they are already made.
     pub(super) fn given(&self) -> Option<&Given> {
         if let Maker::Given(given) = &self.maker { Some(given) } else { None }
-    }
-}
-
-impl Given {
-    pub fn trajectories(&self) -> Option<Trajectories> {
-        let Hamiltonian { ref energy, max_tree_depth, at_max_tree_depth, .. } = self.loaded.hamiltonian;
-        let e_bfmi =
-            energy.iter().flat_map(|energy| energy.chunks(self.loaded.draws.draws())).map(e_bfmi).collect();
-        Some(Trajectories { e_bfmi, max_tree_depth, at_max_tree_depth })
-            .filter(|found| *found != Trajectories::default())
     }
 }
 

@@ -4,7 +4,6 @@ use rayon::prelude::*;
 
 use super::plan::{Plan, Supply};
 use super::sample::Sampled;
-use super::source::Given;
 use super::{Detail, MAX_SQUARE};
 use crate::diagnostics::{self, Multivariate, Summary, Trajectories, Warning, Weights};
 use crate::target::MAX_VARIABLES;
@@ -47,7 +46,7 @@ impl<'a> Sampled<'a> {
         }
 
         let (weights, trajectories) =
-            (draws.and_then(Weights::of), source.given().and_then(Given::trajectories));
+            (draws.and_then(Weights::of), source.given().and_then(|given| given.loaded.trajectories.clone()));
         let warnings = (trajectories.iter().flat_map(|found| found.warnings(shape.chains * shape.draws)))
             .chain(weights.as_ref().and_then(Weights::warning))
             .chain(diagnostics::warnings(&summaries, shape.chains, shape.draws))

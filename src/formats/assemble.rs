@@ -6,9 +6,10 @@ use std::path::Path;
 use super::dialects::Role;
 use super::elements::choose;
 use super::frame::Labels;
-use super::loaded::{Columns, Hamiltonian, Loaded};
+use super::loaded::{Columns, Loaded};
 use super::options::{Choice, ReadOptions};
-use super::part::{Chain, Check, Part, Statistics};
+use super::part::{ChainRows, Check, FileDraws, Statistics};
+use crate::diagnostics::{Trajectories, e_bfmi};
 use crate::draws::Draws;
 use crate::error::{Error, Remedy, Result};
 use crate::system::memory;
@@ -22,7 +23,7 @@ pub(super) struct Assembly<'a> {
     names: Vec<String>,
     kept: Vec<usize>,
     /// Each chain's file, and its place in the columns.
-    chains: Vec<(&'a Path, Chain)>,
+    chains: Vec<(&'a Path, ChainRows)>,
     statistics: Statistics,
     max_tree_depth: Option<usize>,
     columns: Columns,
@@ -36,7 +37,13 @@ pub(super) struct Assembly<'a> {
 
 impl<'a> Assembly<'a> {
     /// Adds a file. `files` counts it and those still to come, which are expected to be as long.
-    pub fn add(&mut self, path: &'a Path, mut part: Part, files: usize, options: &ReadOptions) -> Result<()> {
+    pub fn add(
+        &mut self,
+        path: &'a Path,
+        mut part: FileDraws,
+        files: usize,
+        options: &ReadOptions,
+    ) -> Result<()> {
         if part.chains.is_empty() || part.chains.iter().any(|chain| chain.rows.is_empty()) {
             return Err(Error::file(path, "holds no draws"));
         }
@@ -81,9 +88,9 @@ impl<'a> Assembly<'a> {
             self.statistics.entry(statistic).or_default().extend(values);
         }
         let several = part.chains.len() > 1;
-        for (index, Chain { label, group, rows }) in part.chains.into_iter().enumerate() {
+        for (index, ChainRows { label, group, rows }) in part.chains.into_iter().enumerate() {
             let label = label.or_else(|| several.then(|| (index + 1).to_string()));
-            self.chains.push((path, Chain { label, group, rows: start + rows.start..start + rows.end }));
+            self.chains.push((path, ChainRows { label, group, rows: start + rows.start..start + rows.end }));
         }
         if part.is_ensemble && options.ensemble.is_none() {
             part.notes.push(format!("Took the {ensemble} walkers for one ensemble of dependent chains."));
@@ -118,7 +125,7 @@ impl<'a> Assembly<'a> {
     }
 
     pub fn finish(mut self, options: &ReadOptions) -> Result<Loaded> {
-        let length = |(_, chain): &&(_, Chain)| chain.rows.len();
+        let length = |(_, chain): &&(_, ChainRows)| chain.rows.len();
         let (Some(short), Some(long)) =
             (self.chains.iter().min_by_key(length), self.chains.iter().max_by_key(length))
         else {
@@ -126,7 +133,7 @@ impl<'a> Assembly<'a> {
         };
         let (path, least, most) = (short.0, length(&short), length(&long));
         if least < most && !options.trim {
-            let name = |(own, chain): &(&Path, Chain)| match &chain.label {
+            let name = |(own, chain): &(&Path, ChainRows)| match &chain.label {
                 Some(label) if *own == path => format!("chain {label}"),
                 Some(label) => format!("chain {label} of {}", own.display()),
                 None if *own == path => "this file".into(),
@@ -149,7 +156,9 @@ impl<'a> Assembly<'a> {
             self.notes.push(format!("Trimmed chains of up to {most} draws to their first {least}."));
         }
         let kept = || {
-            self.chains.iter().map(|(_, Chain { rows, .. })| rows.start + options.burn_in..rows.start + least)
+            self.chains
+                .iter()
+                .map(|(_, ChainRows { rows, .. })| rows.start + options.burn_in..rows.start + least)
         };
         let mut statistics = std::mem::take(&mut self.statistics);
         statistics.retain(|_, values| values.len() == self.rows);
@@ -160,12 +169,16 @@ impl<'a> Assembly<'a> {
         };
         let count = |flags: Vec<f64>| flags.iter().filter(|flag| **flag > 0.0).count();
         let divergences = take(Role::Divergent).map(count);
-        let hamiltonian = Hamiltonian {
-            energy: take(Role::Energy),
-            tree_depth: take(Role::TreeDepth),
+        let trajectories = Trajectories {
+            e_bfmi: take(Role::Energy)
+                .unwrap_or_default()
+                .chunks(least - options.burn_in)
+                .map(e_bfmi)
+                .collect(),
             max_tree_depth: self.max_tree_depth,
             at_max_tree_depth: take(Role::AtMaxTreeDepth).map(count),
         };
+        let trajectories = Some(trajectories).filter(|found| *found != Trajectories::default());
         let mut groups = Labels::default();
         self.chains.iter().filter_map(|(_, chain)| chain.group.as_ref()).for_each(|group| groups.push(group));
         let superchains = Some(groups.codes).filter(|codes| codes.len() == self.chains.len());
@@ -191,7 +204,7 @@ impl<'a> Assembly<'a> {
             self.notes.extend(unused_weights(&draws));
         }
         let Self { named, format, columns, notes, names: available, .. } = self;
-        Ok(Loaded { draws, named, available, format, columns, superchains, divergences, hamiltonian, notes })
+        Ok(Loaded { draws, named, available, format, columns, superchains, divergences, trajectories, notes })
     }
 }
 

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use super::dialects::{Role, Roles};
 use super::frame::Frame;
 use super::layout;
-use super::part::Part;
-use super::table::Table;
+use super::part::FileDraws;
+use super::table::TextTable;
 use crate::error::{Error, Remedy, Result};
 
 /// The `key = value` comments, without "(Default)". The first of a key counts.
-fn settings(table: &Table) -> HashMap<String, String> {
+fn settings(table: &TextTable) -> HashMap<String, String> {
     let mut settings = HashMap::new();
     for comment in table.comments() {
         if let Some((key, value)) = comment.split_once('=') {
@@ -23,7 +23,7 @@ fn settings(table: &Table) -> HashMap<String, String> {
 }
 
 /// Whether Stan wrote a table, even if its comments were since removed.
-pub(super) fn is_stan(table: &Table) -> bool {
+pub(super) fn is_stan(table: &TextTable) -> bool {
     let names = table.names();
     table.comments().any(|comment| comment.trim_start().starts_with("stan_version_major"))
         || (names.starts_with(&["lp__".into(), "accept_stat__".into()])
@@ -31,7 +31,7 @@ pub(super) fn is_stan(table: &Table) -> bool {
 }
 
 /// Reads a table as one chain. With `trim`, a run that stopped early is accepted.
-pub(super) fn part<'a>(table: &'a mut Table, trim: bool) -> Result<Part<'a>> {
+pub(super) fn part<'a>(table: &'a mut TextTable, trim: bool) -> Result<FileDraws<'a>> {
     let advice = format!("if the run was cut short, {} uses the draws that there are", Remedy::Trim);
     let (settings, names) = (settings(table), table.names());
     // Stan ends every row, so the last number of one that is not ended may have lost digits.

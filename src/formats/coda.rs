@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::frame::Frame;
 use super::input::Input;
-use super::part::{Check, Fill, Part};
-use super::table::Table;
+use super::part::{Check, FileDraws, Fill};
+use super::table::TextTable;
 use crate::error::{Error, Result};
 
 /// Which rows of a chain file hold each variable.
@@ -28,7 +28,7 @@ pub(super) fn open<'a>(
         if is_coda && is_aside(path) {
             aside.push(path.display().to_string());
         } else if input.as_ref().is_ok_and(is_index) {
-            let own = Index::read(&Table::parse(path, input?.read(buffer)?)?)?;
+            let own = Index::read(&TextTable::parse(path, input?.read(buffer)?)?)?;
             // Chains that ran apart each have a copy.
             if let Some((first, _)) = index.as_ref().filter(|(_, first)| *first != own) {
                 return Err(Error::file(
@@ -53,13 +53,13 @@ pub(super) fn open<'a>(
 fn is_index(input: &Input) -> bool {
     let whole = input.head.len() as u64 == input.length;
     let end = if whole { Some(input.head.len()) } else { input.head.iter().rposition(|byte| *byte == b'\n') };
-    let is_index = |table: Table| {
+    let is_index = |table: TextTable| {
         let shaped = !table.has_header() && table.names().len() == 3 && table.is_text(0);
         let is_rows =
             |rows: Vec<Vec<f64>>| rows[0].contains(&1.0) && rows[1].iter().all(|row| row.fract() == 0.0);
         shaped && table.numbers(&[1, 2]).is_ok_and(is_rows)
     };
-    Table::parse(input.path, &input.head[..end.unwrap_or(0)]).is_ok_and(is_index)
+    TextTable::parse(input.path, &input.head[..end.unwrap_or(0)]).is_ok_and(is_index)
 }
 
 /// Whether JAGS gives a file's name to something other than a chain: `CODAtable1.txt` holds means, and
@@ -76,7 +76,7 @@ fn is_aside(path: &Path) -> bool {
 }
 
 impl Index {
-    fn read(table: &Table) -> Result<Self> {
+    fn read(table: &TextTable) -> Result<Self> {
         if table.names().len() != 3 {
             return Err(Error::file(
                 &table.path,
@@ -109,7 +109,7 @@ impl Index {
     }
 
     /// Reads one chain file.
-    pub fn part(&self, table: &Table) -> Result<Part<'_>> {
+    pub fn part(&self, table: &TextTable) -> Result<FileDraws<'_>> {
         if table.names().len() != 2 {
             return Err(Error::file(
                 &table.path,
@@ -136,12 +136,12 @@ impl Index {
                 .for_each(|(out, &i)| out.copy_from_slice(&values[self.rows[i].clone()]));
             Ok(())
         });
-        Ok(Part::new("CODA", self.names.clone(), 1, self.rows.first().map_or(0, Range::len), fill))
+        Ok(FileDraws::new("CODA", self.names.clone(), 1, self.rows.first().map_or(0, Range::len), fill))
     }
 }
 
 /// Refuses a chain file that comes without its index: its iterations count up evenly and then start again.
-pub(super) fn refuse_lone_chain(table: &Table) -> Result<()> {
+pub(super) fn refuse_lone_chain(table: &TextTable) -> Result<()> {
     if table.has_header() || table.names().len() != 2 || table.is_text(0) {
         return Ok(());
     }

@@ -6,10 +6,12 @@ use std::path::Path;
 use super::part::{self, Check};
 use crate::error::{Error, Result};
 
-pub(super) trait Frame: Sync {
+pub(crate) trait Frame: Sync {
     fn path(&self) -> &Path;
+    /// The names of the columns, apart from row labels.
     fn names(&self) -> Vec<String>;
     fn rows(&self) -> usize;
+    /// Whether a column has words and no numbers.
     fn is_text(&self, column: usize) -> bool;
     /// Writes each of the columns to its own slice, with NaN for a missing value.
     fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, check: Check) -> Result<()>;
@@ -28,7 +30,7 @@ pub(super) trait Frame: Sync {
 
 /// A column of text, with each distinct text numbered as it first appears.
 #[derive(Default)]
-pub(super) struct Labels {
+pub(crate) struct Labels {
     pub texts: Vec<String>,
     /// For each row, the number of its text.
     pub codes: Vec<usize>,

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::diagnostics::Trajectories;
 use crate::draws::Draws;
 
 /// Draws, and what their files said about them.
@@ -22,8 +23,8 @@ pub struct Loaded {
     pub superchains: Option<Vec<usize>>,
     /// How many of the kept draws diverged, if every file records that.
     pub divergences: Option<usize>,
-    /// What a Hamiltonian sampler recorded of the kept draws.
-    pub hamiltonian: Hamiltonian,
+    /// What a Hamiltonian sampler's statistics say of the kept draws, as far as every file has them.
+    pub trajectories: Option<Trajectories>,
     /// Sentences on which columns were taken for what, and on what was left out.
     pub notes: Vec<String>,
 }
@@ -51,25 +52,10 @@ pub struct Columns {
     pub left_out: Vec<String>,
 }
 
-/// A Hamiltonian sampler's statistics, each there if every file has it. The lists have a value for each
-/// kept draw, chain after chain.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Hamiltonian {
-    /// The Hamiltonian.
-    pub energy: Option<Vec<f64>>,
-    /// The depth of NUTS's tree.
-    pub tree_depth: Option<Vec<f64>>,
-    /// The limit on that depth, if the files state one and agree.
-    pub max_tree_depth: Option<usize>,
-    /// How many kept draws reached the limit, by the files' own flags or else by the limit that each states.
-    pub at_max_tree_depth: Option<usize>,
-}
-
 impl From<Draws> for Loaded {
     /// Draws of which nothing more is known.
     fn from(draws: Draws) -> Self {
-        let (columns, superchains, divergences, hamiltonian, notes) = Default::default();
+        let (columns, superchains, divergences, trajectories, notes) = Default::default();
         let available = draws.names().to_vec();
         Self {
             draws,
@@ -79,7 +65,7 @@ impl From<Draws> for Loaded {
             columns,
             superchains,
             divergences,
-            hamiltonian,
+            trajectories,
             notes,
         }
     }

@@ -28,9 +28,10 @@ mod tiles;
 mod write;
 
 pub(crate) use elements::split_element;
+pub(crate) use frame::Frame;
 pub(crate) use input::decode;
-pub use loaded::{Columns, Hamiltonian, Loaded};
+pub use loaded::{Columns, Loaded};
 pub use options::{Choice, ReadOptions};
 pub use read::read_draws;
-pub(crate) use table::Table;
+pub(crate) use table::TextTable;
 pub use write::{check_extension, write_draws};

@@ -13,7 +13,7 @@ use crate::system::memory;
 
 /// How much of a table is checked while some of its columns are read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Check {
+pub(crate) enum Check {
     /// That each row has all its cells.
     Rows,
     /// Only the cells that are wanted, which is quicker.
@@ -27,12 +27,12 @@ pub(super) type Fill<'a> = Box<dyn Fn(&[usize], Vec<&mut [f64]>, Check) -> Resul
 pub(super) type Statistics = BTreeMap<Role, Vec<f64>>;
 
 /// The draws in one file. Their values are read last, straight into the place where they stay.
-pub(super) struct Part<'a> {
+pub(super) struct FileDraws<'a> {
     pub format: &'static str,
     pub names: Vec<String>,
     pub named: bool,
     pub rows: usize,
-    pub chains: Vec<Chain>,
+    pub chains: Vec<ChainRows>,
     /// Whether the chains are the walkers of one ensemble.
     pub is_ensemble: bool,
     pub statistics: Statistics,
@@ -44,7 +44,7 @@ pub(super) struct Part<'a> {
 
 /// The rows that hold one chain.
 #[derive(Default)]
-pub(super) struct Chain {
+pub(super) struct ChainRows {
     /// What the file calls it, if anything.
     pub label: Option<String>,
     /// What the file calls its superchain, if anything.
@@ -52,7 +52,7 @@ pub(super) struct Chain {
     pub rows: Range<usize>,
 }
 
-impl<'a> Part<'a> {
+impl<'a> FileDraws<'a> {
     /// Named variables, in chains of one length that follow each other.
     pub fn new(
         format: &'static str,
@@ -67,7 +67,7 @@ impl<'a> Part<'a> {
             named: true,
             rows: chains * draws,
             chains: (0..chains)
-                .map(|c| Chain { rows: c * draws..(c + 1) * draws, ..Chain::default() })
+                .map(|c| ChainRows { rows: c * draws..(c + 1) * draws, ..ChainRows::default() })
                 .collect(),
             is_ensemble: false,
             statistics: Statistics::new(),
@@ -97,7 +97,7 @@ impl<'a> Part<'a> {
     }
 
     /// The given rows, which may come in any order and any number of times, as these chains.
-    pub fn rearrange(mut self, path: &'a Path, order: Vec<usize>, chains: Vec<Chain>) -> Self {
+    pub fn rearrange(mut self, path: &'a Path, order: Vec<usize>, chains: Vec<ChainRows>) -> Self {
         let (held, rows) = (self.rows, order.len());
         if order.iter().copied().eq(0..held) {
             return Self { chains, ..self };

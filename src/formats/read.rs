@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::assemble::Assembly;
 use super::loaded::Loaded;
 use super::options::ReadOptions;
-use super::part::{Part, listed};
-use super::table::Table;
+use super::part::{FileDraws, listed};
+use super::table::TextTable;
 use super::{cmdstan, coda, layout, statistics};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result};
@@ -36,7 +36,7 @@ pub fn read_draws(paths: &[PathBuf], options: &ReadOptions) -> Result<Loaded> {
     let mut assembly = Assembly::default();
     for (done, input) in inputs.iter().enumerate() {
         let binary = input.binary()?;
-        let mut add = |part: Part| {
+        let mut add = |part: FileDraws| {
             let mut part = statistics::separate(input.path, part, options)?;
             // `V1`, `V2` and so on have served to choose columns by.
             if binary.is_none() && !part.named {
@@ -48,7 +48,7 @@ pub fn read_draws(paths: &[PathBuf], options: &ReadOptions) -> Result<Loaded> {
             #[cfg(feature = "formats")]
             Some(format) => super::binary::read(format, input, options, add)?,
             _ => {
-                let mut table = Table::parse(input.path, input.read(&mut buffer)?)?;
+                let mut table = TextTable::parse(input.path, input.read(&mut buffer)?)?;
                 add(match &index {
                     Some(index) => options.name_no_keys(input.path).and_then(|()| index.part(&table))?,
                     None if cmdstan::is_stan(&table) => {
@@ -57,7 +57,7 @@ pub fn read_draws(paths: &[PathBuf], options: &ReadOptions) -> Result<Loaded> {
                     }
                     None => {
                         coda::refuse_lone_chain(&table)?;
-                        Part { named: table.has_header(), ..layout::part(&table, "table", options)? }
+                        FileDraws { named: table.has_header(), ..layout::part(&table, "table", options)? }
                     }
                 })?;
             }

@@ -5,12 +5,16 @@ use std::path::Path;
 
 use super::dialects::{HAMILTONIAN, Role, Roles, are_flags, are_whole, named};
 use super::options::ReadOptions;
-use super::part::{Chain, Check, Part, columns};
+use super::part::{ChainRows, Check, FileDraws, columns};
 use crate::error::{Error, Result};
 use crate::system::memory;
 
 /// Leaves the part with only variables, each under its own name.
-pub(super) fn separate<'a>(path: &'a Path, part: Part<'a>, options: &ReadOptions) -> Result<Part<'a>> {
+pub(super) fn separate<'a>(
+    path: &'a Path,
+    part: FileDraws<'a>,
+    options: &ReadOptions,
+) -> Result<FileDraws<'a>> {
     let mut part = without_copies(path, part)?;
     let roles = Roles::of(&part.names);
     let chosen = named(&part.names, &options.weights).map_err(|cause| Error::file(path, cause))?;
@@ -56,7 +60,7 @@ pub(super) fn separate<'a>(path: &'a Path, part: Part<'a>, options: &ReadOptions
     Ok(part.select(variables))
 }
 
-fn peek(path: &Path, part: &Part, variables: &[usize]) -> Result<Vec<Vec<f64>>> {
+fn peek(path: &Path, part: &FileDraws, variables: &[usize]) -> Result<Vec<Vec<f64>>> {
     if variables.is_empty() {
         return Ok(Vec::new());
     }
@@ -64,7 +68,7 @@ fn peek(path: &Path, part: &Part, variables: &[usize]) -> Result<Vec<Vec<f64>>> 
 }
 
 /// Keeps one of the columns that have the same name and values, as when BEAST logs a parameter twice.
-fn without_copies<'a>(path: &Path, mut part: Part<'a>) -> Result<Part<'a>> {
+fn without_copies<'a>(path: &Path, mut part: FileDraws<'a>) -> Result<FileDraws<'a>> {
     let mut firsts = HashMap::with_capacity(part.names.len());
     let first =
         Vec::from_iter(part.names.iter().enumerate().map(|(i, name)| *firsts.entry(name).or_insert(i)));
@@ -90,7 +94,7 @@ fn means_logs(name: &str) -> bool {
 }
 
 /// Refuses a value that a column of weights cannot have.
-fn check(path: &Path, part: &Part, name: &str, values: &[f64], are_logs: bool) -> Result<()> {
+fn check(path: &Path, part: &FileDraws, name: &str, values: &[f64], are_logs: bool) -> Result<()> {
     let least = if are_logs { f64::NEG_INFINITY } else { 0.0 };
     for (index, chain) in part.chains.iter().enumerate() {
         let values = &values[chain.rows.clone()];
@@ -107,7 +111,12 @@ fn check(path: &Path, part: &Part, name: &str, values: &[f64], are_logs: bool) -
     Ok(())
 }
 
-fn weighted<'a>(path: &Path, mut part: Part<'a>, name: String, mut values: Vec<f64>) -> Result<Part<'a>> {
+fn weighted<'a>(
+    path: &Path,
+    mut part: FileDraws<'a>,
+    name: String,
+    mut values: Vec<f64>,
+) -> Result<FileDraws<'a>> {
     let are_logs = means_logs(&name);
     check(path, &part, &name, &values, are_logs)?;
     if !are_logs {
@@ -121,16 +130,21 @@ fn weighted<'a>(path: &Path, mut part: Part<'a>, name: String, mut values: Vec<f
 }
 
 /// Repeats each row as often as the chain stayed there. Weighting the rows would hide the autocorrelation.
-fn repeated<'a>(path: &'a Path, mut part: Part<'a>, name: String, counts: &[f64]) -> Result<Part<'a>> {
+fn repeated<'a>(
+    path: &'a Path,
+    mut part: FileDraws<'a>,
+    name: String,
+    counts: &[f64],
+) -> Result<FileDraws<'a>> {
     check(path, &part, &name, counts, false)?;
     let total: f64 = counts.iter().sum();
     memory::check(16.0 * total)
         .map_err(|cause| Error::file(path, format!("repeating each row `{name}` times {cause}")))?;
     let mut order = Vec::new();
-    let expand = |chain: Chain| {
+    let expand = |chain: ChainRows| {
         let start = order.len();
         order.extend(chain.rows.clone().flat_map(|row| std::iter::repeat_n(row, counts[row] as usize)));
-        Chain { rows: start..order.len(), ..chain }
+        ChainRows { rows: start..order.len(), ..chain }
     };
     let chains = std::mem::take(&mut part.chains).into_iter().map(expand).collect();
     part.notes.push(format!("Took column `{name}` for the number of draws that each row stands for."));

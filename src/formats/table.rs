@@ -29,7 +29,7 @@ struct Column {
 
 /// A table whose shape is known. Cells are parsed when a column is asked for.
 #[derive(Default)]
-pub(crate) struct Table<'a> {
+pub(crate) struct TextTable<'a> {
     pub(super) path: PathBuf,
     text: Cow<'a, [u8]>,
     lines: Lines,
@@ -43,7 +43,7 @@ pub(crate) struct Table<'a> {
     has_header: bool,
 }
 
-impl<'a> Table<'a> {
+impl<'a> TextTable<'a> {
     pub(crate) fn parse(path: &Path, bytes: impl Into<Cow<'a, [u8]>>) -> Result<Self> {
         let bytes = bytes.into();
         let is_ascii = bytes.par_chunks(1 << 20).all(<[u8]>::is_ascii);
@@ -64,18 +64,8 @@ impl<'a> Table<'a> {
         Ok(table)
     }
 
-    /// The names of the columns, apart from row labels. Without a header they are `V1`, `V2` and so on.
-    pub(crate) fn names(&self) -> Vec<String> {
-        self.columns.iter().map(|column| column.name.clone()).collect()
-    }
-
     pub(crate) fn has_header(&self) -> bool {
         self.has_header
-    }
-
-    /// Whether a column has words and no numbers.
-    pub(crate) fn is_text(&self, column: usize) -> bool {
-        self.columns[column].is_text
     }
 
     /// Columns that must hold a finite number in every row.
@@ -289,13 +279,14 @@ impl<'a> Table<'a> {
     }
 }
 
-impl Frame for Table<'_> {
+impl Frame for TextTable<'_> {
     fn path(&self) -> &Path {
         &self.path
     }
 
+    /// Without a header they are `V1`, `V2` and so on.
     fn names(&self) -> Vec<String> {
-        self.names()
+        self.columns.iter().map(|column| column.name.clone()).collect()
     }
 
     fn rows(&self) -> usize {
@@ -303,7 +294,7 @@ impl Frame for Table<'_> {
     }
 
     fn is_text(&self, column: usize) -> bool {
-        self.is_text(column)
+        self.columns[column].is_text
     }
 
     /// Unless whole rows are checked, each is read only as far as the last of the columns.

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::Table;
+use super::{Frame, TextTable};
 
-fn table(text: &str) -> Table<'_> {
-    Table::parse(Path::new("data.csv"), text.as_bytes()).unwrap()
+fn table(text: &str) -> TextTable<'_> {
+    TextTable::parse(Path::new("data.csv"), text.as_bytes()).unwrap()
 }
 
 #[test]

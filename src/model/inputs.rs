@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, ensure, suggestion};
-use crate::formats::Table;
+use crate::formats::{Frame, TextTable};
 
 /// A list of numbers, or the path of a table: its only column, or the one named like the key.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -48,7 +48,7 @@ pub(crate) struct Inputs {
     pub seed: u64,
     /// The folder that paths are relative to.
     base: PathBuf,
-    files: Vec<(DataFile, Table<'static>)>,
+    files: Vec<(DataFile, TextTable<'static>)>,
     values: Values,
 }
 
@@ -180,14 +180,14 @@ impl Inputs {
     }
 
     /// Every data file is read here, and so is known to whatever copies or hashes the data.
-    fn table(&mut self, key: &str, written: &Path) -> Result<&Table<'static>> {
+    fn table(&mut self, key: &str, written: &Path) -> Result<&TextTable<'static>> {
         let path = self.base.join(written);
         let index = self.files.iter().take_while(|(file, _)| file.path != path).count();
         if index == self.files.len() {
             let bytes = read(&path).map_err(|cause| {
                 Error::setting(format!("model.{key}"), format!("cannot read {}: {cause}", path.display()))
             })?;
-            let table = Table::parse(&path, bytes.clone())?;
+            let table = TextTable::parse(&path, bytes.clone())?;
             self.files.push((DataFile { mentions: Vec::new(), path, bytes }, table));
         }
         let (file, table) = &mut self.files[index];
@@ -208,7 +208,7 @@ fn read(path: &Path) -> Result<Vec<u8>, String> {
     fs::read(path).map_err(|error| error.to_string())
 }
 
-fn numeric_columns(table: &Table) -> impl Iterator<Item = usize> {
+fn numeric_columns(table: &TextTable) -> impl Iterator<Item = usize> {
     (0..table.names().len()).filter(|&i| !table.is_text(i))
 }
 

@@ -105,8 +105,8 @@ impl Drawing {
     }
 
     fn add_panel(&mut self, figure: &Figure, panel: &Panel, id: &str, moves: Option<usize>) {
-        let (frame, layout) = Frame::new(figure, panel);
-        let [left, top, right, bottom] = frame.edges();
+        let (view, layout) = Viewport::new(figure, panel);
+        let [left, top, right, bottom] = view.edges();
         self.add_text([left, 17.0], &shorten(&panel.title, 42), 14, TEXT, TextAnchor::Start);
         if let Some(Primitive::Text { bold, .. }) = self.0.elements.last_mut() {
             *bold = true;
@@ -117,23 +117,23 @@ impl Drawing {
             return self.add_text(middle, &shorten(&panel.note, 54), 12, MUTED, TextAnchor::Middle);
         }
         self.add_text([left, 33.0], &shorten(&panel.note, 62), 11, MUTED, TextAnchor::Start);
-        add_axes_and_grid(&mut self.0, &frame.layout, &layout);
-        add_labels_and_title(&mut self.0, &frame.layout, &layout);
+        add_axes_and_grid(&mut self.0, &view.layout, &layout);
+        add_labels_and_title(&mut self.0, &view.layout, &layout);
 
         let (width, height) = (right - left, bottom - top);
         let clip = format!(r#"<rect x="{left}" y="{top}" width="{width}" height="{height}"/>"#);
         self.0.defs.push(format!(r#"<clipPath id="{id}">{clip}</clipPath>"#));
         self.0.add(Primitive::ClipStart { x: left, y: top, width, height, id: id.into() });
-        panel.marks.iter().for_each(|mark| self.add_mark(&frame, mark, moves));
+        panel.marks.iter().for_each(|mark| self.add_mark(&view, mark, moves));
         self.0.add(Primitive::ClipEnd);
     }
 
-    fn add_mark(&mut self, frame: &Frame, mark: &Mark, moves: Option<usize>) {
-        let ([left, top, right, bottom], (ink, wash)) = (frame.edges(), mark.ink.colours());
+    fn add_mark(&mut self, view: &Viewport, mark: &Mark, moves: Option<usize>) {
+        let ([left, top, right, bottom], (ink, wash)) = (view.edges(), mark.ink.colours());
         let pixels =
-            |points: &[Point]| points.iter().map(|&[x, y]| [frame.x(x), frame.y(y)]).collect::<Vec<_>>();
+            |points: &[Point]| points.iter().map(|&[x, y]| [view.x(x), view.y(y)]).collect::<Vec<_>>();
         let strokes = |lines: &[Vec<Point>]| lines.iter().map(|line| pixels(line)).collect::<Vec<_>>();
-        let primitive = match mark.shape.clone().retaining(|x| frame.x.can_show(x), |y| frame.y.can_show(y)) {
+        let primitive = match mark.shape.clone().retaining(|x| view.x.can_show(x), |y| view.y.can_show(y)) {
             Shape::Lines(lines) => {
                 path(&strokes(&lines), ink, if mark.ink == Ink::Exact { 1.2 } else { 1.6 })
             }
@@ -150,25 +150,25 @@ impl Drawing {
             }
             Shape::ErrorBars(intervals) => {
                 let bar = |&[x, low, high]: &[f64; 3]| {
-                    let (x, ends) = (frame.x(x), [frame.y(low), frame.y(high)]);
+                    let (x, ends) = (view.x(x), [view.y(low), view.y(high)]);
                     let [foot, head] = ends.map(|y| vec![[x - 3.0, y], [x + 3.0, y]]);
                     [foot, head, ends.map(|y| [x, y]).to_vec()]
                 };
                 path(&intervals.iter().flat_map(bar).collect::<Vec<_>>(), ink, 1.2)
             }
             Shape::Levels(heights) => dashed(
-                &heights.iter().map(|&y| vec![[left, frame.y(y)], [right, frame.y(y)]]).collect::<Vec<_>>(),
+                &heights.iter().map(|&y| vec![[left, view.y(y)], [right, view.y(y)]]).collect::<Vec<_>>(),
                 ink,
             ),
             Shape::Rug(places) => {
-                let tick = |&x: &f64| vec![[frame.x(x), top], [frame.x(x), top + 9.0]];
+                let tick = |&x: &f64| vec![[view.x(x), top], [view.x(x), top + 9.0]];
                 path(&places.iter().map(tick).collect::<Vec<_>>(), ink, 2.0)
             }
             Shape::Span(ends) => {
-                let [from, to] = ends.map(|x| frame.x(x));
+                let [from, to] = ends.map(|x| view.x(x));
                 area(&[[from, top], [to, top], [to, bottom - 0.5], [from, bottom - 0.5]], wash)
             }
-            Shape::Cells(cells) => return cells.iter().for_each(|cell| self.add_cell(frame, cell)),
+            Shape::Cells(cells) => return cells.iter().for_each(|cell| self.add_cell(view, cell)),
             Shape::Walk { points, burn_in } => return self.add_walk(&pixels(&points), burn_in, moves),
         };
         self.0.add(primitive);
@@ -188,14 +188,14 @@ impl Drawing {
         self.0.add(Primitive::GroupEnd);
     }
 
-    fn add_cell(&mut self, frame: &Frame, Cell { at: [x, y], shade, text }: &Cell) {
+    fn add_cell(&mut self, view: &Viewport, Cell { at: [x, y], shade, text }: &Cell) {
         let (r, g, b) = ColorMap::Viridis.map_rgb(shade.clamp(0.0, 1.0)).unwrap_or_default();
-        let (left, right) = (frame.x(x - 0.5) + 0.5, frame.x(x + 0.5) - 0.5);
-        let (top, bottom) = (frame.y(y + 0.5) + 0.5, frame.y(y - 0.5) - 0.5);
+        let (left, right) = (view.x(x - 0.5) + 0.5, view.x(x + 0.5) - 0.5);
+        let (top, bottom) = (view.y(y + 0.5) + 0.5, view.y(y - 0.5) - 0.5);
         self.0.add(area(&[[left, top], [right, top], [right, bottom], [left, bottom]], Color::Rgb(r, g, b)));
         if bottom - top > 12.0 && right - left > EM * 11.0 * text.chars().count() as f64 {
             let colour = if *shade < 0.55 { "#ffffff" } else { "#000000" };
-            self.add_text([frame.x(*x), frame.y(*y) + 4.0], text, 11, colour, TextAnchor::Middle);
+            self.add_text([view.x(*x), view.y(*y) + 4.0], text, 11, colour, TextAnchor::Middle);
         }
     }
 
@@ -231,13 +231,13 @@ fn height(figure: &Figure, panel: &Panel) -> f64 {
 }
 
 /// Where a panel's values go.
-struct Frame {
+struct Viewport {
     layout: ComputedLayout,
     x: Scale,
     y: Scale,
 }
 
-impl Frame {
+impl Viewport {
     fn new(figure: &Figure, panel: &Panel) -> (Self, Layout) {
         let (xs, ys): (Vec<_>, Vec<_>) =
             panel.marks.iter().map(|mark| mark.shape.coordinates().into()).unzip();

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::formats::elements::element;
-use crate::formats::part::{Fill, Part};
+use crate::formats::part::{FileDraws, Fill};
 use crate::formats::tiles::fill_by_rows;
 
 #[derive(Clone, Copy)]
@@ -48,7 +48,7 @@ pub(super) fn joined<'a>(
     format: &'static str,
     size: (usize, usize),
     arrays: Vec<(Vec<String>, Fill<'a>)>,
-) -> Part<'a> {
+) -> FileDraws<'a> {
     let (mut names, mut sources, mut fills) = (Vec::new(), Vec::new(), Vec::new());
     for (own, fill) in arrays {
         sources.extend((0..own.len()).map(|element| (fills.len(), element)));
@@ -64,7 +64,7 @@ pub(super) fn joined<'a>(
         let mut work = fills.iter().zip(wanted).filter(|(_, (elements, _))| !elements.is_empty());
         work.try_for_each(|(fill, (elements, out))| fill(&elements, out, check))
     });
-    Part::new(format, names, size.0, size.1, fill)
+    FileDraws::new(format, names, size.0, size.1, fill)
 }
 
 /// The memory that reading an array takes: its values twice, its names and its chains.
@@ -72,13 +72,13 @@ pub(super) fn cost(chains: f64, draws: f64, elements: f64) -> f64 {
     16.0 * chains * draws * elements + 200.0 * (elements + chains)
 }
 
-pub(super) struct Layout {
+pub(super) struct Axes {
     pub chain: Axis,
     pub draw: Axis,
     pub others: Vec<Axis>,
 }
 
-impl Layout {
+impl Axes {
     /// The numbers of chains and draws.
     pub fn size(&self) -> (usize, usize) {
         (self.chain.length, self.draw.length)

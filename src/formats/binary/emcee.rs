@@ -4,11 +4,11 @@ use std::path::Path;
 
 use rust_hdf5::{H5File, H5Group};
 
-use super::array::{self, Layout};
+use super::array::{self, Axes};
 use super::hdf5::{attribute, numbers};
 use crate::error::{Error, Result};
 use crate::formats::options::ReadOptions;
-use crate::formats::part::{Fill, Part};
+use crate::formats::part::{FileDraws, Fill};
 use crate::system::memory;
 
 /// The group that holds a run, if the file has one. The user chooses its name, which by default is `mcmc`.
@@ -33,7 +33,7 @@ pub(super) fn part<'a>(
     file: &H5File,
     group: &H5Group,
     options: &ReadOptions,
-) -> Result<Part<'a>> {
+) -> Result<FileDraws<'a>> {
     options.name_no_keys(path)?;
     let fail = move |cause: &dyn std::fmt::Display| {
         Error::file(path, format!("cannot read emcee's `chain`: {cause}"))
@@ -50,12 +50,12 @@ pub(super) fn part<'a>(
     };
     let axes = array::row_major(&[room, walkers, width].map(|length| length as usize));
     let layout =
-        Layout { chain: axes[1], draw: array::Axis { length: steps, ..axes[0] }, others: vec![axes[2]] };
+        Axes { chain: axes[1], draw: array::Axis { length: steps, ..axes[0] }, others: vec![axes[2]] };
     let names = array::element_names("x", &layout.shape());
     let fill: Fill = Box::new(move |chosen, out, _| {
         layout.gather(&numbers(&dataset).map_err(|error| fail(&error))?, chosen, out)
     });
-    let mut part = Part::new("emcee", names, walkers as usize, steps, fill);
+    let mut part = FileDraws::new("emcee", names, walkers as usize, steps, fill);
     (part.named, part.is_ensemble) = (false, true);
     let mut others = group.dataset_names().unwrap_or_default();
     others.retain(|name| name != "chain");

@@ -14,7 +14,7 @@ use std::path::Path;
 
 use super::input::{Binary, Input};
 use super::options::ReadOptions;
-use super::part::Part;
+use super::part::FileDraws;
 use crate::draws::Draws;
 use crate::error::{Error, Result};
 
@@ -23,7 +23,7 @@ pub(super) fn read(
     format: Binary,
     input: &Input,
     options: &ReadOptions,
-    add: impl FnOnce(Part) -> Result<()>,
+    add: impl FnOnce(FileDraws) -> Result<()>,
 ) -> Result<()> {
     let read = || match format {
         Binary::Npy => add(numpy::single(input, options)?),

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group};
 
-use super::array::{self, Axis, Layout};
+use super::array::{self, Axes, Axis};
 use super::hdf5::{attribute, numbers};
 use crate::error::{Error, Result};
 use crate::formats::elements::owner_of_axis;
 use crate::formats::options::{Choice, ReadOptions};
-use crate::formats::part::{Fill, Part, reordered};
+use crate::formats::part::{FileDraws, Fill, reordered};
 use crate::system::memory;
 
 /// What ArviZ calls the dimensions of the chains and the draws.
@@ -20,7 +20,7 @@ const USUAL: [&str; 2] = ["chain", "draw"];
 struct Array {
     name: String,
     dataset: H5Dataset,
-    layout: Layout,
+    layout: Axes,
     /// The labels of each of its other dimensions.
     labels: Vec<Vec<String>>,
 }
@@ -135,7 +135,7 @@ fn group(file: &H5File, group: &H5Group, names: [&str; 2]) -> Result<Group, Box<
         cost += array::cost(0.0, 0.0, elements);
         let axes = array::row_major(&shape.iter().map(|&length| length as usize).collect::<Vec<_>>());
         let (chain, others) = (chain.map_or(Axis::ABSENT, |i| axes[i]), rest().map(|i| axes[i]).collect());
-        let layout = Layout { chain, draw: axes[draw], others };
+        let layout = Axes { chain, draw: axes[draw], others };
         let labels = rest().map(|axis| {
             let labels = own.get(axis).and_then(|id| labelled.get(&id.to_bits()));
             let length = axes[axis].length;
@@ -149,7 +149,7 @@ fn group(file: &H5File, group: &H5Group, names: [&str; 2]) -> Result<Group, Box<
     Ok(Group { arrays, others, coordinates: [chains, scales[1].as_ref().and_then(coordinates)] })
 }
 
-pub(super) fn part<'a>(path: &'a Path, file: &H5File, options: &ReadOptions) -> Result<Part<'a>> {
+pub(super) fn part<'a>(path: &'a Path, file: &H5File, options: &ReadOptions) -> Result<FileDraws<'a>> {
     let names = [(&options.chain_column, USUAL[0]), (&options.draw_column, USUAL[1])]
         .map(|(choice, usual)| if let Choice::Named(name) = choice { name.as_str() } else { usual });
     let read = |it: &H5Group, names| {

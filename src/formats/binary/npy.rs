@@ -5,7 +5,7 @@ use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, half::f16};
 
-use super::array::{self, Axis, Layout};
+use super::array::{self, Axes, Axis};
 use crate::draws::Draws;
 use crate::error::{Error, Result};
 use crate::formats::input::Input;
@@ -141,7 +141,7 @@ impl<'a> Array<'a> {
     }
 
     /// What reads the elements, given a layout that keeps the axes in their order.
-    pub fn fill(self, layout: Layout) -> Result<Fill<'a>> {
+    pub fn fill(self, layout: Axes) -> Result<Fill<'a>> {
         let ((chains, draws), width) = (layout.size(), layout.shape().iter().product::<usize>());
         let copied = if self.is_by_rows { 0 } else { draws };
         memory::check(array::cost(chains as f64, copied as f64, width as f64))

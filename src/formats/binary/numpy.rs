@@ -5,18 +5,18 @@ use std::path::Path;
 
 use zip::ZipArchive;
 
-use super::array::{self, Axis, Layout};
+use super::array::{self, Axes, Axis};
 use super::damage::damaged;
 use super::npy::{Array, Unfit};
 use crate::error::{Error, Remedy, Result};
 use crate::formats::input::Input;
 use crate::formats::options::{Choice, ReadOptions};
-use crate::formats::part::Part;
+use crate::formats::part::FileDraws;
 use crate::system::cancel::checkpoint;
 use crate::system::memory;
 
 /// Reads an `.npy` file.
-pub(super) fn single<'a>(input: &'a Input, options: &ReadOptions) -> Result<Part<'a>> {
+pub(super) fn single<'a>(input: &'a Input, options: &ReadOptions) -> Result<FileDraws<'a>> {
     let array = Array::open(input)
         .map_err(|(Unfit::Damaged(cause) | Unfit::Other(cause))| Error::file(input.path, cause))?;
     part(input.path, vec![(None, array)], options)
@@ -52,7 +52,7 @@ pub(super) fn archive<'a>(
     path: &Path,
     members: &'a [(String, Input)],
     options: &ReadOptions,
-) -> Result<Part<'a>> {
+) -> Result<FileDraws<'a>> {
     let (mut arrays, mut others) = (Vec::new(), Vec::new());
     for (name, input) in members {
         match Array::open(input) {
@@ -87,7 +87,11 @@ fn has_chains(largest: &[usize], shapes: &[Vec<usize>]) -> Result<bool, String> 
     }
 }
 
-fn part<'a>(path: &Path, arrays: Vec<(Option<&str>, Array<'a>)>, options: &ReadOptions) -> Result<Part<'a>> {
+fn part<'a>(
+    path: &Path,
+    arrays: Vec<(Option<&str>, Array<'a>)>,
+    options: &ReadOptions,
+) -> Result<FileDraws<'a>> {
     options.name_no_keys(path)?;
     let shapes = Vec::from_iter(arrays.iter().map(|(_, array)| array.shape()));
     let largest = shapes.iter().max_by_key(|shape| (shape.iter().product::<usize>(), shape.len()));
@@ -107,12 +111,12 @@ fn part<'a>(path: &Path, arrays: Vec<(Option<&str>, Array<'a>)>, options: &ReadO
             rest.push(Axis::ABSENT);
         }
         let layout =
-            Layout { chain: if has_chains { array.axes[0] } else { Axis::ABSENT }, draw, others: rest };
+            Axes { chain: if has_chains { array.axes[0] } else { Axis::ABSENT }, draw, others: rest };
         let shape = layout.shape();
         let fill = array.fill(layout)?;
         kept.push((array::element_names(name.unwrap_or("x"), &shape), fill));
     }
-    let mut part = Part { named, ..array::joined("NumPy", size, kept) };
+    let mut part = FileDraws { named, ..array::joined("NumPy", size, kept) };
     part.notes.push(match size {
         (chains, draws) if has_chains => {
             format!("Took the first axis for {chains} chains and the second for their {draws} draws.")

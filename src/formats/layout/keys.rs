@@ -10,7 +10,7 @@ use crate::formats::dialects::{Role, Roles, are_flags, are_whole, named};
 use crate::formats::frame::Labels;
 use crate::formats::loaded::Columns;
 use crate::formats::options::{Choice, ReadOptions};
-use crate::formats::part::{Chain, Check, Part};
+use crate::formats::part::{ChainRows, Check, FileDraws};
 
 /// The advice for rows that may be of several chains.
 pub(super) fn name_chains() -> String {
@@ -19,7 +19,7 @@ pub(super) fn name_chains() -> String {
 
 /// How sure it is that a column numbers the draws.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Evidence {
+enum Certainty {
     /// The user said so, or no variable has such a name.
     #[default]
     Certain,
@@ -44,7 +44,7 @@ pub(super) struct Keys {
     chains: Option<Coded>,
     groups: Option<Coded>,
     draws: Option<Vec<f64>>,
-    evidence: Evidence,
+    certainty: Certainty,
     columns: Columns,
     is_reordered: bool,
     has_repeats: bool,
@@ -89,10 +89,10 @@ impl Keys {
             keys.columns.superchain = Some(view.names[column].clone());
             keys.group(values);
         }
-        let evidence = |column| match () {
-            () if draw.is_some() || roles.has(column, Role::Bookkeeping) => Evidence::Certain,
-            () if roles.has(column, Role::Draw) => Evidence::Name,
-            () => Evidence::Count,
+        let certainty = |column| match () {
+            () if draw.is_some() || roles.has(column, Role::Bookkeeping) => Certainty::Certain,
+            () if roles.has(column, Role::Draw) => Certainty::Name,
+            () => Certainty::Count,
         };
         let counts = |(column, coded): &(usize, Coded)| {
             let first = (0..view.rows()).filter(|&row| keys.chain(row) == keys.chain(0));
@@ -100,12 +100,12 @@ impl Keys {
         };
         let counters = Vec::from_iter(draws.iter().filter(|it| counts(it)).map(|it| it.0));
         let is_plausible = |&(column, _): &(usize, Coded)| {
-            counters.contains(&column) || (!view.is_text(column) && evidence(column) != Evidence::Count)
+            counters.contains(&column) || (!view.is_text(column) && certainty(column) != Certainty::Count)
         };
         let draws = draws.into_iter().filter(is_plausible).collect();
         if let Some((column, coded)) = keys.take(view, draws, |values| draw.is_some() || are_whole(values))? {
             (keys.columns.draw, keys.draws) = (Some(view.names[column].clone()), Some(coded.values));
-            keys.evidence = evidence(column);
+            keys.certainty = certainty(column);
             keys.knows_chains |= roles.has(column, Role::Bookkeeping);
         }
         for column in counters {
@@ -234,7 +234,7 @@ impl Keys {
         let unless = format!("if `{name}` does not count the draws, pass {none}");
         // A run that is resumed logs the state that it starts from again.
         let is_resumed =
-            self.evidence == Evidence::Count && moved.is_none() && 10 * repeats.count() < rows.len();
+            self.certainty == Certainty::Count && moved.is_none() && 10 * repeats.count() < rows.len();
         if let Some(row) = repeat.filter(|_| !is_resumed) {
             let cause = match self.label(row) {
                 Some(chain) => format!("draw {} of chain {chain} appears twice; {unless}", draws[row]),
@@ -242,7 +242,7 @@ impl Keys {
             };
             return Err(view.error(row, cause));
         }
-        if let Some(row) = moved.filter(|_| self.evidence != Evidence::Certain) {
+        if let Some(row) = moved.filter(|_| self.certainty != Certainty::Certain) {
             let first = pairs().next().map(step);
             if pairs().any(|pair| Some(step(pair)) != first) {
                 let cause = format!("column `{name}` is neither in order nor evenly spaced");
@@ -255,12 +255,12 @@ impl Keys {
     }
 
     /// Where each chain is among sorted rows.
-    pub fn split(&self, view: &View, rows: &[usize]) -> Result<Vec<Chain>> {
+    pub fn split(&self, view: &View, rows: &[usize]) -> Result<Vec<ChainRows>> {
         let mut end = 0;
         let chain = |run: &[usize]| {
             end += run.len();
             let group = self.groups.as_ref().map(|groups| groups.text(run[0]));
-            Chain { label: self.label(run[0]), group, rows: end - run.len()..end }
+            ChainRows { label: self.label(run[0]), group, rows: end - run.len()..end }
         };
         let chains = Vec::from_iter(rows.chunk_by(|&a, &b| self.chain(a) == self.chain(b)).map(chain));
         let is_scattered = chains.len() > 2
@@ -281,7 +281,7 @@ impl Keys {
     }
 
     /// Records the columns that were taken, and gives sentences on them.
-    pub fn describe(self, part: &mut Part) -> Vec<String> {
+    pub fn describe(self, part: &mut FileDraws) -> Vec<String> {
         let Columns { chain, draw, warmup, superchain, left_out, .. } = self.columns;
         let chains = match &chain {
             Some(name) => format!("Took column `{name}` for the chain"),

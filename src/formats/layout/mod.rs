@@ -14,7 +14,7 @@ use view::View;
 use super::dialects::Roles;
 use super::frame::Frame;
 use super::options::ReadOptions;
-use super::part::{Fill, Part};
+use super::part::{FileDraws, Fill};
 use crate::error::{Error, Result};
 
 /// Reads a frame as draws.
@@ -22,7 +22,7 @@ pub(super) fn part<'a>(
     frame: &'a dyn Frame,
     format: &'static str,
     options: &ReadOptions,
-) -> Result<Part<'a>> {
+) -> Result<FileDraws<'a>> {
     if frame.rows() == 0 {
         return Err(Error::file(frame.path(), "holds no draws"));
     }
@@ -52,16 +52,20 @@ pub(super) fn part<'a>(
 }
 
 /// Reads a frame as one chain, in the order of its rows.
-pub(super) fn one_chain<'a>(frame: &'a dyn Frame, format: &'static str, columns: Vec<usize>) -> Part<'a> {
+pub(super) fn one_chain<'a>(
+    frame: &'a dyn Frame,
+    format: &'static str,
+    columns: Vec<usize>,
+) -> FileDraws<'a> {
     wide(View::of(frame), format, columns)
 }
 
 /// One chain, whose variables are those of the given columns that are not text.
-fn wide<'a>(view: View<'a>, format: &'static str, columns: Vec<usize>) -> Part<'a> {
+fn wide<'a>(view: View<'a>, format: &'static str, columns: Vec<usize>) -> FileDraws<'a> {
     let (text, columns): (Vec<usize>, Vec<usize>) = columns.into_iter().partition(|&i| view.is_text(i));
     let (text, names, rows) = (view.names_of(&text), view.names.clone(), view.rows());
     let fill: Fill = Box::new(move |chosen, out, check| view.fill(chosen, out, check));
-    let mut part = Part::new(format, names, 1, rows, fill).select(columns);
+    let mut part = FileDraws::new(format, names, 1, rows, fill).select(columns);
     part.leave_out("columns that hold no numbers", text);
     part
 }

@@ -12,13 +12,13 @@ use super::view::{Coded, View};
 use crate::error::{Remedy, Result};
 use crate::formats::dialects::{Role, Roles, are_whole};
 use crate::formats::elements::{element, owner_of_axis};
-use crate::formats::part::{Check, Fill, Part, gather};
+use crate::formats::part::{Check, FileDraws, Fill, gather};
 
 /// A column, with its place in the table.
 type Column = (usize, Coded);
 
 /// The rows of one combination of name and indices, in order of chain and draw.
-type Cell = Vec<usize>;
+type Rows = Vec<usize>;
 
 /// A variable: its name, the column of its values, and its cell.
 type Series = (String, usize, usize);
@@ -30,7 +30,7 @@ pub(super) fn part<'a>(
     keys: &mut Keys,
     roles: &Roles,
     others: &[usize],
-) -> Result<Option<Part<'a>>> {
+) -> Result<Option<FileDraws<'a>>> {
     let variable =
         roles.columns(Role::Variable).find(|column| others.contains(column) && view.is_text(*column));
     let long = variable.zip(roles.columns(Role::Value).find(|column| others.contains(column)));
@@ -90,7 +90,7 @@ pub(super) fn part<'a>(
             .for_each(|(out, &i)| gather(&values[series[i].1], &cells[series[i].2], out));
         Ok(())
     });
-    let mut part = Part { chains, ..Part::new(format, names, 1, rows, fill) };
+    let mut part = FileDraws { chains, ..FileDraws::new(format, names, 1, rows, fill) };
     part.columns.indices = view.names_of(&chosen);
     if !chosen.is_empty() {
         part.notes.push(format!("Took for indices of the variables: {}.", part.columns.indices.join(", ")));
@@ -165,10 +165,10 @@ fn indices(
 }
 
 /// Sorts the rows into cells, in order of name and then indices, and checks that all have the same draws.
-fn cells(view: &View, keys: &mut Keys, names: Option<&Coded>, axes: &[Column]) -> Result<Vec<Cell>> {
+fn cells(view: &View, keys: &mut Keys, names: Option<&Coded>, axes: &[Column]) -> Result<Vec<Rows>> {
     let columns = || names.into_iter().chain(axes.iter().map(|axis| &axis.1));
     let (mut cells, mut places, mut own) =
-        (Vec::<Cell>::new(), HashMap::<Vec<u64>, usize>::new(), Vec::new());
+        (Vec::<Rows>::new(), HashMap::<Vec<u64>, usize>::new(), Vec::new());
     let mut place = 0;
     for &row in &keys.rows {
         let bits = || columns().map(|column| column.values[row].to_bits());
@@ -177,7 +177,7 @@ fn cells(view: &View, keys: &mut Keys, names: Option<&Coded>, axes: &[Column]) -
             own.extend(bits());
             place = places.get(&own).copied().unwrap_or_else(|| {
                 places.insert(own.clone(), cells.len());
-                cells.push(Cell::new());
+                cells.push(Rows::new());
                 cells.len() - 1
             });
         }
@@ -211,7 +211,7 @@ fn cells(view: &View, keys: &mut Keys, names: Option<&Coded>, axes: &[Column]) -
 }
 
 /// The variables of a long table. Each name has the indices that are not missing in all its rows.
-fn gathered(names: &Coded, place: usize, axes: &[Column], cells: &[Cell]) -> Vec<Series> {
+fn gathered(names: &Coded, place: usize, axes: &[Column], cells: &[Rows]) -> Vec<Series> {
     let mut series = Vec::new();
     for family in cells.chunk_by(|a, b| names.values[a[0]] == names.values[b[0]]) {
         let own =
@@ -230,7 +230,7 @@ fn spread(
     place: usize,
     (column, array): &Column,
     axes: &[Column],
-    cells: &[Cell],
+    cells: &[Rows],
 ) -> Vec<Series> {
     let stem = &view.names[*column];
     let is_same = |a: usize, b: usize| {

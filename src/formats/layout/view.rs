@@ -10,7 +10,7 @@ use crate::formats::frame::{Frame, Labels};
 use crate::formats::options::{Choice, ReadOptions};
 use crate::formats::part::{self, Check};
 
-enum Source {
+enum Values {
     /// The frame's column for each block of rows.
     Stored(Vec<usize>),
     /// Numbers that were in names.
@@ -20,7 +20,7 @@ enum Source {
 pub(super) struct View<'a> {
     frame: &'a dyn Frame,
     pub names: Vec<String>,
-    sources: Vec<Source>,
+    sources: Vec<Values>,
     /// The number of chains that the frame has side by side.
     blocks: usize,
     /// Whether the chains were side by side, so that the file has no column for them.
@@ -52,7 +52,7 @@ impl Coded {
 impl<'a> View<'a> {
     pub fn of(frame: &'a dyn Frame) -> Self {
         let names = frame.names();
-        let sources = (0..names.len()).map(|column| Source::Stored(vec![column])).collect();
+        let sources = (0..names.len()).map(|column| Values::Stored(vec![column])).collect();
         Self { frame, names, sources, blocks: 1, is_stacked: false, left_out: Vec::new(), notes: Vec::new() }
     }
 
@@ -97,7 +97,7 @@ impl<'a> View<'a> {
         }
     }
 
-    fn push(&mut self, name: String, source: Source) {
+    fn push(&mut self, name: String, source: Values) {
         self.names.push(name);
         self.sources.push(source);
     }
@@ -114,8 +114,8 @@ impl<'a> View<'a> {
         let cause = || "this row's label is not a pair (chain, draw), as the first is".into();
         let pairs = (0..self.rows()).map(|row| pair(row).ok_or_else(|| self.error(row, cause())));
         let (chains, draws) = pairs.collect::<Result<_>>()?;
-        self.push("chain".into(), Source::Made(chains));
-        self.push("draw".into(), Source::Made(draws));
+        self.push("chain".into(), Values::Made(chains));
+        self.push("draw".into(), Values::Made(draws));
         self.notes.push("Read the row labels as two columns, (chain, draw).".into());
         Ok(())
     }
@@ -174,13 +174,13 @@ impl<'a> View<'a> {
         (self.left_out, self.blocks, self.is_stacked) = (self.names_of(&others), chains.len(), true);
         (self.names, self.sources) = Default::default();
         let numbers = chains.keys().flat_map(|&chain| std::iter::repeat_n(chain as f64, self.frame.rows()));
-        self.push("chain".into(), Source::Made(numbers.collect()));
+        self.push("chain".into(), Values::Made(numbers.collect()));
         for column in shared {
-            self.push(names[column].clone(), Source::Stored(vec![column; chains.len()]));
+            self.push(names[column].clone(), Values::Stored(vec![column; chains.len()]));
         }
         for (_, variable) in variables.iter().filter(|(chain, _)| *chain == first) {
             let columns = chains.values().map(|columns| columns[variable]).collect();
-            self.push(headers::unmangled(variable), Source::Stored(columns));
+            self.push(headers::unmangled(variable), Values::Stored(columns));
         }
         Ok(())
     }
@@ -198,15 +198,15 @@ impl<'a> View<'a> {
     }
 
     pub fn is_text(&self, column: usize) -> bool {
-        matches!(&self.sources[column], Source::Stored(own) if own.iter().all(|&i| self.frame.is_text(i)))
+        matches!(&self.sources[column], Values::Stored(own) if own.iter().all(|&i| self.frame.is_text(i)))
     }
 
     pub fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, check: Check) -> Result<()> {
         let (mut stored, mut pieces) = (Vec::new(), Vec::new());
         for (&column, out) in columns.iter().zip(out) {
             match &self.sources[column] {
-                Source::Made(values) => out.copy_from_slice(values),
-                Source::Stored(own) => {
+                Values::Made(values) => out.copy_from_slice(values),
+                Values::Stored(own) => {
                     stored.extend(own);
                     pieces.extend(out.chunks_mut(self.frame.rows().max(1)));
                 }
@@ -221,7 +221,7 @@ impl<'a> View<'a> {
         let fill = |out: Vec<&mut [f64]>| self.fill(&numeric, out, check);
         let mut numbers = part::columns(self.path(), self.rows(), numeric.len(), fill)?.into_iter();
         let coded = |&column: &usize| match &self.sources[column] {
-            Source::Stored(own) if self.is_text(column) => {
+            Values::Stored(own) if self.is_text(column) => {
                 let join = |all: Labels, &own| self.frame.labels(own).map(|labels| all.join(labels));
                 let Labels { texts, codes, .. } = own.iter().try_fold(Labels::default(), join)?;
                 let number = |code: usize| if texts[code].is_empty() { f64::NAN } else { code as f64 };

@@ -113,8 +113,10 @@ fn what_was_made_of_each_column_is_said() {
         assert!(loaded.notes.concat().contains(words), "{words}: {:?}", loaded.notes);
     }
     assert_eq!(loaded.superchains, Some(vec![0, 1]));
-    assert_eq!(loaded.hamiltonian.energy, Some(vec![6.0, 5.0, 7.0, 8.0]));
     assert_eq!(shown(Ok(loaded)), "x: 2 1 | 3 4");
+    // In the order of the draws the energy is 0, 1, 5: squared changes of 17, and squares of 14 about its mean.
+    let sorted = read("draw,energy__,x\n2,1,0\n1,0,0\n3,5,0\n").unwrap().trajectories.unwrap();
+    assert!((sorted.e_bfmi[0].unwrap() - 17.0 / 14.0).abs() < 1e-12);
     let files = ["superchain,x\nb,1\n", "superchain,x\na,1\n", "superchain,x\nb,1\n"];
     assert_eq!(read_with(&files, &ReadOptions::default()).unwrap().superchains, Some(vec![0, 1, 0]));
 }
@@ -124,9 +126,8 @@ fn each_stan_file_has_its_own_limit_on_the_depth() {
     let stan =
         |limit| format!("# max_depth = {limit}\nlp__,accept_stat__,treedepth__\n0,1,4\n0,1,3\n0,1,4\n");
     let options = ReadOptions { burn_in: 1, ..ReadOptions::default() };
-    let found = |files: &[String]| read_with(files, &options).unwrap().hamiltonian;
+    let found = |files: &[String]| read_with(files, &options).unwrap().trajectories.unwrap();
     let (same, mixed) = (found(&[stan(4), stan(4)]), found(&[stan(4), stan(9)]));
-    assert_eq!(same.tree_depth, Some(vec![3.0, 4.0, 3.0, 4.0]));
     assert_eq!((same.max_tree_depth, same.at_max_tree_depth), (Some(4), Some(2)));
     assert_eq!((mixed.max_tree_depth, mixed.at_max_tree_depth), (None, Some(1)));
 }

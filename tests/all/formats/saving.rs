@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use gibbsbench::formats::write_draws;
-use gibbsbench::{Draws, Workers};
+use gibbsbench::diagnostics::{Options, summarize};
+use gibbsbench::formats::{ReadOptions, read_draws, write_draws};
+use gibbsbench::{Cancel, Draws, Error, Workers};
 use proptest::prelude::*;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
@@ -99,4 +100,21 @@ fn draws_that_a_format_cannot_hold_are_refused() {
     assert!(error("draws.txt").contains(".parquet"));
     assert!(error("draws.nc").contains(if cfg!(feature = "formats") { "at most 20000" } else { "feature" }));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+#[test]
+fn cancelling_stops_saving_reading_and_summarising_and_leaves_no_file() {
+    let draws = Draws::new(vec!["x".into()], 2, (0..100).map(f64::from).collect()).unwrap();
+    let (cancel, folder) = (Cancel::default(), tempfile::tempdir().unwrap());
+    cancel.cancel();
+    for extension in EXTENSIONS {
+        let path = [folder.path().join(format!("draws.{extension}"))];
+        assert!(matches!(cancel.run(|| write_draws(&path[0], &draws)), Err(Error::Cancelled)), "{extension}");
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0, "{extension}");
+        write_draws(&path[0], &draws).unwrap();
+        let read = cancel.run(|| read_draws(&path, &ReadOptions::default()));
+        assert!(matches!(read, Err(Error::Cancelled)), "{extension}");
+        std::fs::remove_file(&path[0]).unwrap();
+    }
+    assert!(matches!(cancel.run(|| Ok(summarize(&draws, &Options::default()))), Err(Error::Cancelled)));
 }

@@ -8,7 +8,7 @@ use super::rhat::split_rhat;
 use super::summary::Statistic;
 
 /// The draws of one variable.
-pub(super) struct Variable<'a> {
+pub(super) struct SplitChains<'a> {
     pub values: &'a [f64],
     /// Draws in each chain.
     pub draws: usize,
@@ -19,13 +19,13 @@ pub(super) struct Variable<'a> {
 
 /// What is known of the mean of a transform of the draws.
 #[derive(Clone, Copy)]
-pub(super) struct Mixing {
+pub(super) struct SplitMean {
     pub all: Moments,
     pub rhat: Statistic,
     pub ess: Statistic,
 }
 
-impl<'a> Variable<'a> {
+impl<'a> SplitChains<'a> {
     pub fn new(values: &'a [f64], draws: usize) -> Self {
         if draws.is_multiple_of(2) {
             return Self { values, draws, split: values.into(), middles: Vec::new() };
@@ -47,10 +47,10 @@ impl<'a> Variable<'a> {
         moments::of_chains(split, (self.draws / 2).max(1), map)
     }
 
-    pub fn mixing(&self, map: impl Map) -> Mixing {
+    pub fn mixing(&self, map: impl Map) -> SplitMean {
         let halves = self.halves(&self.split, map);
         let all = Moments::pool(&halves).merge(Moments::of(&self.middles, map));
-        Mixing { all, rhat: split_rhat(&halves), ess: ess::of_mean(&self.split, map, &halves) }
+        SplitMean { all, rhat: split_rhat(&halves), ess: ess::of_mean(&self.split, map, &halves) }
     }
 
     /// The ESS of `x <= quantile`.
