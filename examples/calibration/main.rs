@@ -1,7 +1,7 @@
 //! Measures the verdict's false-alarm rate and its power, and prints the tables of `docs/verdict.md`.
 //!
-//! `cargo run --release --example calibration -- [CONFIGS] [ALPHA]`. By default there are 10,000 random
-//! configs, which give about 20,000 runs, and alpha is 0.001. Each fault gets a run for every 25 configs.
+//! `cargo run --release --example calibration -- [CONFIGS] [ALPHA]`. By default there are 10,500 random
+//! configs, which give over 20,000 runs, and alpha is 0.001. Each fault gets up to 400 runs.
 
 mod correct;
 mod faults;
@@ -12,15 +12,18 @@ use gibbsbench::export::count;
 use gibbsbench::{Run, Status};
 use rayon::prelude::*;
 
+/// The first config's seed. Those below were looked at while the tests were designed.
+const FIRST: u64 = 100_000;
+
 fn main() {
     let argument = |k: usize| std::env::args().nth(k).map(|text| text.parse::<f64>().expect("a number"));
     let (configs, alpha) =
-        (argument(1).map_or(10_000, |configs| configs as u64), argument(2).unwrap_or(0.001));
+        (argument(1).map_or(10_500, |configs| configs as u64), argument(2).unwrap_or(0.001));
     let shape = |chains: usize, draws: usize| format!("{} x {}", count(chains as f64), count(draws as f64));
 
     println!("| Fault | Chains x draws | Caught | Cause named | R-hat and ESS |\n|---|--:|--:|--:|--:|");
     for fault in faults::FAULTS {
-        let (experiment, runs) = (fault.experiment(), configs.div_ceil(25));
+        let (experiment, runs) = (fault.experiment(), configs.div_ceil(25).min(400));
         let outcome = |run: Run| {
             [
                 run.verdict().status == Status::Fail,
@@ -41,7 +44,7 @@ fn main() {
     }
 
     let trials: Vec<_> =
-        (1..=configs).par_bridge().flat_map_iter(|seed| correct::trials(seed, alpha)).collect();
+        (FIRST..FIRST + configs).par_bridge().flat_map_iter(|seed| correct::trials(seed, alpha)).collect();
     let mut groups = BTreeMap::<_, Vec<Status>>::new();
     for trial in &trials {
         for group in trial.groups.iter().map(String::as_str).chain(["all"]).enumerate() {

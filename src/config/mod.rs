@@ -20,7 +20,7 @@ pub(crate) use study::StudySettings;
 use crate::error::{Error, Result, ensure, suggestion};
 use crate::model::{DataFile, Inputs, MODELS, Values, keys};
 use crate::sampler::SamplerSettings;
-use crate::target::{MAX_VARIABLES, Target};
+use crate::target::{MAX_VARIABLES, Target, draws_jointly};
 use crate::verdict::VerdictSettings;
 
 /// A gibbsbench config.
@@ -55,6 +55,7 @@ fn default_seed() -> u64 {
 pub(crate) struct Resolved {
     pub settings: Settings,
     pub target: Arc<dyn Target>,
+    pub draws_jointly: bool,
     pub names: Vec<String>,
     pub files: Arc<[DataFile]>,
     pub values: Arc<Values>,
@@ -88,7 +89,8 @@ impl Resolved {
         settings.sampler.validate(names.len())?;
         settings.run.validate(&*target, names.len())?;
         let (files, values) = inputs.finish();
-        Ok(Self { settings, target, names, files: files.into(), values: values.into() })
+        let draws_jointly = target.posterior().is_some_and(draws_jointly);
+        Ok(Self { settings, target, draws_jointly, names, files: files.into(), values: values.into() })
     }
 
     /// The `[model]` table with its data in place of any paths, as an outside program gets it.

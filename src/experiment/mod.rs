@@ -229,7 +229,13 @@ impl Experiment {
 
     pub(crate) fn starts(&self) -> Starts<'_> {
         let run = &self.settings().run;
-        Starts { target: &**self.target(), init: &run.init, superchains: run.superchains, seed: self.seed }
+        Starts {
+            target: &**self.target(),
+            draws_jointly: self.resolved().draws_jointly,
+            init: &run.init,
+            superchains: run.superchains,
+            seed: self.seed,
+        }
     }
 
     /// The sampler that the config describes.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Target, draws_jointly};
+use super::Target;
 use crate::random::{Purpose, stream};
 
 /// Where the chains start.
@@ -32,6 +32,8 @@ pub(crate) enum Drawn {
 #[derive(Clone, Copy)]
 pub(crate) struct Starts<'a> {
     pub target: &'a dyn Target,
+    /// Whether the target has a posterior that draws all its variables together.
+    pub draws_jointly: bool,
     pub init: &'a Init,
     pub superchains: Option<usize>,
     pub seed: u64,
@@ -46,14 +48,17 @@ impl Starts<'_> {
             Init::Points(points) => x.copy_from_slice(&points[group % points.len()]),
             Init::Drawn(drawn) => {
                 let rng = &mut stream(self.seed, group, Purpose::Start);
-                let Some(posterior) = self.target.posterior() else {
-                    self.target.space().find_start(self.target, rng, x);
-                    return;
-                };
-                posterior.draw(rng, x);
-                if *drawn == Drawn::Overdispersed {
-                    posterior.overdisperse(x);
+                if let Some(posterior) = self.target.posterior() {
+                    posterior.draw(rng, x);
+                    if *drawn == Drawn::Overdispersed {
+                        posterior.overdisperse(x);
+                    }
+                    // Draws from the marginals alone may be off a simplex, for one.
+                    if self.draws_jointly || self.target.space().contains(x) {
+                        return;
+                    }
                 }
+                self.target.space().find_start(self.target, rng, x);
             }
         }
     }
@@ -69,7 +74,7 @@ impl Starts<'_> {
 
     /// Whether the starts are exact draws of all the variables together.
     pub fn are_exact(&self) -> bool {
-        self.need_no_burn_in() && self.target.posterior().is_some_and(draws_jointly)
+        self.need_no_burn_in() && self.draws_jointly
     }
 
     /// Whether the chains are meant to be independent and stationary from the start.

@@ -15,6 +15,8 @@ const TILTS: usize = 96;
 pub(super) struct Law {
     pub values: Vec<f64>,
     probabilities: Vec<f64>,
+    /// Minus the log of the least chance that it can speak of. A grid knows nothing of what is finer.
+    resolution: f64,
     /// `K(-l)` and `K(l)` for each `l`, once they are asked for.
     cumulants: [Vec<OnceLock<f64>>; 2],
 }
@@ -31,7 +33,7 @@ impl Law {
         let sd = Some(expect(&values, 2)).filter(|variance| *variance > 1e-9)?.sqrt();
         values.iter_mut().for_each(|value| *value /= sd);
         let cumulants = [(); 2].map(|()| vec![OnceLock::new(); TILTS]);
-        Some(Self { values, probabilities: probabilities.to_vec(), cumulants })
+        Some(Self { values, probabilities: probabilities.to_vec(), resolution: f64::INFINITY, cumulants })
     }
 
     /// That of [`legendre`] of a uniform.
@@ -50,12 +52,15 @@ impl Law {
     }
 
     fn on_grid(points: usize, value: impl Fn(usize) -> f64) -> Self {
-        Self::standardised((0..points).map(value), &vec![1.0 / points as f64; points])
-            .expect("a polynomial varies")
+        let law = Self::standardised((0..points).map(value), &vec![1.0 / points as f64; points]);
+        Self { resolution: libm::log(points as f64 / 8.0), ..law.expect("a polynomial varies") }
     }
 
     /// How far above 0, or below it, the mean of `n` draws goes with a chance of at most `exp(-rarity)`.
     pub fn critical(&self, rarity: f64, n: f64, is_above: bool) -> f64 {
+        if rarity / n > self.resolution {
+            return f64::INFINITY;
+        }
         let bound = |k: usize| {
             let tilt = LEAST_TILT * RATIO.powi(k as i32);
             let signed = if is_above { tilt } else { -tilt };
@@ -109,6 +114,14 @@ mod tests {
             let most = n as f64 * (p + law.critical(10.0, n as f64, true) * (p * (1.0 - p)).sqrt());
             let tail = Binomial::new(p, n).unwrap().sf(most as u64) / (-10.0f64).exp();
             assert!((0.01..1.0).contains(&tail), "{tail} of the bound, for {n} draws at {p}");
+        }
+    }
+
+    #[test]
+    fn one_draw_is_never_beyond_the_bound() {
+        for (degree, k) in (1..=4).flat_map(|degree| (-2000..=2000).map(move |k| (degree, k))) {
+            let (law, score) = (Law::of_polynomial(degree), legendre(degree, f64::from(k) / 2000.0));
+            assert!(score.abs() < law.critical(10.0, 1.0, score > 0.0));
         }
     }
 

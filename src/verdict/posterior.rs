@@ -58,7 +58,14 @@ pub(super) fn test(evidence: &Evidence) -> Tested {
     for (k, estimate) in estimates.iter().enumerate() {
         let Estimate { score, mean, .. } = *estimate;
         let (Some(law), family) = (score.law(marginals), usize::from(score.is_product())) else { continue };
-        let (bound, ess) = (&bounds[family], usable_ess(evidence, estimate, least_ess));
+        let (bound, mut ess) = (&bounds[family], usable_ess(evidence, estimate, least_ess));
+        // The higher polynomials weigh the tails, so a chain that is slow to reach a neck makes them look quick.
+        if let Score::Conditional { degree: degree @ 3.., .. } = score
+            && !evidence.is_normal
+        {
+            let lower = estimates[k + 1 - degree..][..2].iter();
+            ess = lower.map(|lower| usable_ess(evidence, lower, least_ess)).fold(ess, f64::min);
+        }
         let slack = if score.is_marginal() { evidence.slack.marginal } else { evidence.slack.joint };
         let independent = series.independent as f64;
         let [below, above] = [false, true].map(|is_above| {

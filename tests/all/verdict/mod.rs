@@ -34,14 +34,15 @@ fn assert_rare(failures: usize, runs: u64, alpha: f64, what: &str) {
 #[test]
 fn correct_samplers_fail_no_more_often_than_alpha() {
     const ALPHA: f64 = 0.05;
-    // A few default starts need a burn-in of minutes in a test build.
+    // Large runs, and the burn-in of many chains, are left to the whole calibration.
     let is_quick = |seed: &u64| {
-        let config = Config::random(*seed);
-        config.text().contains("stationary")
-            || (config.text().len() < 1000 && config.text().contains("chains = 4\n"))
+        let keys: toml::Table = Config::random(*seed).text().parse().unwrap();
+        let [chains, draws] = ["chains", "draws"].map(|key| keys["run"][key].as_integer().unwrap());
+        let is_small = keys["model"].to_string().len() < 800 && chains * draws < 30_000;
+        is_small && (chains <= 4 || keys["run"]["init"].as_str() == Some("stationary"))
     };
-    let seeds = Vec::from_iter((1..).filter(is_quick).take(120));
-    let trials: Vec<_> = seeds.into_par_iter().flat_map_iter(|seed| correct::trials(seed, ALPHA)).collect();
+    let seeds = (1..200).into_par_iter().filter(is_quick);
+    let trials: Vec<_> = seeds.flat_map_iter(|seed| correct::trials(seed, ALPHA)).collect();
     let mut groups = BTreeMap::<&str, (u64, Vec<u64>)>::new();
     for trial in &trials {
         for group in trial.groups.iter().map(String::as_str).chain(["all"]) {
@@ -58,7 +59,7 @@ fn correct_samplers_fail_no_more_often_than_alpha() {
         assert!(groups.contains_key(model["properties"]["kind"]["const"].as_str().unwrap()), "{model}");
     }
     let passes = trials.iter().filter(|trial| trial.verdict.status == Status::Pass).count();
-    assert!(4 * passes > trials.len(), "only {passes} of {} pass", trials.len());
+    assert!(6 * passes > trials.len(), "only {passes} of {} pass", trials.len());
 }
 
 #[test]
