@@ -89,6 +89,10 @@ pub enum Remedy {
     Exact,
     /// Give a bench more time.
     Budget,
+    /// Give the outside program that a result is of.
+    Program,
+    /// Compare a bench with an earlier one.
+    BaselineRecord,
 }
 
 /// A front end's words for a remedy, and for the value to give it, if there is one.
@@ -127,6 +131,8 @@ impl Remedy {
             Self::Report => "Report::save",
             Self::Exact => "Experiment::exact",
             Self::Budget => "budget",
+            Self::Program => "program",
+            Self::BaselineRecord => "Baseline::Record",
         };
         value.map_or_else(|| format!("`{item}`"), |value| format!("`{value}` to `{item}`"))
     }

@@ -9,13 +9,12 @@ use crate::error::Result;
 use crate::experiment::Experiment;
 use crate::export::csv::{number_cell, text_cell, to_csv};
 use crate::folder::{Folder, Lock, config_folder};
-use crate::record::{CONFIG, SUMMARY, sha256, to_json};
+use crate::record::{SUMMARY, sha256, to_json};
 use crate::text::significant;
 
-/// Writes a config, with every default filled in, and its data. Returns the config's path.
-pub(super) fn write_config(folder: &Folder, experiment: &Experiment) -> Result<PathBuf> {
-    experiment.stored_files().iter().try_for_each(|(name, bytes)| folder.write(name, bytes))?;
-    Ok(folder.path().join(CONFIG))
+/// Writes a config, with every default filled in, and its data.
+pub(super) fn write_config(folder: &Folder, experiment: &Experiment) -> Result<()> {
+    experiment.stored_files().iter().try_for_each(|(name, bytes)| folder.write(name, bytes))
 }
 
 impl Benchmark {
@@ -28,7 +27,6 @@ impl Benchmark {
     }
 }
 
-#[doc(hidden)]
 impl BenchRecord {
     /// `results/bench-<name>-<hash of the record>`.
     pub fn default_path(&self) -> PathBuf {

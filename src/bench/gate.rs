@@ -1,9 +1,11 @@
 //! From repeats to speeds, and from two samplers' speeds to a decision.
 
+use std::ops::Range;
+
 use libm::{exp, expm1, log};
 
 use super::interval::{ALPHA, radius};
-use super::judge::Judged;
+use super::judge::Assessment;
 use super::record::{Comparison, EssBasis, Interval, Measurement, Repeat};
 use super::timer::Timed;
 use crate::error::Result;
@@ -16,33 +18,28 @@ pub(super) const CONFIDENCE: f64 = 1.0 - ALPHA;
 /// Seconds added to both whole runs, so that the jitter of starting a process cannot decide a tiny one.
 const SLACK: f64 = 0.05;
 
-/// Samplers to time, and the clock.
-pub(super) trait Rig {
-    /// The seconds of the budget that are spent.
-    fn elapsed(&self) -> f64;
-
-    fn repeat(&mut self, sampler: usize, seed: u64) -> Result<Timed>;
-}
-
 /// Times each sampler once a round, in random order and with the round's own seed, until `is_enough`
 /// says so of the repeats and the time, or until another round would end after the deadline.
+///
+/// Times are the seconds of the budget that are spent. `repeat` takes a sampler and a seed, and gives the time too.
 pub(super) fn alternate(
-    rig: &mut impl Rig,
+    mut repeat: impl FnMut(usize, u64) -> Result<(Timed, f64)>,
     samplers: usize,
     seed: u64,
-    deadline: f64,
+    Range { start, end: deadline }: Range<f64>,
     is_enough: impl Fn(&[Vec<Timed>], f64) -> bool,
 ) -> Result<Vec<Vec<Timed>>> {
-    let (mut repeats, start) = (vec![Vec::new(); samplers], rig.elapsed());
+    let (mut repeats, mut now) = (vec![Vec::new(); samplers], start);
     for round in 1_u64.. {
         let word = mix(mix(seed) ^ round);
         let mut order = Vec::from_iter(0..samplers);
         order.sort_by_key(|&sampler| mix(word ^ sampler as u64));
         for sampler in order {
             // Every reader of JSON keeps 53 bits.
-            repeats[sampler].push(rig.repeat(sampler, word >> 11)?);
+            let (timed, time) = repeat(sampler, word >> 11)?;
+            repeats[sampler].push(timed);
+            now = time;
         }
-        let now = rig.elapsed();
         if now + (now - start) / round as f64 > deadline || is_enough(&repeats, now) {
             break;
         }
@@ -65,7 +62,7 @@ fn mixing(repeats: &[Repeat]) -> (Option<f64>, Vec<f64>) {
 ///
 /// The judged run is too short to choose: were it to name a different variable for each of two equal
 /// samplers, the gap between the variables would pass for a slowdown.
-fn slowest(judged: &Judged, timed: &[Timed]) -> (String, Vec<Repeat>) {
+fn slowest(judged: &Assessment, timed: &[Timed]) -> (String, Vec<Repeat>) {
     let total = |variable: usize| timed.iter().map(|it| it.times.get(variable)).sum::<Option<f64>>();
     let totals = judged.suspects.iter().filter_map(|suspect| Some((suspect, total(suspect.0)?)));
     match totals.max_by(|a, b| a.1.total_cmp(&b.1)) {
@@ -77,7 +74,7 @@ fn slowest(judged: &Judged, timed: &[Timed]) -> (String, Vec<Repeat>) {
     }
 }
 
-pub(super) fn summarize(sampler: &str, judged: &Judged, timed: &[Timed]) -> Measurement {
+pub(super) fn summarize(sampler: &str, judged: &Assessment, timed: &[Timed]) -> Measurement {
     let (variable, repeats) = slowest(judged, timed);
     let (realised, errors) = mixing(&repeats);
     let noise = realised.map_or(Some(0.0), |_| radius(errors.into_iter()));
@@ -169,12 +166,6 @@ impl Gate {
         };
         Comparison { status, slowdown, slowdown_with_startup, pairs }
     }
-}
-
-/// A fail if there is one; otherwise a pass only if all are.
-pub(super) fn worst(statuses: impl IntoIterator<Item = Status>) -> Status {
-    let rank = |status: &Status| (*status == Status::Fail, *status == Status::Inconclusive);
-    statuses.into_iter().max_by_key(rank).unwrap_or(Status::Pass)
 }
 
 fn percent(log_ratio: f64) -> f64 {

@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::plan::{Pace, Size};
 use super::timer::{Timer, bounded};
+use super::workload::{Pace, Size};
 use crate::config::BurnIn;
 use crate::error::{Error, Result};
 use crate::experiment::{Claim, Experiment};
-use crate::record::{ExactVariable, Record, Variable};
+use crate::record::{ExactVariable, Variable};
+use crate::target::{Drawn, Init};
 use crate::text::count;
 use crate::verdict::{Status, Verdict};
 
@@ -19,7 +20,7 @@ const MAX_EXACT: usize = 300;
 
 /// What one judged run shows of a sampler.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Judged {
+pub(super) struct Assessment {
     pub verdict: Verdict,
     /// The config's size, whatever was run.
     pub size: Size,
@@ -38,18 +39,16 @@ pub(super) struct Judged {
     pub note: Option<String>,
 }
 
-impl Timer {
+impl Timer<'_> {
     /// Judges the sampler on as much of the config as takes about `seconds`.
-    pub fn judge(&self, seconds: f64) -> Result<Judged> {
-        let run = &self.resolved.settings.run;
+    pub fn judge(&self, seconds: f64) -> Result<Assessment> {
+        let (run, names) = (&self.experiment.settings().run, self.experiment.names());
         let is_declared = self.source.claim() != Claim::None;
-        let has_theory = is_declared && self.resolved.names.len() <= MAX_EXACT;
-        let experiment = Experiment::new(&self.config)?;
-        let answers = has_theory.then(|| experiment.exact(1.0)).transpose()?;
+        let answers =
+            (is_declared && names.len() <= MAX_EXACT).then(|| self.experiment.exact(1.0)).transpose()?;
         let given = if let BurnIn::Sweeps(sweeps) = run.burn_in { Some(sweeps) } else { None };
-        let exact_burn_in = answers.as_ref().and_then(|answers| answers.burn_in);
         // The cut run's own burn-in would depend on the cut, and so on the sampler's speed.
-        let burn_in = experiment.burn_in(exact_burn_in, self.source.claim())?.0;
+        let burn_in = self.unstored(run.chains, run.draws, false)?.plan(&self.source)?.burn_in;
         let whole = Size { chains: run.chains, burn_in, draws: run.draws, thin: run.thin };
         // That of an unknown sampler shrinks with the cut.
         let size = Size { burn_in: if is_declared { burn_in } else { given.unwrap_or(0) }, ..whole };
@@ -60,13 +59,15 @@ impl Timer {
         let pace = self.pace(size, seconds / 8.0)?;
         let affordable = seconds * pace.typical;
         let mut cut = size.with_chains_for(affordable, 64);
+        cut.chains = cut.chains.next_multiple_of(run.ensemble());
         // A sampler whose ESS is exact does not tune itself, so exact draws can stand in for its burn-in.
         let is_stationary = exact_ess.is_some()
             && 2.0 * cut.burn_in as f64 * cut.chains as f64 > affordable
             && cut.sweeps() > affordable;
         cut.burn_in = if is_stationary { 0 } else { cut.burn_in };
         cut.draws = cut.draws.min(cut.with_draws_for(affordable).draws.max(100));
-        let mut record = self.run(cut, is_stationary)?;
+        let judged = |cut: Size| self.unstored(cut.chains, cut.draws, is_stationary)?.run_with(&self.source);
+        let mut record = judged(cut)?.record;
         if let Some(more) =
             record.verdict.as_ref().filter(|it| it.status == Status::Inconclusive).map(|it| it.more_draws)
         {
@@ -75,7 +76,7 @@ impl Timer {
                 (4.0 * more.unwrap_or(f64::INFINITY)).min(room).min(65_536.0 / cut.chains as f64) as usize;
             if times > 1 {
                 cut.chains *= times;
-                record = self.run(cut, is_stationary)?;
+                record = judged(cut)?.record;
             }
         }
 
@@ -103,10 +104,9 @@ impl Timer {
             };
             format!("on {} x {} draws{start}, since {why}", count(cut.chains as f64), count(cut.draws as f64))
         });
-        let names = &self.resolved.names;
         let suspects = times.iter().rev().take(SUSPECTS).map(|&(i, _)| (i, names[i].clone())).collect();
         let (name, is_exact) = (names[variable].clone(), exact_ess.is_some());
-        Ok(Judged {
+        Ok(Assessment {
             verdict,
             size: whole,
             pace,
@@ -119,24 +119,16 @@ impl Timer {
         })
     }
 
-    /// One of at most two judged runs, which share the false-alarm rate.
-    fn run(&self, size: Size, is_stationary: bool) -> Result<Record> {
-        let alpha = (self.resolved.settings.verdict.alpha / 2.0).max(1e-12);
-        let mut changes = vec![
-            format!("run.chains={}", size.chains),
-            format!("run.draws={}", size.draws),
-            format!("verdict.alpha={alpha:e}"),
-            "run.store=false".into(),
-            "run.lags=0".into(),
-        ];
-        if is_stationary {
-            changes.extend(["run.init=stationary".into(), "run.burn_in=0".into()]);
-        }
-        let mut config = changes.iter().try_fold(self.config.clone(), |config, change| config.set(change))?;
-        if let Some(run) = config.table.get_mut("run").and_then(toml::Value::as_table_mut) {
-            run.retain(|key, _| key != "superchains" || size.chains == self.resolved.settings.run.chains);
-        }
-        let experiment = Experiment::new(&config)?.replicate(self.resolved.settings.seed);
-        Ok(experiment.run_with(&self.source)?.record)
+    /// The experiment for one of at most two judged runs, which share the false-alarm rate.
+    fn unstored(&self, chains: usize, draws: usize, is_stationary: bool) -> Result<Experiment> {
+        self.experiment.replicate(self.experiment.settings().seed).adjusted(|settings| {
+            settings.verdict.alpha = (settings.verdict.alpha / 2.0).max(1e-12);
+            let run = &mut settings.run;
+            run.superchains = run.superchains.filter(|_| chains == run.chains);
+            (run.chains, run.draws, run.store, run.lags) = (chains, draws, false, Some(0));
+            if is_stationary {
+                (run.init, run.burn_in) = (Init::Drawn(Drawn::Stationary), BurnIn::Sweeps(0));
+            }
+        })
     }
 }

@@ -1,24 +1,21 @@
 //! One bench: judge each sampler once, then time them in turn.
 
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::files::write_config;
-use super::gate::{CONFIDENCE, Gate, Rig, alternate, summarize, sweeps_per_second, worst};
+use super::contender::{Contender, Runner};
+use super::finding::{Finding, precedence};
+use super::gate::{CONFIDENCE, Gate, alternate, summarize, sweeps_per_second};
 use super::interval::FEWEST;
-use super::judge::Judged;
+use super::judge::Assessment;
 use super::machine::yardstick;
-use super::plan::{Pace, Plan};
 use super::record::{BenchRecord, Benchmark, Interval, Machine, Measurement, Repeat, Scaling};
-use super::subject::{Build, Subject};
-use super::text::explain;
-use super::timer::{Timed, Timer};
-use crate::config::Config;
-use crate::driver::Program;
-use crate::error::Result;
-use crate::experiment::Experiment;
-use crate::folder::Scratch;
-use crate::record::{FORMAT, Kind, Provenance};
+use super::text;
+use super::timer::Timed;
+use super::workload::{Pace, Workload};
+use crate::error::{Error, Result};
+use crate::experiment::{Claim, DrawSource, Experiment};
+use crate::record::{FORMAT, Kind, Provenance, Source};
+use crate::system::cancel;
 use crate::system::workers::{Simd, Workers};
 use crate::verdict::Status;
 
@@ -39,26 +36,21 @@ const NARROW: f64 = 1.02;
 
 /// What a candidate is compared with.
 #[derive(Clone, Debug)]
-pub enum Baseline {
+pub enum Baseline<'a> {
     /// An earlier bench.
     Record(Box<BenchRecord>),
-    /// Another build of gibbsbench, or a script that starts one.
-    Build(PathBuf),
-    /// An outside sampler.
-    Program(Program),
+    /// Another sampler, which is timed alongside.
+    Live(Contender<'a>),
 }
 
-/// How to time a config.
+/// How to time an experiment.
 #[derive(Clone, Debug)]
-pub struct Bench {
-    /// The gibbsbench binary whose sampler is the candidate, unless there is a `program`.
-    pub binary: PathBuf,
-    /// An outside sampler as the candidate.
-    pub program: Option<Program>,
-    /// Whether outside samplers claim to be the config's.
-    pub same_sampler: bool,
+#[non_exhaustive]
+pub struct Bench<'a> {
+    /// The sampler under test.
+    pub candidate: Contender<'a>,
     /// What to compare with.
-    pub baseline: Option<Baseline>,
+    pub baseline: Option<Baseline<'a>>,
     /// The slowdown that is allowed, in percent.
     pub threshold: f64,
     /// Whether to judge the sampling alone, and allow any start-up.
@@ -67,64 +59,51 @@ pub struct Bench {
     pub budget: Option<Duration>,
     /// The numbers of threads to time; if empty, the powers of two up to the current number.
     pub scaling: Vec<usize>,
-    /// The cap on the SIMD level that builds are given.
-    pub simd: Option<Simd>,
-    /// How long a build may take to answer.
-    pub timeout: Duration,
-}
-
-/// Real samplers, each with its plan and threads, and the real clock.
-struct Live<'a> {
-    samplers: Vec<(&'a Subject, Plan, usize)>,
-    clock: Instant,
-    yardsticks: Vec<f64>,
-}
-
-impl Rig for Live<'_> {
-    fn elapsed(&self) -> f64 {
-        self.clock.elapsed().as_secs_f64()
-    }
-
-    fn repeat(&mut self, sampler: usize, seed: u64) -> Result<Timed> {
-        let (subject, plan, threads) = self.samplers[sampler];
-        self.yardsticks.push(yardstick());
-        subject.repeat(plan, seed, threads)
-    }
 }
 
 /// A sampler that has been judged.
-struct Side {
+struct Side<'a> {
     label: String,
-    subject: Subject,
-    judged: Judged,
+    runner: Runner<'a>,
+    judged: Assessment,
 }
 
-impl Side {
+impl Side<'_> {
     /// Samplers of one kind are timed on runs of one size, which suits the slower.
-    fn plan(&self, sides: &[Side]) -> Plan {
-        let Judged { size, pace, variable, autocorrelation_time, is_exact, .. } = self.judged;
+    fn plan(&self, sides: &[Side]) -> Workload {
+        let Assessment { size, pace, variable, autocorrelation_time, is_exact, .. } = self.judged;
         let is_alike =
-            |other: &&Judged| other.pace.program_seconds.is_some() == pace.program_seconds.is_some();
+            |other: &&Assessment| other.pace.program_seconds.is_some() == pace.program_seconds.is_some();
         let alike = || sides.iter().map(|side| &side.judged).filter(is_alike);
         let slowest = alike().min_by(|a, b| a.pace.best.total_cmp(&b.pace.best)).unwrap_or(&self.judged);
-        let plan = Plan::timing(size, slowest.pace);
+        let plan = Workload::timing(size, slowest.pace);
         let time = alike().map(|judged| judged.autocorrelation_time).fold(autocorrelation_time, f64::max);
         if is_exact { plan } else { plan.realising(size, slowest.pace, variable, time) }
     }
 }
 
-impl Bench {
-    /// Judges and times the candidate, and compares it with the baseline.
+impl<'a> Bench<'a> {
+    /// A bench of this source, with no baseline and a threshold of 5%.
+    pub fn new(source: DrawSource<'a>) -> Self {
+        let (candidate, scaling) = (Contender::Source(source), Vec::new());
+        Self { candidate, baseline: None, threshold: 5.0, ignore_startup: false, budget: None, scaling }
+    }
+
+    /// Judges and times the candidate, and compares it with the baseline. The target may be your own.
     ///
     /// # Errors
-    /// If the config is not valid, or a build or a program does not do its part.
-    pub fn measure(&self, config: &Config) -> Result<Benchmark> {
-        let (clock, experiment) = (Instant::now(), Experiment::new(config)?);
-        let (scratch, seed) = (Scratch::new()?, experiment.settings().seed);
-        // Every build gets the same settings, whatever its own defaults.
-        let sides = self.judge(config, &write_config(&scratch.folder, &experiment)?)?;
+    /// If the target has no exact posterior, the draws are already made, or a sampler does not do its part.
+    pub fn measure(&self, experiment: &Experiment) -> Result<Benchmark> {
+        if !(0.0..f64::INFINITY).contains(&self.threshold) || self.scaling.contains(&0) {
+            return Err(Error::Input("a bench needs a threshold of 0 or more, and 1 or more threads".into()));
+        }
+        let (clock, seed) = (Instant::now(), experiment.settings().seed);
+        let mut sides = vec![self.judge(&self.candidate, experiment, true)?];
+        if let Some(Baseline::Live(baseline)) = &self.baseline {
+            sides.push(self.judge(baseline, experiment, false)?);
+        }
         let stored = match &self.baseline {
-            Some(Baseline::Record(record)) => Some(record.comparable(&experiment)),
+            Some(Baseline::Record(record)) => Some(record.comparable(experiment)),
             _ => None,
         };
         let is_exact = sides.iter().all(|side| side.judged.is_exact);
@@ -134,11 +113,8 @@ impl Bench {
 
         let gate = Gate { threshold: self.threshold, counts_startup: !self.ignore_startup };
         let measurements = |repeats: &[Vec<Timed>]| -> Vec<Measurement> {
-            sides
-                .iter()
-                .zip(repeats)
-                .map(|(side, repeats)| summarize(&side.label, &side.judged, repeats))
-                .collect()
+            let timed = sides.iter().zip(repeats);
+            timed.map(|(side, repeats)| summarize(&side.label, &side.judged, repeats)).collect()
         };
         let is_enough = |repeats: &[Vec<Timed>], now: f64| {
             repeats[0].len() >= FEWEST
@@ -150,10 +126,9 @@ impl Bench {
                     }
                 }
         };
-        let samplers = sides.iter().map(|side| (&side.subject, side.plan(&sides), threads)).collect();
-        let mut rig = Live { samplers, clock, yardsticks: Vec::new() };
-        let mut measured = measurements(&alternate(&mut rig, sides.len(), seed, deadline, is_enough)?);
-        let yardstick_seconds = Interval::median(rig.yardsticks).estimate;
+        let samplers = Vec::from_iter(sides.iter().map(|side| (&side.runner, side.plan(&sides), threads)));
+        let (timed, yardstick_seconds) = take_turns(&samplers, seed, clock, deadline, is_enough)?;
+        let mut measured = measurements(&timed);
 
         let (candidate, mut baseline) = (measured.remove(0), measured.pop());
         let mut comparison = baseline.as_ref().map(|baseline| gate.paired(&candidate, baseline));
@@ -168,14 +143,16 @@ impl Bench {
             }
             false => scale(&sides[0], &counts, seed, clock, budget)?,
         };
-        let notes = ["The verdict is", "The baseline's verdict is"].into_iter().zip(&sides);
-        let mut benchmark = Benchmark {
+        let mut findings = vec![Finding::Verdict(&candidate.verdict)];
+        findings.extend(comparison.iter().map(Finding::Comparison));
+        findings.extend(stored.and_then(Result::err).map(Finding::Incomparable));
+        findings.sort_by_key(|finding| precedence(finding.status()));
+        let cuts = sides.iter().map(|side| side.judged.note.as_deref());
+        Ok(Benchmark {
             name: experiment.name().into(),
-            status: Status::Pass,
-            reasons: Vec::new(),
-            notes: notes
-                .filter_map(|(whose, side)| Some(format!("{whose} {}.", side.judged.note.as_ref()?)))
-                .collect(),
+            status: findings[0].status(),
+            reasons: findings.iter().map(|finding| text::reason(finding, gate)).collect(),
+            notes: text::notes(cuts, baseline.as_ref(), candidate.repeats.len(), budget),
             candidate,
             baseline,
             comparison,
@@ -184,9 +161,7 @@ impl Bench {
             seconds: clock.elapsed().as_secs_f64(),
             config: serde_json::json!(experiment.stored_settings()),
             data: experiment.provenance().data,
-        };
-        explain(&mut benchmark, gate, stored.and_then(Result::err), budget);
-        Ok(benchmark)
+        })
     }
 
     /// The record of some benchmarks. Any that share a name are numbered.
@@ -200,7 +175,11 @@ impl Bench {
             format: FORMAT,
             kind: Kind::Bench,
             name: benchmarks.first().map_or(String::new(), |first| first.name.clone()),
-            status: worst(benchmarks.iter().map(|benchmark| benchmark.status)),
+            status: benchmarks
+                .iter()
+                .map(|it| it.status)
+                .min_by_key(|it| precedence(*it))
+                .unwrap_or(Status::Pass),
             threshold: self.threshold,
             confidence: CONFIDENCE,
             threads: rayon::current_num_threads(),
@@ -225,32 +204,48 @@ impl Bench {
         counts
     }
 
-    /// The candidate, then the baseline if it is to be run.
-    fn judge(&self, config: &Config, staged: &Path) -> Result<Vec<Side>> {
-        let side = |label: String, subject: Subject, budget: f64| {
-            Ok(Side { label, judged: subject.judge(JUDGING * self.budget_or(budget))?, subject })
+    fn judge<'s>(
+        &self,
+        contender: &'s Contender,
+        experiment: &Experiment,
+        is_candidate: bool,
+    ) -> Result<Side<'s>> {
+        let (label, claim) = match contender {
+            Contender::Build(build)
+                if is_candidate && std::env::current_exe().is_ok_and(|own| own == build.binary) =>
+            {
+                ("this build".into(), Claim::BuiltIn)
+            }
+            Contender::Build(build) => (build.binary.display().to_string(), Claim::BuiltIn),
+            Contender::Source(source) => match source.describe() {
+                Source::Program { command, .. } => (command.join(" "), source.claim()),
+                Source::BuiltIn => ("the config's sampler".into(), source.claim()),
+                _ => ("a Rust sampler".into(), source.claim()),
+            },
         };
-        let build = |label: String, binary: &Path| {
-            let (simd, timeout) = (self.simd, self.timeout);
-            side(
-                label,
-                Subject::Build(Build { binary: binary.into(), config: staged.into(), simd, timeout }),
-                BUDGET,
-            )
-        };
-        let outside = |program: &Program| {
-            let timer = Box::new(Timer::outside(config, program, self.same_sampler)?);
-            let budget = if self.same_sampler { BUDGET } else { REALISED_BUDGET };
-            side(program.words().join(" "), Subject::Program(timer), budget)
-        };
-        let candidate =
-            self.program.as_ref().map_or_else(|| build("this build".into(), &self.binary), outside)?;
-        Ok(match &self.baseline {
-            Some(Baseline::Build(binary)) => vec![candidate, build(binary.display().to_string(), binary)?],
-            Some(Baseline::Program(program)) => vec![candidate, outside(program)?],
-            Some(Baseline::Record(_)) | None => vec![candidate],
-        })
+        let budget = self.budget_or(if claim == Claim::None { REALISED_BUDGET } else { BUDGET });
+        let runner = Runner::new(contender, experiment)?;
+        Ok(Side { label, judged: runner.judge(JUDGING * budget)?, runner })
     }
+}
+
+/// [`alternate`] on real samplers, each with its workload and threads. Returns the median yardstick too.
+fn take_turns(
+    samplers: &[(&Runner, Workload, usize)],
+    seed: u64,
+    clock: Instant,
+    deadline: f64,
+    is_enough: impl Fn(&[Vec<Timed>], f64) -> bool,
+) -> Result<(Vec<Vec<Timed>>, f64)> {
+    let (now, mut yardsticks) = (|| clock.elapsed().as_secs_f64(), Vec::new());
+    let repeat = |sampler: usize, seed| {
+        cancel::checkpoint();
+        let (runner, workload, threads) = samplers[sampler];
+        yardsticks.push(yardstick());
+        Ok((runner.repeat(workload, seed, threads)?, now()))
+    };
+    let timed = alternate(repeat, samplers.len(), seed, now()..deadline, is_enough)?;
+    Ok((timed, Interval::median(yardsticks).estimate))
 }
 
 fn is_narrow(interval: Interval) -> bool {
@@ -264,15 +259,18 @@ fn scaling_of(threads: usize, repeats: Vec<Repeat>, least: f64) -> Scaling {
 
 /// Times the candidate at each number of threads, with the same work for each thread.
 fn scale(side: &Side, counts: &[usize], seed: u64, clock: Instant, deadline: f64) -> Result<Vec<Scaling>> {
-    let Judged { size, pace, .. } = side.judged;
+    let Assessment { size, pace, .. } = side.judged;
     let sampler = |&threads: &usize| {
         let share = threads as f64 / rayon::current_num_threads() as f64;
         let pace = Pace { best: pace.best * share, typical: pace.typical * share, ..pace };
-        Ok((&side.subject, Workers::new(Some(threads), None)?.install(|| Plan::timing(size, pace)), threads))
+        Ok((
+            &side.runner,
+            Workers::new(Some(threads), None)?.install(|| Workload::timing(size, pace)),
+            threads,
+        ))
     };
-    let samplers = counts.iter().map(sampler).collect::<Result<_>>()?;
-    let mut rig = Live { samplers, clock, yardsticks: Vec::new() };
-    let timed = alternate(&mut rig, counts.len(), seed, deadline, |timed, _| timed[0].len() >= FEWEST)?;
+    let samplers: Vec<_> = counts.iter().map(sampler).collect::<Result<_>>()?;
+    let (timed, _) = take_turns(&samplers, seed, clock, deadline, |timed, _| timed[0].len() >= FEWEST)?;
     let repeats: Vec<Vec<_>> = timed.iter().map(|timed| timed.iter().map(|it| it.repeat).collect()).collect();
     let least = sweeps_per_second(&repeats[0]).estimate;
     Ok(counts.iter().zip(repeats).map(|(&threads, repeats)| scaling_of(threads, repeats, least)).collect())

@@ -1,4 +1,4 @@
-//! The result of a bench, as `--json` prints it and `record.json` holds it.
+//! The result of a bench, as `record.json` holds it.
 
 use std::collections::BTreeMap;
 

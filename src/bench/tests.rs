@@ -3,14 +3,14 @@
 use rand::RngExt;
 use rand_distr::ChiSquared;
 
-use super::gate::{Gate, Rig, alternate, summarize};
+use super::gate::{Gate, alternate, summarize};
 use super::interval::{ALPHA, FEWEST};
-use super::judge::Judged;
-use super::plan::{Pace, Plan, Size};
+use super::judge::Assessment;
 use super::record::{Comparison, Measurement, Repeat};
 use super::timer::{Timed, Timer};
-use crate::config::Config;
+use super::workload::{Pace, Size, Workload};
 use crate::error::Result;
+use crate::experiment::{DrawSource, Experiment};
 use crate::random::{ChainRng, Purpose, normal, stream, uniform};
 use crate::verdict::Status;
 
@@ -19,7 +19,7 @@ const TRIALS: usize = 200;
 const BUDGET: f64 = 6.0;
 
 #[derive(Clone, Copy)]
-struct Sampler {
+struct Pretender {
     /// For a million sweeps.
     seconds: f64,
     startup: f64,
@@ -28,10 +28,11 @@ struct Sampler {
     batches: Option<f64>,
 }
 
-const USUAL: Sampler = Sampler { seconds: 0.04, startup: 0.005, autocorrelation_time: 4.0, batches: None };
+const USUAL: Pretender =
+    Pretender { seconds: 0.04, startup: 0.005, autocorrelation_time: 4.0, batches: None };
 
 struct Fake {
-    samplers: [Sampler; 2],
+    samplers: [Pretender; 2],
     /// The sd of the logarithm of a timing.
     jitter: f64,
     now: f64,
@@ -39,14 +40,10 @@ struct Fake {
     rng: ChainRng,
 }
 
-impl Rig for Fake {
-    fn elapsed(&self) -> f64 {
-        self.now
-    }
-
+impl Fake {
     /// The machine drifts, favours whichever goes second, and is now and then several times as slow.
-    fn repeat(&mut self, sampler: usize, seed: u64) -> Result<Timed> {
-        let Sampler { seconds, startup, autocorrelation_time, batches } = self.samplers[sampler];
+    fn repeat(&mut self, sampler: usize, seed: u64) -> Result<(Timed, f64)> {
+        let Pretender { seconds, startup, autocorrelation_time, batches } = self.samplers[sampler];
         let rng = &mut self.rng;
         let stall = if uniform(rng) < 0.15 { 1.0 + 4.0 * uniform(rng) } else { 1.0 };
         let place = if self.order.len().is_multiple_of(2) { 1.03 } else { 1.0 };
@@ -58,7 +55,7 @@ impl Rig for Fake {
         self.order.push(sampler);
         let (seconds, startup_seconds) = (seconds * factor, startup * factor);
         let repeat = Repeat { seed, sweeps: 1e6, seconds, startup_seconds, autocorrelation_time };
-        Ok(Timed { repeat, times: Vec::new() })
+        Ok((Timed { repeat, times: Vec::new() }, self.now))
     }
 }
 
@@ -68,10 +65,10 @@ fn steady(seconds: f64, times: &[f64]) -> Timed {
     Timed { repeat, times: times.into() }
 }
 
-fn judged(sampler: Sampler) -> Judged {
+fn judged(sampler: Pretender) -> Assessment {
     let verdict = r#"{"status": "pass", "reasons": [], "alpha": 0.001, "tolerance": 0.1,
         "tested_dependence": true, "tested_transitions": true}"#;
-    Judged {
+    Assessment {
         verdict: serde_json::from_str(verdict).unwrap(),
         size: Size { chains: 100, burn_in: 2000, draws: 8000, thin: 1 },
         pace: Pace { best: 1.0, typical: 1.0, program_seconds: None },
@@ -84,24 +81,25 @@ fn judged(sampler: Sampler) -> Judged {
     }
 }
 
-fn measurement(sampler: Sampler, repeats: &[Timed]) -> Measurement {
+fn measurement(sampler: Pretender, repeats: &[Timed]) -> Measurement {
     summarize("", &judged(sampler), repeats)
 }
 
-fn fake(samplers: [Sampler; 2], jitter: f64, trial: usize) -> Fake {
+fn fake(samplers: [Pretender; 2], jitter: f64, trial: usize) -> Fake {
     Fake { samplers, jitter, now: 0.0, order: Vec::new(), rng: stream(8, trial, Purpose::Step) }
 }
 
-fn trial(gate: Gate, samplers: [Sampler; 2], jitter: f64, trial: usize) -> Comparison {
+fn trial(gate: Gate, samplers: [Pretender; 2], jitter: f64, trial: usize) -> Comparison {
     let compare = |repeats: &[Vec<Timed>]| {
         gate.paired(&measurement(samplers[0], &repeats[0]), &measurement(samplers[1], &repeats[1]))
     };
     let is_clear = |repeats: &[Vec<Timed>], _| compare(repeats).status != Status::Inconclusive;
-    compare(&alternate(&mut fake(samplers, jitter, trial), 2, trial as u64, BUDGET, is_clear).unwrap())
+    let mut rig = fake(samplers, jitter, trial);
+    compare(&alternate(|k, seed| rig.repeat(k, seed), 2, trial as u64, 0.0..BUDGET, is_clear).unwrap())
 }
 
 /// The share of trials with this status.
-fn share(status: Status, samplers: [Sampler; 2], jitter: f64) -> f64 {
+fn share(status: Status, samplers: [Pretender; 2], jitter: f64) -> f64 {
     (0..TRIALS).filter(|&k| trial(GATE, samplers, jitter, k).status == status).count() as f64 / TRIALS as f64
 }
 
@@ -118,30 +116,31 @@ fn a_sampler_passes_against_itself() {
 
 #[test]
 fn looking_after_every_pair_keeps_the_error_rate_at_the_threshold() {
-    let at_threshold = [Sampler { seconds: 1.05 * USUAL.seconds, ..USUAL }, USUAL];
+    let at_threshold = [Pretender { seconds: 1.05 * USUAL.seconds, ..USUAL }, USUAL];
     assert!(share(Status::Fail, at_threshold, 0.05) <= rare());
     assert!(share(Status::Pass, at_threshold, 0.05) <= rare());
 }
 
 #[test]
 fn fifteen_percent_slower_is_caught() {
-    assert!(share(Status::Fail, [Sampler { seconds: 1.15 * USUAL.seconds, ..USUAL }, USUAL], 0.02) >= 0.95);
+    assert!(share(Status::Fail, [Pretender { seconds: 1.15 * USUAL.seconds, ..USUAL }, USUAL], 0.02) >= 0.95);
 }
 
 #[test]
 fn faster_sweeps_with_half_the_ess_are_a_regression() {
     for batches in [None, Some(64.0)] {
-        let hasty = Sampler { seconds: USUAL.seconds / 1.2, autocorrelation_time: 8.0, batches, ..USUAL };
-        assert!(share(Status::Fail, [hasty, Sampler { batches, ..USUAL }], 0.02) >= 0.95);
+        let hasty = Pretender { seconds: USUAL.seconds / 1.2, autocorrelation_time: 8.0, batches, ..USUAL };
+        assert!(share(Status::Fail, [hasty, Pretender { batches, ..USUAL }], 0.02) >= 0.95);
     }
 }
 
 #[test]
 fn the_noise_of_a_realised_ess_is_counted() {
-    let noisy = Sampler { batches: Some(4.0), ..USUAL };
+    let noisy = Pretender { batches: Some(4.0), ..USUAL };
     assert!(share(Status::Fail, [noisy; 2], 0.01) <= rare());
     let misses = (0..TRIALS).filter(|&k| {
-        let repeats = alternate(&mut fake([noisy; 2], 0.01, k), 1, 1, 2.0, |_, _| false).unwrap();
+        let mut rig = fake([noisy; 2], 0.01, k);
+        let repeats = alternate(|k, seed| rig.repeat(k, seed), 1, 1, 0.0..2.0, |_, _| false).unwrap();
         let ess = measurement(noisy, &repeats[0]).ess;
         !(ess.low.unwrap()..ess.high.unwrap()).contains(&(800_000.0 / 4.0))
     });
@@ -155,7 +154,7 @@ fn too_much_noise_is_inconclusive() {
 
 #[test]
 fn a_slower_start_counts_unless_it_is_ignored() {
-    let samplers = [Sampler { startup: 0.03, ..USUAL }, USUAL];
+    let samplers = [Pretender { startup: 0.03, ..USUAL }, USUAL];
     assert_eq!(trial(GATE, samplers, 0.01, 0).status, Status::Fail);
     assert_eq!(
         trial(Gate { threshold: 20.0, counts_startup: false }, samplers, 0.01, 0).status,
@@ -166,7 +165,7 @@ fn a_slower_start_counts_unless_it_is_ignored() {
 #[test]
 fn pairs_share_a_seed_come_in_either_order_and_keep_to_the_budget() {
     let mut rig = fake([USUAL; 2], 0.0, 0);
-    let repeats = alternate(&mut rig, 2, 1, 50.0, |_, _| false).unwrap();
+    let repeats = alternate(|k, seed| rig.repeat(k, seed), 2, 1, 0.0..50.0, |_, _| false).unwrap();
     let seeds = |side: usize| repeats[side].iter().map(|it| it.repeat.seed).collect::<Vec<_>>();
     let pairs = seeds(0).len() as f64;
     assert_eq!(seeds(0), seeds(1));
@@ -196,7 +195,7 @@ fn equal_samplers_pass_though_their_judged_runs_blame_different_variables() {
     let [candidate, baseline] = [1, 0].map(|variable| {
         let mut timed = steady(1.0, &times);
         timed.repeat.autocorrelation_time = Some(times[variable]);
-        summarize("", &Judged { variable, ..judged(USUAL) }, &vec![timed; FEWEST])
+        summarize("", &Assessment { variable, ..judged(USUAL) }, &vec![timed; FEWEST])
     });
     assert_eq!(GATE.paired(&candidate, &baseline).status, Status::Pass);
     assert!(baseline.variable == "y" && (baseline.ess.estimate * 4.6 / 800_000.0 - 1.0).abs() < 1e-12);
@@ -206,15 +205,18 @@ fn equal_samplers_pass_though_their_judged_runs_blame_different_variables() {
 /// The second is narrow and far from 0, where plain sums would lose it.
 #[test]
 fn a_realised_autocorrelation_time_agrees_with_theory() {
-    let config =
-        Config::parse("model = { kind = 'gaussian', mean = [3, -1e12], sd = [2, 2e-3], correlation = 0.8 }")
-            .unwrap();
+    let experiment = Experiment::parse(
+        "model = { kind = 'gaussian', mean = [3, -1e12], sd = [2, 2e-3], correlation = 0.8 }",
+    )
+    .unwrap();
     let (size, pace) = (
         Size { chains: 64, burn_in: 50, draws: 8000, thin: 1 },
         Pace { best: 1e6, typical: 2e7, program_seconds: None },
     );
-    let (timer, plan) =
-        (Timer::built_in(&config).unwrap(), Plan::timing(size, pace).realising(size, pace, 1, 4.5));
+    let (timer, plan) = (
+        Timer::new(&experiment, DrawSource::default()).unwrap(),
+        Workload::timing(size, pace).realising(size, pace, 1, 4.5),
+    );
     let times = Vec::from_iter((0..16).map(|seed| timer.repeat(plan, seed).unwrap().times[1]));
     let mean = times.iter().sum::<f64>() / 16.0;
     let error = (times.iter().map(|time| (time - mean).powi(2)).sum::<f64>() / (15.0 * 16.0)).sqrt();

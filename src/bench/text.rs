@@ -1,42 +1,55 @@
 //! A bench in words and tables.
 
-use super::gate::{Gate, worst};
+use super::finding::{Finding, Mismatch};
+use super::gate::Gate;
 use super::interval::FEWEST;
 use super::record::{BenchRecord, Benchmark, Comparison, EssBasis, Interval, Measurement};
+use crate::error::Remedy;
 use crate::export::markdown::{escape, table};
 use crate::export::{Table, plural};
+use crate::record::difference::Change;
 use crate::text::{count, significant};
 use crate::verdict::Status;
 
-/// Fills in the status, with the reasons for it, the gravest first, and adds to the notes.
-pub(super) fn explain(benchmark: &mut Benchmark, gate: Gate, incomparable: Option<String>, budget: f64) {
-    let (verdict, repeats) = (&benchmark.candidate.verdict, benchmark.candidate.repeats.len());
-    let mut findings = vec![(
-        verdict.status,
-        match (verdict.status, verdict.reasons.join("; ")) {
+pub(super) fn reason(finding: &Finding, gate: Gate) -> String {
+    let listed = |changes: &[Change]| Vec::from_iter(changes.iter().map(Change::to_string)).join("; ");
+    match finding {
+        Finding::Verdict(verdict) => match (verdict.status, verdict.reasons.join("; ")) {
             (Status::Pass, _) => "The draws pass their verdict.".to_owned(),
             (Status::Fail, why) => format!("The draws fail their verdict: {why}."),
             (Status::Inconclusive, why) => format!("The verdict on the draws is inconclusive: {why}."),
         },
-    )];
-    findings.extend(benchmark.comparison.iter().map(|it| (it.status, compared(it, gate))));
-    findings.extend(incomparable.map(|why| {
-        (Status::Inconclusive, format!("The stored record {why}, so its timings say nothing about these."))
-    }));
-    findings.sort_by_key(|(status, _)| (*status != Status::Fail, *status == Status::Pass));
-    benchmark.status = worst(findings.iter().map(|(status, _)| *status));
-    benchmark.reasons = findings.into_iter().map(|(_, reason)| reason).collect();
+        Finding::Comparison(comparison) => compared(comparison, gate),
+        Finding::Incomparable(mismatch) => {
+            let why = match mismatch {
+                Mismatch::Machine(changes) => format!("is of another machine ({})", listed(changes)),
+                Mismatch::Settings(changes) => format!("has other settings ({})", listed(changes)),
+                Mismatch::NoTimings => "holds no timings".into(),
+            };
+            format!("The stored record {why}, so its timings say nothing about these.")
+        }
+    }
+}
 
-    let notes = &mut benchmark.notes;
-    if benchmark.baseline.as_ref().is_some_and(|baseline| baseline.verdict.status == Status::Fail) {
+/// `cuts` say how the judged runs of the candidate and of any baseline differed from the config.
+pub(super) fn notes<'a>(
+    cuts: impl Iterator<Item = Option<&'a str>>,
+    baseline: Option<&Measurement>,
+    repeats: usize,
+    budget: f64,
+) -> Vec<String> {
+    let cuts = ["The verdict is", "The baseline's verdict is"].into_iter().zip(cuts);
+    let mut notes: Vec<_> = cuts.filter_map(|(whose, cut)| Some(format!("{whose} {}.", cut?))).collect();
+    if baseline.is_some_and(|baseline| baseline.verdict.status == Status::Fail) {
         notes.push("The baseline's draws fail their verdict, and its errors count against its ESS.".into());
     }
     if repeats < FEWEST {
-        let made = plural(repeats, "repeat");
+        let (made, more) = (plural(repeats, "repeat"), Remedy::Budget);
         notes.push(format!(
-            "The budget of {budget} s had room for {made}, and an interval takes {FEWEST}; raise --budget."
+            "The budget of {budget} s had room for {made}, and an interval takes {FEWEST}; raise {more}."
         ));
     }
+    notes
 }
 
 fn compared(comparison: &Comparison, gate: Gate) -> String {
@@ -59,7 +72,7 @@ fn compared(comparison: &Comparison, gate: Gate) -> String {
             "too noisy to tell from the {threshold}% that is allowed; a baseline that runs alongside copes with more noise"
         ),
         Status::Inconclusive => {
-            format!("too noisy to tell from the {threshold}% that is allowed; raise --budget")
+            format!("too noisy to tell from the {threshold}% that is allowed; raise {}", Remedy::Budget)
         }
     };
     format!("The time for an effective draw changed {measured} {over}: {outcome}.")
@@ -79,7 +92,6 @@ fn rate(per_second: f64) -> String {
     }
 }
 
-#[doc(hidden)]
 impl Benchmark {
     /// The candidate and any baseline, each with its role.
     pub(super) fn measurements(&self) -> impl Iterator<Item = (&'static str, &Measurement)> {
@@ -129,7 +141,6 @@ impl Benchmark {
     }
 }
 
-#[doc(hidden)]
 impl BenchRecord {
     /// Where it was measured, in one line.
     pub fn conditions(&self) -> String {

@@ -4,13 +4,13 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::plan::{Pace, Plan, Realising, SLICE, SLICES, Size};
 use super::record::Repeat;
-use crate::config::{Config, Resolved};
-use crate::driver::{Program, Recorded, Recording};
-use crate::error::Result;
-use crate::experiment::{DrawSource, Experiment};
+use super::workload::{Pace, Realising, SLICE, SLICES, Size, Workload};
+use crate::driver::{Recorded, Recording};
+use crate::error::{Error, Result};
+use crate::experiment::{Diagnosis, DrawSource, Experiment};
 use crate::record::Source;
+use crate::system::cancel;
 use crate::target::Starts;
 
 /// The bounds on an autocorrelation time, which keep the speed of a broken sampler a number.
@@ -26,35 +26,24 @@ pub(super) struct Timed {
     pub times: Vec<f64>,
 }
 
-pub(super) struct Timer {
-    pub config: Config,
-    pub resolved: Resolved,
+pub(super) struct Timer<'a> {
     pub experiment: Experiment,
-    pub source: DrawSource<'static>,
+    pub source: DrawSource<'a>,
     /// Each variable's exact mean, or 0 if it has none.
     means: Vec<f64>,
 }
 
-impl Timer {
-    pub fn built_in(config: &Config) -> Result<Self> {
-        Self::new(config, DrawSource::default())
-    }
-
-    pub fn outside(config: &Config, program: &Program, same_sampler: bool) -> Result<Self> {
-        Self::new(config, DrawSource::program(program.clone()).same_sampler(same_sampler))
-    }
-
-    fn new(config: &Config, source: DrawSource<'static>) -> Result<Self> {
-        let experiment = Experiment::new(config)?;
-        let mean = |i| experiment.posterior().mean(i).filter(|mean| mean.is_finite()).unwrap_or(0.0);
+impl<'a> Timer<'a> {
+    pub fn new(experiment: &Experiment, source: DrawSource<'a>) -> Result<Self> {
+        if Diagnosis::default().of(&source).is_ok() {
+            return Err(Error::Input("a bench has nothing to time in draws that are already made".into()));
+        }
+        let posterior = experiment.target().posterior().ok_or_else(|| {
+            Error::Input("a bench needs an exact posterior for the true ESS, and this target has none".into())
+        })?;
+        let mean = |i| posterior.mean(i).filter(|mean| mean.is_finite()).unwrap_or(0.0);
         let means = (0..experiment.names().len()).map(mean).collect();
-        Ok(Self {
-            config: config.clone(),
-            resolved: experiment.resolved().clone(),
-            experiment,
-            source,
-            means,
-        })
+        Ok(Self { experiment: experiment.clone(), source, means })
     }
 
     fn is_program(&self) -> bool {
@@ -63,6 +52,7 @@ impl Timer {
 
     /// Samples without judging, and returns the seconds too.
     fn sample(&self, size: Size, seed: u64, store: bool) -> Result<(f64, Recorded)> {
+        cancel::checkpoint();
         let Size { chains, burn_in, draws, thin } = size;
         let starts = Starts { superchains: None, seed, ..self.experiment.starts() };
         // Sums about the exact mean keep the digits of a narrow posterior far from 0.
@@ -78,16 +68,14 @@ impl Timer {
             true => self.sample(Size { burn_in: 0, draws: 1, thin: 1, ..size }, seed, false)?.0,
             false => 0.0,
         };
-        let (whole, kept) =
-            self.sample(size, seed, self.resolved.settings.run.store && !self.is_program())?;
+        let (whole, kept) = self.sample(size, seed, self.experiment.stores_draws() && !self.is_program())?;
         let seconds = (whole - startup_seconds).max(whole / 100.0);
-        Ok((
-            Repeat { seed, sweeps: size.sweeps(), seconds, startup_seconds, autocorrelation_time: None },
-            kept,
-        ))
+        let repeat =
+            Repeat { seed, sweeps: size.sweeps(), seconds, startup_seconds, autocorrelation_time: None };
+        Ok((repeat, kept))
     }
 
-    pub fn repeat(&self, plan: Plan, seed: u64) -> Result<Timed> {
+    pub fn repeat(&self, plan: Workload, seed: u64) -> Result<Timed> {
         let (mut fastest, mut kept) = self.time(plan.timed, seed)?;
         for _ in 1..plan.slices {
             fastest.seconds = fastest.seconds.min(self.time(plan.timed, seed)?.0.seconds);

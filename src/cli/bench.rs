@@ -4,18 +4,22 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use clap::builder::RangedU64ValueParser;
-use gibbsbench::bench::{self, Baseline, Bench, BenchRecord};
+use clap::builder::{RangedU64ValueParser, Resettable};
+use gibbsbench::bench::{self, Baseline, Bench, BenchRecord, Build, Contender};
 use gibbsbench::folder::Folder;
 use gibbsbench::report::Report;
-use gibbsbench::{Error, Experiment, Program, Result, Simd, Status, record};
+use gibbsbench::{DrawSource, Error, Experiment, Program, Result, Simd, Status, record};
 
-use super::options::{Overrides, seconds};
+use super::options::{Outside, Overrides, seconds};
 use super::output::{Destination, Summaries, check_files, file};
 use super::print;
 
 /// Measure sweeps and true ESS per second, and fail if they fell from a baseline
 #[derive(Args)]
+// Unlike those of `run`, the options of an outside program apply to a baseline too.
+#[command(mut_arg("same_sampler", |flag| flag.requires(Resettable::Reset).help(
+    "Claim that the programs sample as the config says, which makes their ESS exact, and test that too")))]
+#[command(mut_arg("timeout", |flag| flag.help("Stop a program or a build that goes this long without printing")))]
 #[command(after_help = "Examples:
   gibbsbench bench gaussian-mean scans
   gibbsbench bench model.toml --baseline-bin old/gibbsbench --markdown speed.md
@@ -37,7 +41,7 @@ pub struct Arguments {
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=4096))]
     scaling: Vec<usize>,
     #[command(flatten)]
-    gate: Gate,
+    gate: Against,
     #[command(flatten)]
     files: Files,
     #[command(flatten)]
@@ -51,7 +55,7 @@ pub struct Arguments {
 
 #[derive(Args)]
 #[command(next_help_heading = "Baseline")]
-struct Gate {
+struct Against {
     /// Compare with another build of gibbsbench, or a script that starts one
     #[arg(long, value_name = "PATH", group = "baseline", conflicts_with = "command")]
     baseline_bin: Option<PathBuf>,
@@ -87,21 +91,6 @@ struct Files {
     github_benchmark: Option<PathBuf>,
 }
 
-/// Unlike those of `run`, these apply to an outside baseline too.
-#[derive(Args)]
-#[command(next_help_heading = "Your own sampler")]
-struct Outside {
-    /// Claim that the programs sample as the config says, which makes their ESS exact, and test that too
-    #[arg(long)]
-    same_sampler: bool,
-    /// Stop a program or a build that goes this long without printing
-    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds)]
-    timeout: Duration,
-    /// A program to time in place of the built-in sampler
-    #[arg(last = true)]
-    command: Vec<std::ffi::OsString>,
-}
-
 fn percent(text: &str) -> Result<f64, &'static str> {
     let number = text.trim_end_matches('%').parse().ok();
     number.filter(|number| (0.0..f64::INFINITY).contains(number)).ok_or("expected a percentage, 0 or more")
@@ -118,12 +107,12 @@ impl Arguments {
     pub fn execute(self) -> Result<Status> {
         let configs =
             self.configs.iter().map(|path| self.overrides.load(path)).collect::<Result<Vec<_>>>()?;
-        if let Some(request) = &self.probe {
-            return print::plain(&bench::answer(&configs[0], request)?).map(|()| Status::Pass);
-        }
         let experiments = configs.iter().map(Experiment::new).collect::<Result<Vec<_>>>()?;
+        if let Some(request) = &self.probe {
+            return print::plain(&bench::answer(&experiments[0], request)?).map(|()| Status::Pass);
+        }
         let bench = self.bench()?;
-        let inputs = self.inputs(&bench, &experiments);
+        let inputs = self.inputs(&experiments);
         let Destination { out, force, .. } = &self.files.destination;
         let folder = |path: PathBuf| Folder::new(path, *force, inputs.clone());
         let chosen = out.clone().map(folder);
@@ -133,11 +122,11 @@ impl Arguments {
         };
         check_files(self.files.exports().map(|(path, _)| path), &inputs, out.as_deref())?;
 
-        let measure = |config: &gibbsbench::Config| {
-            print::message(&format!("Timing {}", gibbsbench::export::printable(config.name())));
-            bench.measure(config)
+        let measure = |experiment: &Experiment| {
+            print::message(&format!("Timing {}", gibbsbench::export::printable(experiment.name())));
+            bench.measure(experiment)
         };
-        let record = bench.record(configs.iter().map(measure).collect::<Result<_>>()?);
+        let record = bench.record(experiments.iter().map(measure).collect::<Result<_>>()?);
         let printed = if self.files.json { print::plain(&record::to_json(&record)) } else { show(&record) };
         let saved =
             self.save(&record, &chosen.unwrap_or_else(|| folder(record.default_path())), &experiments);
@@ -150,44 +139,36 @@ impl Arguments {
         [printed, saved].into_iter().chain(exported).collect::<Result<()>>().map(|()| record.status)
     }
 
-    fn bench(&self) -> Result<Bench> {
+    fn bench(&self) -> Result<Bench<'static>> {
         let (Outside { same_sampler, timeout, command }, gate) = (&self.outside, &self.gate);
-        let baseline = if let Some(line) = &gate.baseline_command {
-            let words =
-                split_command(line, cfg!(windows)).filter(|words| !words.is_empty()).ok_or_else(|| {
-                    Error::Input(format!(
-                        "--baseline-command {line}: expected a program, and quotes in pairs"
-                    ))
-                })?;
-            Some(Baseline::Program(Program::new(words).timeout(*timeout)))
+        let build = |binary| Contender::Build(Build { binary, simd: self.simd, timeout: *timeout });
+        let mut bench = Bench::new(self.outside.source());
+        if command.is_empty() {
+            let lost = |error| Error::Input(format!("cannot find this build's own binary: {error}"));
+            bench.candidate = build(std::env::current_exe().map_err(lost)?);
+        }
+        bench.baseline = if let Some(line) = &gate.baseline_command {
+            let words = split_command(line, cfg!(windows)).filter(|words| !words.is_empty());
+            let cause = format!("--baseline-command {line}: expected a program, and quotes in pairs");
+            let program = Program::new(words.ok_or(Error::Input(cause))?).timeout(*timeout);
+            Some(Baseline::Live(Contender::Source(DrawSource::program(program).same_sampler(*same_sampler))))
         } else if let Some(path) = &gate.baseline_record {
             Some(Baseline::Record(record::load(path)?))
         } else {
-            gate.baseline_bin.clone().map(Baseline::Build)
+            gate.baseline_bin.clone().map(build).map(Baseline::Live)
         };
-        Ok(Bench {
-            binary: std::env::current_exe()
-                .map_err(|error| Error::Input(format!("cannot find this build's own binary: {error}")))?,
-            program: (!command.is_empty()).then(|| Program::new(command).timeout(*timeout)),
-            same_sampler: *same_sampler,
-            baseline,
-            threshold: gate.threshold,
-            ignore_startup: gate.ignore_startup,
-            budget: self.budget,
-            scaling: self.scaling.clone(),
-            simd: self.simd,
-            timeout: *timeout,
-        })
+        (bench.threshold, bench.ignore_startup) = (gate.threshold, gate.ignore_startup);
+        (bench.budget, bench.scaling) = (self.budget, self.scaling.clone());
+        Ok(bench)
     }
 
     /// The files that must not be written. A program's arguments may name its source.
-    fn inputs(&self, bench: &Bench, experiments: &[Experiment]) -> Vec<PathBuf> {
+    fn inputs(&self, experiments: &[Experiment]) -> Vec<PathBuf> {
         let mut inputs: Vec<_> = experiments.iter().flat_map(Experiment::inputs).collect();
         inputs.extend([&self.gate.baseline_record, &self.gate.baseline_bin].into_iter().flatten().cloned());
         inputs.extend(self.outside.command.iter().map(PathBuf::from));
-        if let Some(Baseline::Program(program)) = &bench.baseline {
-            inputs.extend(program.words().into_iter().map(PathBuf::from));
-        }
+        let words = self.gate.baseline_command.iter().filter_map(|line| split_command(line, cfg!(windows)));
+        inputs.extend(words.flatten().map(PathBuf::from));
         inputs
     }
 

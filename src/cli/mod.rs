@@ -94,6 +94,8 @@ fn flag(remedy: Remedy, value: Option<&str>) -> String {
         Remedy::Report => "repeat the command without --no-report",
         Remedy::Exact => "`gibbsbench exact`",
         Remedy::Budget => "--budget",
+        Remedy::Program => "`-- COMMAND`",
+        Remedy::BaselineRecord => "`bench --baseline-record`",
     };
     value.map_or_else(|| flag.to_owned(), |value| format!("{flag} {value}"))
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use gibbsbench::reproduce::{Comparison, Outcome, Reproduction};
+use gibbsbench::reproduce::{Agreement, Outcome, Reproduction};
 use gibbsbench::{Result, Status, record};
 
 use super::options::Outside;
@@ -30,19 +30,19 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<Status> {
         let reproduction = Reproduction::new(&self.folder, self.outside.program())?;
-        let comparison = progress::watch("updates", || reproduction.progress(), || reproduction.run())?;
-        let status = if comparison.reproduced { Status::Pass } else { Status::Fail };
+        let agreement = progress::watch("updates", || reproduction.progress(), || reproduction.run())?;
+        let status = if agreement.reproduced { Status::Pass } else { Status::Fail };
         match self.json {
-            true => print::plain(&record::to_json(&comparison))?,
-            false => print::paragraphs(describe(&comparison, status))?,
+            true => print::plain(&record::to_json(&agreement))?,
+            false => print::paragraphs(describe(&agreement, status))?,
         }
         Ok(status)
     }
 }
 
-fn describe(comparison: &Comparison, status: Status) -> [String; 3] {
-    let word = if comparison.reproduced { "REPRODUCED" } else { "NOT REPRODUCED" };
-    let meaning = match (comparison.outcome, comparison.reproduced) {
+fn describe(agreement: &Agreement, status: Status) -> [String; 3] {
+    let word = if agreement.reproduced { "REPRODUCED" } else { "NOT REPRODUCED" };
+    let meaning = match (agreement.outcome, agreement.reproduced) {
         (Outcome::Same, _) => "every number but the timings is the same.",
         (Outcome::OtherReasons, true) => {
             "the same draws, estimates and verdict. Another version recorded them, and its reasons or details differ."
@@ -56,9 +56,9 @@ fn describe(comparison: &Comparison, status: Status) -> [String; 3] {
         (Outcome::OtherEstimates, _) => "the same draws, but other estimates or exact values.",
         _ => "other draws than those that were recorded.",
     };
-    let changes: Vec<_> = comparison.changes.iter().map(ToString::to_string).collect();
+    let changes: Vec<_> = agreement.changes.iter().map(ToString::to_string).collect();
     let changes = match changes.is_empty() {
-        true if comparison.reproduced => String::new(),
+        true if agreement.reproduced => String::new(),
         true => "Nothing else that the record holds has changed, so suspect an edit to the folder or to \
                  the sampler, or a sampler that ignores its seeds."
             .to_owned(),
@@ -66,7 +66,7 @@ fn describe(comparison: &Comparison, status: Status) -> [String; 3] {
     };
     [
         format!("{}: {meaning}", print::coloured(status, word)),
-        print::list("- ", &comparison.differences),
+        print::list("- ", &agreement.differences),
         changes,
     ]
 }

@@ -1,14 +1,15 @@
 //! `gibbsbench study`.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
+mod slurm;
+
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use gibbsbench::export::printable;
+use gibbsbench::export::Table;
 use gibbsbench::folder::Folder;
 use gibbsbench::report::Report;
-use gibbsbench::study::{Shard, Slurm, Study};
-use gibbsbench::{Error, Result, Simd, Status, record};
+use gibbsbench::study::{Shard, Study};
+use gibbsbench::{Result, Simd, Status, record};
 
 use super::options::{Outside, Overrides};
 use super::output::Destination;
@@ -60,10 +61,10 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<Status> {
         let config = self.overrides.load(&self.config)?;
-        let study = Study::with_program(&config, self.outside.program(), self.outside.same_sampler)?;
+        let study = Study::with(&config, self.outside.source())?;
         // A program's arguments may name its source, which must be as safe as the config.
         let inputs = [study.inputs(), self.outside.command.iter().map(PathBuf::from).collect()].concat();
-        let path = self.destination.out.clone().unwrap_or_else(|| study.default_path());
+        let path = self.destination.out.clone().unwrap_or_else(|| Path::new("results").join(study.name()));
         let folder = Folder::new(path, self.destination.force, inputs);
         match (self.dry_run, self.shard, self.slurm) {
             (true, shard, _) => self.plan(&study, &folder, shard.unwrap_or(Shard::WHOLE)),
@@ -77,9 +78,8 @@ impl Arguments {
     fn run(&self, study: &Study, folder: &Folder) -> Result<()> {
         let _lock = study.lock(folder)?;
         let (record, work) = progress::watch("updates", || study.progress(), || study.run(folder))?;
-        let printed = self.show(&record, || {
-            vec![print::bold(&record.headline()), print::table(&record.overview(self.rows()))]
-        });
+        let printed =
+            self.show(&record, || vec![print::bold(&record.headline()), table(record.overview(self.rows()))]);
         self.destination.report(folder, || Report::of_study(&record))?;
         print::message(&format!("{work} Saved in {}", folder.path().display()));
         printed
@@ -92,51 +92,8 @@ impl Arguments {
     }
 
     fn plan(&self, study: &Study, folder: &Folder, shard: Shard) -> Result<()> {
-        let plan = study.plan(folder, shard)?;
-        self.show(&plan, || vec![print::table(&plan.overview(self.rows())), plan.summary()])
-    }
-
-    fn submit(&self, study: &Study, folder: &Folder, shards: usize) -> Result<()> {
-        let mut options = Vec::new();
-        for text in &self.sbatch {
-            let words =
-                shlex::split(text).filter(|words| words.first().is_none_or(|word| word.starts_with('-')));
-            let advice = "expected options as a shell would read them, such as '--time=2:00:00 --mem=4G'";
-            options.extend(words.ok_or_else(|| Error::Input(format!("--sbatch {text}: {advice}")))?);
-        }
-        let binary = std::env::current_exe()
-            .map_err(|error| Error::Input(format!("cannot find this program: {error}")))?;
-        let slurm = Slurm {
-            shards,
-            options: options.into_iter().map(OsString::from).collect(),
-            binary,
-            threads: self.threads,
-            arguments: self.job_arguments(),
-        };
-        let jobs = study.submit(folder, &slurm)?;
-        let cluster = jobs.cluster.as_ref().map_or(String::new(), |name| format!(" to the cluster {name}"));
-        self.show(&jobs, || {
-            vec![printable(&format!(
-                "Submitted array {} of {shards} shards{cluster}, and job {} to finish the tables in {}. The logs go to {}",
-                jobs.array_job,
-                jobs.final_job,
-                folder.path().display(),
-                jobs.logs
-            ))]
-        })
-    }
-
-    /// The options that a Slurm job needs too. Those of `--set` are in its copy of the config.
-    fn job_arguments(&self) -> Vec<OsString> {
-        let Outside { same_sampler, timeout, command } = &self.outside;
-        let flags = [
-            self.simd.map(|level| format!("--simd={level}")),
-            self.destination.no_report.then(|| "--no-report".into()),
-            same_sampler.then(|| "--same-sampler".into()),
-            command.first().map(|_| format!("--timeout={}", timeout.as_secs_f64())),
-            command.first().map(|_| "--".into()),
-        ];
-        flags.into_iter().flatten().map(OsString::from).chain(command.iter().cloned()).collect()
+        let plan = study.forecast(folder, shard)?;
+        self.show(&plan, || vec![table(plan.overview(self.rows())), plan.summary()])
     }
 
     fn show(&self, result: &impl serde::Serialize, text: impl FnOnce() -> Vec<String>) -> Result<()> {
@@ -146,4 +103,9 @@ impl Arguments {
     fn rows(&self) -> usize {
         if self.all { usize::MAX } else { 50 }
     }
+}
+
+fn table(mut table: Table) -> String {
+    table.caption = table.caption.map(|omitted| format!("{omitted}; --all shows them."));
+    print::table(&table)
 }

@@ -8,7 +8,7 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use toml::de::{DeTable, DeValue};
 use toml::{Spanned, Table, Value};
 
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Error, Remedy, Result, suggestion};
 
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/configs.rs"));
 
@@ -115,7 +115,7 @@ impl Config {
     /// # Errors
     /// If it is not of that form.
     pub fn set(mut self, assignment: &str) -> Result<Self> {
-        let malformed = |cause: &str| Error::Input(format!("--set {assignment}: {cause}"));
+        let malformed = |cause: &str| Error::Input(format!("{}: {cause}", Remedy::Set.with(assignment)));
         let (key, text) = assignment
             .split_once('=')
             .ok_or_else(|| malformed("expected KEY=VALUE, such as run.chains=8"))?;
@@ -145,6 +145,16 @@ impl Config {
         placed.ok_or_else(|| self.locate(Error::setting(key, "is not a key that can be set")))
     }
 
+    /// A value as it would be kept under a key whose last part is `name`.
+    pub(crate) fn tidied(name: &str, value: Value) -> Value {
+        tidy(name, value.clone()).unwrap_or(value)
+    }
+
+    /// The value at the key with these parts.
+    pub(crate) fn get(&self, parts: &[String]) -> Option<&Value> {
+        parts[1..].iter().try_fold(self.table.get(&parts[0])?, |value, part| value.get(part))
+    }
+
     /// The folder that paths are relative to.
     pub(crate) fn folder(&self) -> &Path {
         self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
@@ -166,7 +176,7 @@ impl Config {
             .rfind(|(changed, _)| is_within(&key, changed) || (is_absent && is_within(changed, &key)))
         {
             Some((_, Origin::Argument(argument))) => {
-                Error::Config(format!("{message}\n --> --set {argument}"))
+                Error::Config(format!("{message}\n --> {}", Remedy::Set.with(argument)))
             }
             Some((_, Origin::Place(place))) => self.quote(&message, self.span(place).map(|(span, _)| span)),
             None => self.quote(&message, self.span(&parts).map(|(span, _)| span)),
@@ -234,11 +244,7 @@ fn place(table: &mut Table, nested: Table, depth: usize) -> Option<()> {
 fn tidy(key: &str, value: Value) -> Result<Value, String> {
     Ok(match value {
         Value::Float(x) if x.fract() == 0.0 && x.abs() < 9e18 => Value::Integer(x as i64),
-        // The values of a grid's joined keys are tidied when each goes to its own key.
-        Value::String(_) if key.contains(',') => value,
-        Value::String(word) if WORD_KEYS.iter().any(|known| key.rsplit('.').next() == Some(known)) => {
-            word.to_lowercase().into()
-        }
+        Value::String(word) if WORD_KEYS.contains(&key) => word.to_lowercase().into(),
         Value::Array(items) => {
             Value::Array(items.into_iter().map(|item| tidy(key, item)).collect::<Result<_, _>>()?)
         }

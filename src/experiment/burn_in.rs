@@ -22,7 +22,7 @@ const TIMES: f64 = 30.0;
 
 impl Experiment {
     /// The burn-in, what chose it, and a note if it is in doubt. `exact` is the one that theory gives.
-    pub(crate) fn burn_in(
+    pub(super) fn burn_in(
         &self,
         exact: Option<usize>,
         claim: Claim,

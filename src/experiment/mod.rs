@@ -133,6 +133,15 @@ impl Experiment {
         Self { seed: self.seed, ..Self::assemble(&self.setup.config, resolved) }
     }
 
+    /// The same target under other settings, of which `[run]` is checked again.
+    pub(crate) fn adjusted(&self, change: impl FnOnce(&mut Settings)) -> Result<Self> {
+        let (Setup { config, .. }, mut resolved) = (&*self.setup, self.resolved().clone());
+        change(&mut resolved.settings);
+        let checked = resolved.settings.run.validate(&*resolved.target, resolved.names.len());
+        checked.map_err(|error| config.locate(error))?;
+        Ok(Self { seed: self.seed, detail: self.detail, ..Self::assemble(config, resolved) })
+    }
+
     /// Asks for Geweke's z, the statistics of the tails, and the multivariate ones of more than 32 variables too.
     pub fn detailed(self, detailed: bool) -> Self {
         Self { detail: if detailed { Detail::Full } else { Detail::Usual }, ..self }

@@ -1,7 +1,5 @@
 //! Running a recorded result again, from its folder alone, and comparing.
 
-#![doc(hidden)]
-
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,17 +9,17 @@ use serde_json::{Value, json};
 
 use crate::config::Config;
 use crate::driver::Program;
-use crate::error::{Error, Result};
+use crate::error::{Error, Remedy, Result};
 use crate::experiment::{DrawSource, Experiment};
 use crate::export::summary_csv;
 use crate::folder::Scratch;
 pub use crate::record::difference::Change;
-use crate::record::difference::{Fields, MOST, is_timing};
+use crate::record::difference::{Fields, MOST};
 use crate::record::{
     self, CELLS, CHECKPOINTS, CONFIG, FORMAT, Header, Kind, Provenance, RECORD, REPLICATES, Record, SUMMARY,
     Source, sha256,
 };
-use crate::study::{CellRecord, Study, StudyRecord};
+use crate::study::{CellRecord, Role, Study, StudyRecord};
 
 /// The parts of a record that must come out the same.
 const RESULTS: [&str; 12] = [
@@ -53,13 +51,13 @@ pub struct Reproduction {
 #[derive(Debug)]
 enum Job {
     Run(Experiment, DrawSource<'static>),
-    Study(Box<Study>),
+    Study(Box<Study<'static>>),
 }
 
 /// How a result compares with its record.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Comparison {
+pub struct Agreement {
     /// The version of this format.
     pub format: u32,
     /// Whether every number but the timings is the same, to the last bit. The verdict may differ if another
@@ -91,17 +89,20 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Of a difference in a record's field or a table's column, by the parts of its key.
-    fn of(key: &[&str]) -> Self {
-        let is_rate = |part: &&str| {
-            matches!(part.trim_end_matches("_mcse"), "pass_rate" | "fail_rate" | "inconclusive_rate")
+    /// Of a difference in a table's column or a record's field, by the parts of its key. A timing's is none.
+    fn of(key: &[&str]) -> Option<Self> {
+        let role = match key {
+            ["cells"] | [.., "digest"] => Role::Draws,
+            ["verdict", "status"] => Role::Verdict,
+            ["verdict", _, ..] | [.., "undefined", _] => return Some(Self::OtherReasons),
+            [title] | [_, _, "measures", title, ..] => Role::of(title),
+            _ => Role::Estimate,
         };
-        match key {
-            [.., "digest"] | ["cells"] => Self::OtherDraws,
-            ["verdict"] | ["verdict", "status"] => Self::OtherVerdict,
-            ["verdict", ..] | [.., "undefined", _] => Self::OtherReasons,
-            _ if key.iter().any(is_rate) => Self::OtherVerdict,
-            _ => Self::OtherEstimates,
+        match role {
+            Role::Draws => Some(Self::OtherDraws),
+            Role::Estimate => Some(Self::OtherEstimates),
+            Role::Verdict => Some(Self::OtherVerdict),
+            Role::Timing => None,
         }
     }
 }
@@ -118,7 +119,9 @@ impl Differences {
 
     fn of_values(&mut self, what: &str, recorded: &Value, now: &Value) {
         Fields::Results.visit(what, recorded, now, &mut |change| {
-            self.add(Outcome::of(&Vec::from_iter(change.what.split('.'))), || change.to_string());
+            if let Some(kind) = Outcome::of(&Vec::from_iter(change.what.split('.'))) {
+                self.add(kind, || change.to_string());
+            }
         });
     }
 
@@ -127,9 +130,9 @@ impl Differences {
         let open = |path| csv::ReaderBuilder::new().flexible(true).from_path(path);
         let (mut recorded, mut now) = (open(recorded)?, open(now)?);
         let (titles, new_titles) = (recorded.headers()?.clone(), now.headers()?.clone());
-        let columns: Vec<_> = (titles.iter().enumerate().filter(|(_, title)| !is_timing(title)))
-            .filter_map(|(i, title)| Some((i, new_titles.iter().position(|new| new == title)?)))
-            .collect();
+        let shared =
+            |(i, title)| Some((i, new_titles.iter().position(|new| new == title)?, Outcome::of(&[title])?));
+        let columns: Vec<_> = titles.iter().enumerate().filter_map(shared).collect();
         if columns.is_empty() {
             self.add(Outcome::OtherEstimates, || format!("{name}: none of its columns is known"));
         }
@@ -144,11 +147,11 @@ impl Differences {
             if !(was_there && is_there) {
                 break;
             }
-            for &(i, j) in &columns {
+            for &(i, j, kind) in &columns {
                 let (title, before, after) = (&titles[i], before.get(i).unwrap_or_default(), &after[j]);
                 if before != after && !before.parse::<f64>().is_ok_and(|number| after.parse() == Ok(number)) {
                     let text = || format!("{name}, line {line}, {title}: recorded {before}, now {after}");
-                    self.add(Outcome::of(&[title]), text);
+                    self.add(kind, text);
                 }
             }
         }
@@ -164,57 +167,60 @@ impl Reproduction {
     /// If the folder holds no finished run or study, or its config is not valid.
     pub fn new(folder: &Path, program: Option<Program>) -> Result<Self> {
         let path = folder.join(RECORD);
-        let refuse = |cause: &str| Err(Error::file(&path, cause));
         if !path.is_file() {
             return Err(Error::file(folder, format!("is not a result folder, since it holds no {RECORD}")));
         }
+        let refuse = |cause: String| Err(Error::file(&path, cause));
         let kind = record::load::<Header>(&path)?.kind;
         let (source, provenance, (held, cells)) = match kind {
             Kind::Diagnose => {
-                return refuse(
-                    "is of `diagnose`, whose draws were made elsewhere; only a run or a study can be reproduced",
-                );
+                let advice = "only a run or a study can be reproduced";
+                return refuse(format!("is of `diagnose`, whose draws were made elsewhere; {advice}"));
             }
             Kind::Bench => {
-                return refuse(
-                    "is of `bench`, and timings do not repeat; compare with `bench --baseline-record`",
-                );
+                let baseline = Remedy::BaselineRecord;
+                return refuse(format!("is of `bench`, and timings do not repeat; compare with {baseline}"));
             }
-            Kind::Study => {
-                let record: StudyRecord = record::load(&path)?;
-                if !record.complete {
-                    return refuse("this study has not finished; run `study` on its folder first");
+            Kind::Study => match record::load::<StudyRecord>(&path)? {
+                record if record.complete => {
+                    (record.source.clone(), record.provenance.clone(), apart(record))
                 }
-                (record.source.clone(), record.provenance.clone(), apart(record))
-            }
+                _ => return refuse("this study has not finished; run it on its folder first".into()),
+            },
             Kind::Run => {
                 let Record { source, provenance, .. } = record::load(&path)?;
                 (source, provenance, (record::load(&path)?, Vec::new()))
             }
         };
-        match (&source, &program) {
-            (Source::BuiltIn, None) | (Source::Program { .. }, Some(_)) => {}
-            (Source::BuiltIn, Some(_)) => return refuse("is of a built-in sampler; leave out `-- COMMAND`"),
+        let is_model = |axis: &Value| axis["key"].as_str().is_some_and(|key| key.starts_with("model"));
+        let is_own_target = held["config"]["model"]["kind"].is_null()
+            && !held["grid"].as_array().is_some_and(|grid| grid.iter().any(is_model));
+        let (claim, remedy) = (source.claims_same_sampler(), Remedy::Program);
+        let source = match (source, program) {
+            (Source::BuiltIn, None) if !is_own_target => DrawSource::default(),
+            (Source::Program { .. }, Some(program)) if !is_own_target => {
+                DrawSource::program(program).same_sampler(claim)
+            }
+            (Source::BuiltIn, Some(_)) => {
+                return refuse(format!("is of a built-in sampler; leave out {remedy}"));
+            }
             (Source::Program { command, .. }, None) => {
-                let advice = "which is never run from a record; if you trust it, add `-- COMMAND`";
-                return refuse(&format!("is of the outside program `{}`, {advice}", command.join(" ")));
+                let advice = format!("which is never run from a record; if you trust it, add {remedy}");
+                return refuse(format!("is of the outside program `{}`, {advice}", command.join(" ")));
             }
             _ => {
                 return refuse(
-                    "is of a sampler that was given to the library, which only that code can run again",
+                    "is of code or draws that were given to the library, so only they can repeat it".into(),
                 );
             }
-        }
-        let (config, claim) = (Config::load(folder.join(CONFIG))?, source.claims_same_sampler());
+        };
+        let config = Config::load(folder.join(CONFIG))?;
         let job = if kind == Kind::Study {
-            Job::Study(Box::new(Study::with_program(&config, program, claim)?))
+            Job::Study(Box::new(Study::with(&config, source)?))
         } else {
             let first = &held["variables"][0];
             let is_detailed = first.get("geweke_z").or(first["undefined"].get("geweke_z")).is_some();
-            Job::Run(
-                Experiment::new(&config)?.detailed(is_detailed),
-                program.map(DrawSource::program).unwrap_or_default().same_sampler(claim),
-            )
+            Job::Run(Experiment::new(&config)?.detailed(is_detailed), source)
         };
         Ok(Self { folder: folder.into(), held, cells, provenance, job })
     }
@@ -236,7 +242,7 @@ impl Reproduction {
     ///
     /// # Errors
     /// If a run fails, or a table cannot be read.
-    pub fn run(&self) -> Result<Comparison> {
+    pub fn run(&self) -> Result<Agreement> {
         let scratch = Scratch::new()?;
         let again = &scratch.folder;
         let ((now, cells), tables) = match &self.job {
@@ -263,7 +269,7 @@ impl Reproduction {
         }
         let outcome = found.0.last_key_value().map_or(Outcome::Same, |(gravest, _)| *gravest);
         let is_same_version = now["provenance"]["version"] == *self.provenance.version;
-        Ok(Comparison {
+        Ok(Agreement {
             format: FORMAT,
             reproduced: outcome <= if is_same_version { Outcome::Same } else { Outcome::OtherVerdict },
             outcome,

@@ -36,6 +36,8 @@ impl Assignment {
         Self { target, is_last, noise, scattered, runs, carried }
     }
 
+    /// A [`Panel`](super::panel::Panel) cannot stand in for this. It needs a fixed order of formulas, which a
+    /// random scan lacks, and it adds terms one by one where this adds pairs, so a seed's draws would change.
     #[inline(always)]
     fn sum_of_runs<const L: usize>(&self, x: &[[f64; L]]) -> [f64; L] {
         let mut sum = [0.0; L];

@@ -5,7 +5,7 @@ use toml::{Table, Value};
 
 use super::record::{Axis, label};
 use crate::config::{Config, Origin, StudySettings, toml_key};
-use crate::error::{Error, Result};
+use crate::error::{Error, Remedy, Result};
 use crate::text::count;
 
 const MAX_CELLS: usize = 100_000;
@@ -31,10 +31,10 @@ struct Key {
 impl Grid {
     pub fn new(config: &Config) -> Result<Self> {
         let settings = StudySettings::new(&config.table).map_err(|error| config.locate(error))?;
-        let (written, mut found) = (Config::parse(config.text())?.table, Vec::new());
+        let (written, mut found) = (Config::parse(config.text())?, Vec::new());
         flatten(&["study".into(), "grid".into()], &settings.grid, &mut found);
         // Whatever differs from the written config came from an argument.
-        let is_written = |place: &[String]| find(&written, place) == find(&config.table, place);
+        let is_written = |place: &[String]| find(&written, place) == find(config, place);
         let mut entries: Vec<(Vec<String>, Value)> = Vec::new();
         for (place, list) in found {
             // An argument replaces a list, whether or not it quotes the key as the config does.
@@ -61,7 +61,7 @@ impl Grid {
     }
 
     /// Adds the list at `place`. `written` is the config before any argument changed it.
-    fn add(&mut self, written: &Table, place: &[String], list: &Value, is_written: bool) -> Result<()> {
+    fn add(&mut self, written: &Config, place: &[String], list: &Value, is_written: bool) -> Result<()> {
         let (name, config) = (place[2..].join("."), &self.config);
         let origin = |indexes: &[usize]| match is_written {
             true => {
@@ -89,19 +89,20 @@ impl Grid {
             if self.keys.iter().any(|key| key.parts == parts) {
                 return Err(refuse(&[], &format!("puts {key} on the grid twice")));
             }
-            if find(written, &parts) != find(&config.table, &parts) {
-                let advice = format!("--set 'study.grid.\"{name}\"=[...]'");
-                return Err(refuse(
-                    &[],
-                    &format!("is on the grid, which would undo --set {key}; use {advice}"),
-                ));
+            if find(written, &parts) != find(config, &parts) {
+                let (undone, advice) = (Remedy::Set.with(key), format!("'study.grid.\"{name}\"=[...]'"));
+                let cause =
+                    format!("is on the grid, which would undo {undone}; use {}", Remedy::Set.with(&advice));
+                return Err(refuse(&[], &cause));
             }
             let value = |(i, item): (usize, &Value)| match item.as_array() {
                 _ if names.len() == 1 => Ok((item.clone(), origin(&[i]))),
                 Some(row) if row.len() == names.len() => Ok((row[k].clone(), origin(&[i, k]))),
                 _ => Err(refuse(&[i], &format!("needs lists of {} values, one for each key", names.len()))),
             };
-            let values = items.iter().enumerate().map(value).collect::<Result<_>>()?;
+            let tidied = |(value, origin)| (Config::tidied(&parts[parts.len() - 1], value), origin);
+            let values =
+                items.iter().enumerate().map(|item| value(item).map(tidied)).collect::<Result<_>>()?;
             self.keys.push(Key { parts, group: self.sizes.len(), values });
         }
         self.sizes.push(items.len());
@@ -205,7 +206,6 @@ fn flatten(place: &[String], table: &Table, entries: &mut Vec<(Vec<String>, Valu
 }
 
 /// The text of the value at `parts`. Text, unlike a NaN, is equal to itself.
-fn find(table: &Table, parts: &[String]) -> Option<String> {
-    let first = table.get(&parts[0])?;
-    parts[1..].iter().try_fold(first, |value, part| value.get(part)).map(Value::to_string)
+fn find(config: &Config, parts: &[String]) -> Option<String> {
+    config.get(parts).map(Value::to_string)
 }

@@ -13,13 +13,13 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use super::cell::{Cell, Id};
-use super::entry::Entry;
+use super::replicate::Replicate;
 use crate::error::{Error, Result};
 
 /// The name of the journal's folder in a result folder.
 pub(super) const WORK: &str = "work";
 
-/// Its number is that of the layout of batches and entries.
+/// Its number is that of the layout of batches. Entries may change, since an id depends on the build.
 const SUFFIX: &str = ".runs1";
 
 /// A cell's id, then the first replicate, the number of entries and the bytes of each.
@@ -46,7 +46,6 @@ pub(super) struct Journal {
 impl Journal {
     /// Finds the whole batches that hold any of the `wanted` replicates of these cells.
     pub fn open(folder: &Path, wanted: &[(&Cell, Range<usize>)]) -> Result<Self> {
-        let unreadable = |path: &Path, error| Error::file(path, format!("cannot read: {error}"));
         let mut files: Vec<PathBuf> = match fs::read_dir(folder) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             listed => (listed.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()))
@@ -55,7 +54,7 @@ impl Journal {
         files.retain(|path| path.to_string_lossy().ends_with(SUFFIX) && path.is_file());
         files.sort();
         let wanted =
-            wanted.iter().map(|(cell, range)| (cell.id, (Entry::size(cell), range.clone()))).collect();
+            wanted.iter().map(|(cell, range)| (cell.id, (Replicate::size(cell), range.clone()))).collect();
         let mut batches = HashMap::new();
         for (file, path) in files.iter().enumerate() {
             match scan(path, file, &wanted, &mut batches) {
@@ -73,7 +72,7 @@ impl Journal {
         batches.sort_by_key(|batch| batch.replicates.start);
         batches.retain_mut(|batch| {
             let kept = batch.replicates.start.max(next)..batch.replicates.end.min(range.end);
-            batch.offset += ((kept.start - batch.replicates.start) * Entry::size(cell)) as u64;
+            batch.offset += ((kept.start - batch.replicates.start) * Replicate::size(cell)) as u64;
             batch.replicates = kept;
             next = if batch.replicates.is_empty() { next } else { batch.replicates.end };
             !batch.replicates.is_empty()
@@ -90,26 +89,31 @@ impl Journal {
     }
 
     /// The entries of a batch.
-    pub fn read(&self, cell: &Cell, batch: &Batch) -> Result<Vec<Entry>> {
-        let (path, size) = (&self.files[batch.file], Entry::size(cell));
+    pub fn read(&self, cell: &Cell, batch: &Batch) -> Result<Vec<Replicate>> {
+        let (path, size) = (&self.files[batch.file], Replicate::size(cell));
         let mut bytes = vec![0; batch.replicates.len() * size];
         let read = File::open(path).and_then(|mut file| {
             file.seek(SeekFrom::Start(batch.offset))?;
             file.read_exact(&mut bytes)
         });
-        read.map_err(|error| Error::file(path, format!("cannot read: {error}")))?;
-        Ok(bytes.chunks_exact(size).map(|bytes| Entry::read(bytes, cell)).collect())
+        read.map_err(|error| unreadable(path, error))?;
+        Ok(bytes.chunks_exact(size).map(|bytes| Replicate::read(bytes, cell)).collect())
     }
 
     /// The first entry of a batch.
-    pub fn first(&self, cell: &Cell, batch: &Batch) -> Result<Entry> {
+    pub fn first(&self, cell: &Cell, batch: &Batch) -> Result<Replicate> {
         let start = batch.replicates.start;
         Ok(self.read(cell, &Batch { replicates: start..start + 1, ..*batch })?.remove(0))
     }
 
+    /// Whether a batch's file has been set aside since it was read.
+    pub fn has_lost(&self, batch: &Batch) -> bool {
+        self.files[batch.file].try_exists().is_ok_and(|exists| !exists)
+    }
+
     /// Stores the entries of consecutive replicates. Once it returns, they outlive this process.
     pub fn append(&mut self, cell: &Cell, first: usize, entries: &[u8]) -> Result<()> {
-        let (size, count) = (Entry::size(cell), entries.len() / Entry::size(cell));
+        let (size, count) = (Replicate::size(cell), entries.len() / Replicate::size(cell));
         let numbers = [first, count, size].map(|number| (number as u64).to_le_bytes());
         let mut bytes = [&cell.id, numbers.as_flattened(), entries].concat();
         bytes.extend_from_slice(&Sha256::digest(&bytes)[..CHECKSUM]);
@@ -159,6 +163,10 @@ impl Journal {
     }
 }
 
+fn unreadable(path: &Path, error: io::Error) -> Error {
+    Error::file(path, format!("cannot read: {error}"))
+}
+
 /// `wanted` has the size of an entry and the replicates of each cell.
 fn scan(
     path: &Path,
@@ -169,6 +177,7 @@ fn scan(
     let mut reader = BufReader::new(File::open(path)?);
     let (length, mut start) = (reader.get_ref().metadata()?.len(), 0);
     while start + (HEADER + CHECKSUM) as u64 <= length {
+        crate::system::cancel::checkpoint();
         let (mut id, mut numbers, mut checksum) = (Id::default(), [[0; 8]; 3], [0; CHECKSUM]);
         reader.read_exact(&mut id)?;
         reader.read_exact(numbers.as_flattened_mut())?;

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use super::entry::{Estimates, Stage};
-use super::record::{Estimate, Measure, Truth};
+use super::record::{Measure, Measured, Truth};
+use super::replicate::{Stage, Statistics};
 use crate::verdict::Status;
 
 const RHAT_LIMIT: f64 = 1.01;
@@ -18,7 +18,7 @@ const Z_95: f64 = 1.959_963_984_540_054;
 
 /// How a measure comes from the average of its observations.
 #[derive(Clone, Copy, Default)]
-enum Form {
+enum Averaging {
     #[default]
     Mean,
     Rate,
@@ -44,15 +44,15 @@ impl Average {
         self.squares += deviation * (value - self.mean);
     }
 
-    fn estimate(&self, form: Form) -> (f64, f64) {
+    fn estimate(&self, form: Averaging) -> (f64, f64) {
         let mean = self.sum / self.count;
         let error = (self.squares / (self.count * (self.count - 1.0))).sqrt();
         match form {
-            Form::Mean => (mean, error),
-            Form::Rate if self.count < 2.0 => (mean, f64::NAN),
-            Form::Rate => (mean, (mean * (1.0 - mean) / self.count).sqrt()),
-            Form::Root => (mean.sqrt(), error / (2.0 * mean.sqrt())),
-            Form::Reciprocal => (1.0 / mean, error / (mean * mean)),
+            Averaging::Mean => (mean, error),
+            Averaging::Rate if self.count < 2.0 => (mean, f64::NAN),
+            Averaging::Rate => (mean, (mean * (1.0 - mean) / self.count).sqrt()),
+            Averaging::Root => (mean.sqrt(), error / (2.0 * mean.sqrt())),
+            Averaging::Reciprocal => (1.0 / mean, error / (mean * mean)),
         }
     }
 }
@@ -60,7 +60,7 @@ impl Average {
 /// The replicates so far of one variable at one stage.
 pub(super) struct Tally {
     truth: Truth,
-    averages: Vec<(Measure, Form, Average)>,
+    averages: Vec<(Measure, Averaging, Average)>,
     /// The first R-hats, for their quantiles. Replicates are independent, so these are a fair sample.
     rhats: Vec<f64>,
     most_rhats: usize,
@@ -71,9 +71,9 @@ impl Tally {
         Self { truth, averages: Vec::new(), rhats: Vec::new(), most_rhats }
     }
 
-    pub fn add(&mut self, stage: &Stage, estimates: &Estimates) {
+    pub fn add(&mut self, stage: &Stage, statistics: Statistics) {
         let mut place = 0;
-        observe(&self.truth, stage, estimates, |measure, form, value| {
+        let rhat = observe(&self.truth, stage, statistics, |measure, form, value| {
             if place == self.averages.len() {
                 self.averages.push((measure, form, Average::default()));
             }
@@ -82,71 +82,75 @@ impl Tally {
             }
             place += 1;
         });
-        if self.rhats.len() < self.most_rhats && !rhat(estimates).is_nan() {
-            self.rhats.push(rhat(estimates));
+        if self.rhats.len() < self.most_rhats && !rhat.is_nan() {
+            self.rhats.push(rhat);
         }
     }
 
-    pub fn finish(mut self) -> BTreeMap<Measure, Estimate> {
+    pub fn finish(mut self) -> BTreeMap<Measure, Measured> {
         self.rhats.sort_by(f64::total_cmp);
         let quantiles = [(Measure::RhatQ5, 0.05), (Measure::RhatMedian, 0.5), (Measure::RhatQ95, 0.95)];
         (self.averages.iter().map(|(measure, form, average)| (*measure, average.estimate(*form))))
             .chain(quantiles.map(|(measure, p)| (measure, quantile(&self.rhats, p))))
             .filter(|(_, (value, _))| value.is_finite())
             .map(|(measure, (value, error))| {
-                (measure, Estimate { value, mcse: error.is_finite().then_some(error) })
+                (measure, Measured { value, mcse: error.is_finite().then_some(error) })
             })
             .collect()
     }
 }
 
-/// Without stored draws there are no ranks, and the basic statistic stands in.
-fn rhat(estimates: &Estimates) -> f64 {
-    if estimates.rhat.is_nan() { estimates.rhat_basic } else { estimates.rhat }
-}
-
-/// Gives `note` one observation of each averaged measure, always in one order. NaN is none.
-fn observe(truth: &Truth, stage: &Stage, run: &Estimates, mut note: impl FnMut(Measure, Form, f64)) {
+/// Gives `note` one observation of each averaged measure, always in one order, and returns R-hat. NaN is none.
+fn observe(
+    truth: &Truth,
+    stage: &Stage,
+    run: Statistics,
+    mut note: impl FnMut(Measure, Averaging, f64),
+) -> f64 {
     use Measure::*;
+    let [mean, sd, q5, median, q95, rhat, rhat_basic, rhat_nested, nested_limit, ..] = run;
+    let [.., ess_bulk, ess_tail, ess_mean, mcse_mean, mcse_sd] = run;
+    // Without stored draws there are no ranks, and the basic statistic stands in.
+    let rhat = if rhat.is_nan() { rhat_basic } else { rhat };
     let exact = |value: Option<f64>| value.unwrap_or(f64::NAN);
-    let (mean_error, sd_error) = (run.mean - exact(truth.mean), run.sd - exact(truth.sd));
+    let (mean_error, sd_error) = (mean - exact(truth.mean), sd - exact(truth.sd));
     for (bias, rmse, error) in [
         (MeanBias, MeanRmse, mean_error),
         (SdBias, SdRmse, sd_error),
-        (Q5Bias, Q5Rmse, run.q5 - exact(truth.q5)),
-        (MedianBias, MedianRmse, run.median - exact(truth.median)),
-        (Q95Bias, Q95Rmse, run.q95 - exact(truth.q95)),
+        (Q5Bias, Q5Rmse, q5 - exact(truth.q5)),
+        (MedianBias, MedianRmse, median - exact(truth.median)),
+        (Q95Bias, Q95Rmse, q95 - exact(truth.q95)),
     ] {
-        note(bias, Form::Mean, error);
-        note(rmse, Form::Root, error * error);
+        note(bias, Averaging::Mean, error);
+        note(rmse, Averaging::Root, error * error);
     }
-    let (distance, rhat) = (mean_error.abs() / exact(truth.sd), rhat(run));
-    note(RealisedEss, Form::Reciprocal, distance * distance);
+    let distance = mean_error.abs() / exact(truth.sd);
+    note(RealisedEss, Averaging::Reciprocal, distance * distance);
     for (measure, value) in [
-        (EssMean, run.ess_mean),
-        (EssBulk, run.ess_bulk),
-        (EssTail, run.ess_tail),
-        (EssRatio, run.ess_mean / exact(truth.ess_mean)),
+        (EssMean, ess_mean),
+        (EssBulk, ess_bulk),
+        (EssTail, ess_tail),
+        (EssRatio, ess_mean / exact(truth.ess_mean)),
         (RhatMean, rhat),
-        (EssPerSecond, run.ess_mean / stage.sampling_seconds),
+        (EssPerSecond, ess_mean / stage.sampling_seconds),
     ] {
-        note(measure, Form::Mean, value);
+        note(measure, Averaging::Mean, value);
     }
 
     let exceeds = |value: f64, limit: f64| value.partial_cmp(&limit).map(|order| order.is_gt());
     let covers = |error: f64, mcse: f64| exceeds(error.abs(), Z_95 * mcse).map(|misses| !misses);
-    let ess = if run.ess_bulk.is_nan() { run.ess_mean } else { run.ess_bulk.min(run.ess_tail) };
+    let ess = if ess_bulk.is_nan() { ess_mean } else { ess_bulk.min(ess_tail) };
     let rhat_alarm = exceeds(rhat, RHAT_LIMIT).unwrap_or(true);
     let ess_alarm = exceeds(ESS_LIMIT, ess).unwrap_or(true);
     let inaccurate = truth.mean.and(truth.sd).map(|_| exceeds(distance, ACCURACY).unwrap_or(true));
     let false_alarm = |alarm: bool| inaccurate.map(|inaccurate| alarm && !inaccurate);
     let miss = |alarm: bool| inaccurate.map(|inaccurate| !alarm && inaccurate);
     for (measure, event) in [
-        (PassRate, Some(stage.status == Status::Pass)),
-        (FailRate, Some(stage.status == Status::Fail)),
-        (InconclusiveRate, Some(stage.status == Status::Inconclusive)),
-        (MeanCoverage, covers(mean_error, run.mcse_mean)),
-        (SdCoverage, covers(sd_error, run.mcse_sd)),
+        (PassRate, stage.status.map(|status| status == Status::Pass)),
+        (FailRate, stage.status.map(|status| status == Status::Fail)),
+        (InconclusiveRate, stage.status.map(|status| status == Status::Inconclusive)),
+        (MeanCoverage, covers(mean_error, mcse_mean)),
+        (SdCoverage, covers(sd_error, mcse_sd)),
         (InaccurateRate, inaccurate),
         (RhatAlarmRate, Some(rhat_alarm)),
         (RhatFalseAlarmRate, false_alarm(rhat_alarm)),
@@ -156,11 +160,12 @@ fn observe(truth: &Truth, stage: &Stage, run: &Estimates, mut note: impl FnMut(M
         (EssMissRate, miss(ess_alarm)),
         (FalseAlarmRate, false_alarm(rhat_alarm || ess_alarm)),
         (MissRate, miss(rhat_alarm || ess_alarm)),
-        (NestedAlarmRate, exceeds(run.rhat_nested, run.rhat_nested_threshold)),
-        (UndefinedRate, Some(run.mean.is_nan() || rhat.is_nan() || run.ess_mean.is_nan())),
+        (NestedAlarmRate, exceeds(rhat_nested, nested_limit)),
+        (UndefinedRate, Some(mean.is_nan() || rhat.is_nan() || ess_mean.is_nan())),
     ] {
-        note(measure, Form::Rate, event.map_or(f64::NAN, f64::from));
+        note(measure, Averaging::Rate, event.map_or(f64::NAN, f64::from));
     }
+    rhat
 }
 
 /// R's default quantile, and half the gap between the quantiles one binomial standard error either side.

@@ -16,47 +16,60 @@
 //! assert!(ess(0) > 5.0 * ess(1));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! [`Study::with`] takes any other [`DrawSource`], and [`Study::with_target`] a target of your own too:
+//!
+//! ```
+//! # use gibbsbench::{ChainRng, Config, DrawSource, folder::Folder, study::{Measure, Study}};
+//! # use rand::RngExt;
+//! let config = Config::parse("model.kind = 'gaussian'\nrun.draws = 100\nstudy.replicates = 5")?;
+//! let uniform = |x: &mut [f64], rng: &mut ChainRng| x.fill_with(|| rng.random());
+//! let study = Study::with(&config, DrawSource::sampler(uniform))?;
+//! # let scratch = tempfile::tempdir()?;
+//! let (record, _) = study.run(&Folder::new(scratch.path(), false, study.inputs()))?;
+//! assert_eq!(record.cells[0].rows[0].get(Measure::FailRate).unwrap().value, 1.0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod cell;
-mod entry;
+mod forecast;
 mod grid;
 mod journal;
 mod measures;
 mod overview;
-mod plan;
 mod record;
+mod replicate;
 mod resume;
 mod schedule;
 mod shard;
-mod slurm;
 mod stored;
 mod tables;
 mod truth;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
-use cell::{Cell, Maker};
+use cell::Cell;
+pub use forecast::{CellForecast, Forecast};
 use grid::Grid;
-#[doc(hidden)]
-pub use plan::{Plan, PlannedCell};
 #[cfg(feature = "report")]
 pub(crate) use record::label;
-pub use record::{Axis, CellRecord, Estimate, Measure, Row, StudyRecord, Truth};
+pub use record::{Axis, CellRecord, Measure, Measured, Row, StudyRecord, Truth};
 pub use resume::Work;
-use schedule::{Progress, Task};
+use schedule::{Counts, Task};
 pub use shard::Shard;
-#[doc(hidden)]
-pub use slurm::{Slurm, Submission};
+pub(crate) use tables::Role;
 
 use crate::config::Config;
-use crate::driver::Program;
 use crate::error::{Error, Result};
-use crate::experiment::Experiment;
+use crate::experiment::{Diagnosis, DrawSource};
 use crate::folder::{Folder, Lock};
-use crate::record::CONFIG;
+use crate::record::{CONFIG, Source};
+use crate::target::Target;
 use crate::text::count;
 
 /// The most rows of the record: cells, times variables, times checkpoints.
@@ -66,35 +79,70 @@ const MAX_ROWS: usize = 200_000;
 const ROW_BYTES: f64 = 20_000.0;
 
 /// A config with a `[study]`, of which every cell has been checked.
-pub struct Study {
+pub struct Study<'a> {
     grid: Grid,
+    source: DrawSource<'a>,
+    /// The number of variables in the source's draws, if they are already made.
+    made: Option<usize>,
+    own_target: Option<Arc<dyn Target>>,
+    /// What stands for the user's Rust code and draws, which no setting describes.
+    code: Option<String>,
     cells: Vec<Cell>,
-    maker: Maker,
-    progress: Progress,
+    counts: Mutex<Counts>,
 }
 
-impl Study {
+impl<'a> Study<'a> {
     /// A study of the samplers that the config describes.
     ///
     /// # Errors
     /// If any cell is not valid; the message quotes the line at fault.
     pub fn new(config: &Config) -> Result<Self> {
-        Self::with_program(config, None, false)
+        Self::with(config, DrawSource::default())
     }
 
-    /// A study of an outside program, if there is one. For the claim, see [`DrawSource::same_sampler`](crate::DrawSource::same_sampler).
+    /// A study of any source. Draws that are already made are judged in each cell.
     ///
     /// # Errors
-    /// As for [`Study::new`].
-    pub fn with_program(config: &Config, program: Option<Program>, same_sampler: bool) -> Result<Self> {
-        let maker = Maker { same_sampler: same_sampler && program.is_some(), program };
-        let grid = Grid::new(config)?;
-        let checkpoints = &grid.settings.checkpoints;
-        let cell = |index| {
-            let cell = grid.config(index).and_then(|config| Cell::new(index, &config, checkpoints, &maker));
-            cell.map_err(|error| grid.blame(index, error))
-        };
-        let refuse = |key, cause: String| Err(config.locate(Error::setting(key, cause)));
+    /// As for [`Study::new`], or if draws that are already made are to have more than one replicate.
+    pub fn with(config: &Config, source: DrawSource<'a>) -> Result<Self> {
+        Self::on(None, config, source)
+    }
+
+    /// The same on a target of your own. With no exact posterior, it has only the measures that need none.
+    ///
+    /// # Errors
+    /// As for [`Study::with`].
+    pub fn with_target(target: impl Target, config: &Config, source: DrawSource<'a>) -> Result<Self> {
+        Self::on(Some(Arc::new(target)), config, source)
+    }
+
+    fn on(own_target: Option<Arc<dyn Target>>, config: &Config, source: DrawSource<'a>) -> Result<Self> {
+        let (grid, counts) = (Grid::new(config)?, Mutex::default());
+        let made = Diagnosis::default().of(&source).ok().map(|run| run.record.variables.len());
+        let is_described = matches!(source.describe(), Source::BuiltIn | Source::Program { .. });
+        let code =
+            (own_target.is_some() || !is_described).then(|| RandomState::new().hash_one(()).to_string());
+        let study = Self { grid, source, made, own_target, code, cells: Vec::new(), counts };
+        Ok(Self { cells: study.check_cells()?, ..study })
+    }
+
+    /// Names the version of your Rust sampler or target, so that stored work under that name is reused.
+    ///
+    /// Code cannot be hashed, so without this a study reuses only what this very value ran. Shards in
+    /// several processes need it. Give a new name whenever the code, or any data that it holds, changes.
+    pub fn code_version(mut self, version: &str) -> Self {
+        self.cells.iter_mut().for_each(|cell| cell.id = cell::id(&cell.identity, Some(version)));
+        Self { code: Some(version.into()), ..self }
+    }
+
+    fn check_cells(&self) -> Result<Vec<Cell>> {
+        let (grid, checkpoints) = (&self.grid, &self.grid.settings.checkpoints);
+        let cell = |index| self.cell(index).map_err(|error| grid.blame(index, error));
+        let refuse = |key, cause: String| Err(grid.config.locate(Error::setting(key, cause)));
+        if self.made.is_some() && self.replicates() > 1 {
+            let cause = format!("must be 1 for draws that are already made, not {}", self.replicates());
+            return refuse("study.replicates", cause);
+        }
         // The first fault in the grid's order is reported, and ends the search soon.
         let (indexes, mut cells, mut rows) = (Vec::from_iter(0..grid.cells()), Vec::new(), 0);
         for some in indexes.chunks(16 * rayon::current_num_threads()) {
@@ -110,7 +158,7 @@ impl Study {
             }
         }
 
-        let draws = cells.iter().map(|cell| cell.draws).max().unwrap_or(0);
+        let draws = cells.iter().map(|cell| cell.shape.draws).max().unwrap_or(0);
         if let Some(last) = checkpoints.last().filter(|&&last| last > draws) {
             return refuse(
                 "study.checkpoints",
@@ -118,7 +166,7 @@ impl Study {
             );
         }
         match crate::system::memory::check(rows as f64 * ROW_BYTES) {
-            Ok(()) => Ok(Self { grid, cells, maker, progress: Progress::default() }),
+            Ok(()) => Ok(cells),
             Err(cause) => refuse("study", format!("its record {cause}")),
         }
     }
@@ -128,27 +176,10 @@ impl Study {
         self.grid.config.name()
     }
 
-    /// `results/<name>`.
-    #[doc(hidden)]
-    pub fn default_path(&self) -> PathBuf {
-        Path::new("results").join(self.name())
-    }
-
     /// The files that were read: the config and the data of every cell.
     pub fn inputs(&self) -> Vec<PathBuf> {
-        self.grid
-            .config
-            .path
-            .iter()
-            .chain(self.files().into_values().map(|file| &file.path))
-            .cloned()
-            .collect()
-    }
-
-    /// The updates of a variable made so far, and those to make, for another thread to watch.
-    #[doc(hidden)]
-    pub fn progress(&self) -> (u64, u64) {
-        self.progress.updates()
+        let data = self.files().into_values().map(|file| &file.path);
+        self.grid.config.path.iter().chain(data).cloned().collect()
     }
 
     /// Makes the folder, and keeps out all but this study and its shards. Running does so too, so this is for
@@ -157,16 +188,15 @@ impl Study {
     /// # Errors
     /// If another job is writing to the folder, or it cannot be written to.
     pub fn lock(&self, folder: &Folder) -> Result<Lock> {
-        folder
-            .clone()
-            .for_job(serde_json::json!([self.config_text(), self.maker.source()]).to_string())
-            .lock()
+        let job = serde_json::json!([self.config_text(), self.source.describe(), self.code]);
+        folder.clone().for_job(job.to_string()).lock()
     }
 
     /// Runs whatever the folder lacks, and writes the tables and the record.
     ///
     /// # Errors
-    /// If the folder holds something else or cannot be written to, or a run fails. Finished runs are kept.
+    /// If the folder holds something else or cannot be written to, or a run fails. Finished runs are kept,
+    /// as they are when it is [cancelled](crate::Cancel).
     pub fn run(&self, folder: &Folder) -> Result<(StudyRecord, Work)> {
         let _lock = self.claim(folder)?;
         let (journal, work) = self.complete(folder, Shard::WHOLE)?;
@@ -198,12 +228,12 @@ impl Study {
         self.grid.settings.replicates
     }
 
-    fn experiment(&self, cell: &Cell) -> Result<Experiment> {
-        cell.experiment(&self.grid.config(cell.index)?, &self.maker)
+    fn is_program(&self) -> bool {
+        matches!(self.source.describe(), Source::Program { .. })
     }
 }
 
-impl std::fmt::Debug for Study {
+impl std::fmt::Debug for Study<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Study").field("settings", &self.grid.settings).finish_non_exhaustive()
     }

@@ -1,7 +1,7 @@
-//! A study and its plan as text, rounded for reading.
+//! A study and its forecast as text, rounded for reading.
 
 use super::Work;
-use super::plan::{Plan, PlannedCell};
+use super::forecast::{CellForecast, Forecast};
 use super::record::{CellRecord, Measure, Row, StudyRecord, label};
 use crate::export::{Table, plural};
 use crate::system::memory::size;
@@ -16,11 +16,10 @@ fn table(
 ) -> Table {
     let more = lines.len().saturating_sub(most);
     let header = keys.into_iter().chain(titles.iter().map(|title| (*title).to_owned())).collect();
-    let caption = (more > 0).then(|| format!("{} not shown; --all shows them.", plural(more, "more cell")));
+    let caption = (more > 0).then(|| format!("{} not shown", plural(more, "more cell")));
     Table::new(header, lines.take(most).collect(), caption)
 }
 
-#[doc(hidden)]
 impl StudyRecord {
     /// What was run, in one line.
     pub fn headline(&self) -> String {
@@ -36,8 +35,7 @@ impl StudyRecord {
     pub fn overview(&self, most: usize) -> Table {
         let value = |row: &Row, measure| row.get(measure).map(|estimate| estimate.value);
         let line = |cell: &CellRecord| {
-            let ess = |row: &Row| value(row, Measure::EssMean).unwrap_or(0.0);
-            let measured = cell.rows.iter().min_by(|a, b| ess(a).total_cmp(&ess(b))).map(|row| {
+            let measured = cell.slowest().map(|row| {
                 let percent = |measure| value(row, measure).map(|rate| format!("{:.1}%", 100.0 * rate));
                 [
                     percent(Measure::PassRate),
@@ -59,10 +57,10 @@ impl StudyRecord {
     }
 }
 
-impl Plan {
+impl Forecast {
     /// A line for each of the first `most` cells.
     pub fn overview(&self, most: usize) -> Table {
-        let line = |cell: &PlannedCell| {
+        let line = |cell: &CellForecast| {
             let counts =
                 [cell.chains, cell.draws, cell.variables, cell.runs].map(|number| count(number as f64));
             let costs = [cell.seconds_per_run.map_or("-".into(), duration), size(cell.memory_bytes)];

@@ -1,7 +1,6 @@
-//! The result of a study, as `--json` prints it and `record.json` holds it.
+//! The result of a study, as `record.json` holds it.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -78,7 +77,7 @@ pub struct Row {
     /// The exact values, for so many draws.
     pub exact: Truth,
     /// The measures that have a finite value.
-    pub measures: BTreeMap<Measure, Estimate>,
+    pub measures: BTreeMap<Measure, Measured>,
 }
 
 /// The exact values that estimates are measured against. `None` is not known.
@@ -105,7 +104,7 @@ pub struct Truth {
 
 /// A number from many replicates.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Estimate {
+pub struct Measured {
     /// The estimate.
     pub value: f64,
     /// Its Monte Carlo standard error, which takes two replicates.
@@ -210,15 +209,22 @@ impl Measure {
     ];
 }
 
-impl fmt::Display for Measure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
+crate::text::display_as_serialized!(Measure);
+
+impl CellRecord {
+    /// The row with the least estimated ESS.
+    pub fn slowest(&self) -> Option<&Row> {
+        self.rows.iter().min_by(|a, b| a.ess().total_cmp(&b.ess()))
     }
 }
 
 impl Row {
+    pub(crate) fn ess(&self) -> f64 {
+        self.get(Measure::EssMean).map_or(0.0, |ess| ess.value)
+    }
+
     /// One measure, if it has a finite value.
-    pub fn get(&self, measure: Measure) -> Option<Estimate> {
+    pub fn get(&self, measure: Measure) -> Option<Measured> {
         self.measures.get(&measure).copied()
     }
 }

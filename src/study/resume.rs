@@ -27,7 +27,7 @@ pub struct Work {
     pub stale: usize,
 }
 
-impl Study {
+impl Study<'_> {
     /// Runs whatever a claimed folder lacks of a shard, and returns a journal that has all of it.
     pub(super) fn complete(&self, folder: &Folder, shard: Shard) -> Result<(Journal, Work)> {
         let shares = self.shares(shard);
@@ -47,10 +47,11 @@ impl Study {
         Ok((journal, Work { ran, reused, stale: stored - reused }))
     }
 
-    /// Whether the sampler gives again one stored replicate from each file of work. An outside program,
+    /// Whether the sampler gives again one stored replicate from each file of work. The user's own code,
     /// which could have changed for some settings only, must also give one of each cell.
     fn still_gives(&self, journal: &Journal, shares: &[Task]) -> Result<bool> {
-        let (is_outside, mut files, mut checks) = (self.maker.program.is_some(), HashSet::new(), Vec::new());
+        let is_outside = self.is_program() || self.code.is_some();
+        let (mut files, mut checks) = (HashSet::new(), Vec::new());
         for (cell, share) in shares {
             for (k, batch) in journal.stored(cell, share.clone()).into_iter().enumerate() {
                 if files.insert(batch.file) || (is_outside && k == 0) {
@@ -59,14 +60,17 @@ impl Study {
             }
         }
         let check = |(cell, batch): &(&Cell, Batch)| -> Result<bool> {
-            // The file is gone if another shard has found it stale.
-            let Ok(stored) = journal.first(cell, batch) else { return Ok(false) };
+            let stored = match journal.first(cell, batch) {
+                // Another shard has found it stale.
+                Err(_) if journal.has_lost(batch) => return Ok(false),
+                read => read?,
+            };
             if !is_outside && stored.seconds() > CHECK_SECONDS {
                 return Ok(true);
             }
             let replicate = batch.replicates.start;
             let experiment = self.experiment(cell)?.replicate(cell.seed(replicate));
-            Ok(self.entry(cell, &experiment, replicate)?.matches(&stored))
+            Ok(self.replicate(cell, &experiment, replicate)?.matches(&stored))
         };
         let largest = checks.iter().map(|(cell, _)| *cell).max_by(|a, b| a.memory.total_cmp(&b.memory));
         for some in checks.chunks(largest.map_or(1, at_once)) {

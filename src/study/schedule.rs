@@ -6,17 +6,18 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::Study;
 use super::cell::Cell;
-use super::entry::Entry;
 use super::journal::Journal;
+use super::replicate::Replicate;
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
-use crate::system::memory;
 use crate::system::workers::Workers;
+use crate::system::{cancel, memory};
 
 /// A batch doubles until it takes this long, which bounds what a kill can lose.
 const BATCH_TIME: Duration = Duration::from_millis(50);
@@ -34,26 +35,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// How far a study has come.
 #[derive(Default)]
-pub(super) struct Progress(Mutex<Counts>);
-
-#[derive(Default)]
-struct Counts {
+pub(super) struct Counts {
     done: f64,
     total: f64,
     /// Each thread's run, if it is one that may take long, and its updates.
     running: BTreeMap<usize, (Experiment, f64)>,
-}
-
-impl Progress {
-    pub fn updates(&self) -> (u64, u64) {
-        let counts = lock(&self.0);
-        let part = |(experiment, updates): &(Experiment, f64)| {
-            let (done, total) = experiment.progress().sweeps();
-            updates * done as f64 / total.max(1) as f64
-        };
-        let done = counts.done + counts.running.values().map(part).sum::<f64>();
-        (done.min(counts.total) as u64, counts.total as u64)
-    }
 }
 
 /// How many runs of a cell fit in memory at once, up to one for each thread.
@@ -84,7 +70,7 @@ impl<'a> Queue<'a> {
             let (&busiest, _) = self.begun.iter().max_by_key(|(_, (_, range))| range.len())?;
             self.begun.remove_entry(&busiest)
         })?;
-        let size = most(cell).min(BATCH_BYTES / Entry::size(cell)).min(self.runs / (2 * threads)).max(1);
+        let size = most(cell).min(BATCH_BYTES / Replicate::size(cell)).min(self.runs / (2 * threads)).max(1);
         if size < range.len() {
             self.begun.insert(owner, (cell, range.start + size..range.end));
             range.end = range.start + size;
@@ -94,11 +80,22 @@ impl<'a> Queue<'a> {
     }
 }
 
-impl Study {
+impl Study<'_> {
+    /// The updates of a variable made so far, and those to make, for another thread to watch.
+    pub fn progress(&self) -> (u64, u64) {
+        let counts = lock(&self.counts);
+        let part = |(experiment, updates): &(Experiment, f64)| {
+            let (done, total) = experiment.progress().sweeps();
+            updates * done as f64 / total.max(1) as f64
+        };
+        let done = counts.done + counts.running.values().map(part).sum::<f64>();
+        (done.min(counts.total) as u64, counts.total as u64)
+    }
+
     /// Runs the tasks, and stores each batch as it ends.
     pub(super) fn execute(&self, tasks: Vec<Task>, journal: &mut Journal) -> Result<()> {
         let total = tasks.iter().map(|(cell, range)| cell.updates() * range.len() as f64).sum();
-        *lock(&self.progress.0) = Counts { total, ..Counts::default() };
+        *lock(&self.counts) = Counts { total, ..Counts::default() };
         let mut phases = BTreeMap::<usize, VecDeque<Task>>::new();
         for same_cell in tasks.chunk_by(|a, b| a.0.index == b.0.index) {
             phases.entry(at_once(same_cell[0].0)).or_default().extend(same_cell.iter().cloned());
@@ -139,39 +136,41 @@ impl Study {
                 replicates.clone().try_for_each(|replicate| {
                     let experiment = experiment.replicate(cell.seed(replicate));
                     if replicates.len() == 1 {
-                        lock(&self.progress.0).running.insert(thread, (experiment.clone(), cell.updates()));
+                        lock(&self.counts).running.insert(thread, (experiment.clone(), cell.updates()));
                     }
-                    self.entry(cell, &experiment, replicate).map(|entry| entry.write(&mut entries))
+                    self.replicate(cell, &experiment, replicate).map(|entry| entry.write(&mut entries))
                 })
             };
-            let is_large = self.maker.program.is_none() && cell.updates() >= LARGE;
+            let is_large = !self.is_program() && cell.updates() >= LARGE;
             let is_open = threads == 1 || at_once < threads || is_last || is_large;
-            let outcome = if is_open { run() } else { alone.install(run) };
+            // A cancelled job unwinds, and the runs that it finished are to be stored too.
+            let outcome = catch_unwind(AssertUnwindSafe(|| if is_open { run() } else { alone.install(run) }));
             if !entries.is_empty() {
                 lock(journal).append(cell, replicates.start, &entries)?;
             }
-            outcome?;
+            outcome.unwrap_or_else(|payload| resume_unwind(payload))?;
             size = if clock.elapsed() < BATCH_TIME { 2 * replicates.len() } else { replicates.len() };
             built = Some((cell.index, experiment));
-            let mut counts = lock(&self.progress.0);
+            let mut counts = lock(&self.counts);
             counts.running.remove(&thread);
             counts.done += cell.updates() * replicates.len() as f64;
         }
     }
 
     /// Runs one replicate, counted from 0, whose seed `experiment` has.
-    pub(super) fn entry(&self, cell: &Cell, experiment: &Experiment, replicate: usize) -> Result<Entry> {
-        Entry::run(experiment, &cell.stages, &self.maker).map_err(|error| {
-            let error = match error {
-                Error::Program(text) => Error::Program(format!(
-                    "{}\nin replicate {}, with seed {}",
-                    text.trim_end(),
-                    replicate + 1,
-                    cell.seed(replicate)
-                )),
-                other => other,
-            };
-            self.grid.blame(cell.index, error)
-        })
+    pub(super) fn replicate(
+        &self,
+        cell: &Cell,
+        experiment: &Experiment,
+        replicate: usize,
+    ) -> Result<Replicate> {
+        cancel::checkpoint();
+        let place = || format!("in replicate {}, with seed {}", replicate + 1, cell.seed(replicate));
+        let placed = |error| match error {
+            Error::Program(text) => Error::Program(format!("{}\n{}", text.trim_end(), place())),
+            other => other,
+        };
+        Replicate::run(experiment, &self.source, &cell.stages)
+            .map_err(|error| self.grid.blame(cell.index, placed(error)))
     }
 }

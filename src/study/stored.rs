@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
+use std::mem::discriminant;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::json;
 
 use super::Study;
-use super::cell::{Cell, DataFile};
+use super::cell::{Cell, DataCopy};
 use super::grid::redirect;
 use super::record::{Axis, CellRecord, StudyRecord};
 use super::tables::cells_csv;
@@ -17,7 +19,7 @@ use crate::record::{
     self, CELLS, CHECKPOINTS, CONFIG, FORMAT, Kind, Provenance, RECORD, REPLICATES, Source, sha256,
 };
 
-impl DataFile {
+impl DataCopy {
     /// The parts of its copy's path. The hash keeps apart files of one name, and versions of one file.
     fn copy(&self) -> [String; 3] {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
@@ -25,9 +27,9 @@ impl DataFile {
     }
 }
 
-impl Study {
+impl Study<'_> {
     /// Each data file, by the path that the config gives.
-    pub(super) fn files(&self) -> BTreeMap<&str, &DataFile> {
+    pub(super) fn files(&self) -> BTreeMap<&str, &DataCopy> {
         self.cells.iter().flat_map(|cell| &cell.files).map(|file| (file.written.as_str(), file)).collect()
     }
 
@@ -63,8 +65,8 @@ impl Study {
         CellRecord {
             values: self.grid.values(cell.index),
             seed: cell.seed,
-            chains: cell.chains,
-            draws: cell.draws,
+            chains: cell.shape.chains,
+            draws: cell.shape.draws,
             digest: String::new(),
             rows: Vec::new(),
             checkpoints: Vec::new(),
@@ -78,7 +80,7 @@ impl Study {
             format: FORMAT,
             kind: Kind::Study,
             name: self.name().into(),
-            source: self.maker.source(),
+            source: self.source.describe(),
             complete: cells.is_some(),
             replicates: self.replicates(),
             grid: self.grid.axes(),
@@ -105,7 +107,7 @@ impl Study {
         }
         let Ok(held) = record::load::<Outline>(&folder.path().join(RECORD)) else { return false };
         let seeds: HashSet<u64> = held.cells.iter().map(|cell| cell.seed).collect();
-        (held.source == Source::BuiltIn) == self.maker.program.is_none()
+        discriminant(&held.source) == discriminant(&self.source.describe())
             && (self.cells.iter().any(|cell| seeds.contains(&cell.seed))
                 || (held.name == self.name()
                     && held.grid.iter().map(|axis| &axis.key).eq(&self.grid.names())))
@@ -140,18 +142,31 @@ impl Study {
         self.copy_data(folder).map(|()| lock)
     }
 
-    pub(super) fn check_data(&self, folder: &Folder) -> Result<()> {
+    /// Claims the folder for jobs that a scheduler runs later, and copies the config and the data into
+    /// `<scheduler>/<hash of the config and of jobs>/` in it, out of the reach of edits. Returns the config's copy.
+    ///
+    /// # Errors
+    /// If the folder holds something else, or cannot be written to.
+    pub fn stage(&self, folder: &Folder, scheduler: &str, jobs: &str) -> Result<(Lock, PathBuf)> {
+        let (lock, text, config) = (self.claim(folder)?, self.config_text(), format!("{}.toml", self.name()));
+        let staged = folder.inner(scheduler)?.inner(&sha256(format!("{text}{jobs}"))[..8])?;
+        self.check_data(&staged)?;
+        staged.check_copy(&config, text.as_bytes())?;
+        self.copy_data(&staged)?;
+        staged.write(&config, text).map(|()| (lock, staged.path().join(config)))
+    }
+
+    fn check_data(&self, folder: &Folder) -> Result<()> {
         self.files()
             .into_values()
             .try_for_each(|file| folder.check_unedited(&file.copy().join("/"), &file.hash))
     }
 
-    pub(super) fn copy_data(&self, folder: &Folder) -> Result<()> {
+    fn copy_data(&self, folder: &Folder) -> Result<()> {
         for file in self.files().into_values() {
             let [data, hash, name] = file.copy();
             let folder = folder.inner(&data)?.inner(&hash)?;
-            let read =
-                |path: &std::path::Path| fs::read(path).ok().filter(|bytes| sha256(bytes) == file.hash);
+            let read = |path: &Path| fs::read(path).ok().filter(|bytes| sha256(bytes) == file.hash);
             if read(&folder.path().join(&name)).is_none() {
                 folder.write(&name, read(&file.path).ok_or_else(|| file.changed())?)?;
             }

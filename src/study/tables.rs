@@ -3,19 +3,21 @@
 use std::io::{self, Write};
 
 use rayon::prelude::*;
+use serde::Deserialize;
+use serde::de::value::{Error as Unknown, StrDeserializer};
 use sha2::{Digest, Sha256};
 
 use super::Study;
 use super::cell::Cell;
-use super::entry::{Entry, Estimates};
 use super::journal::Journal;
 use super::measures::Tally;
 use super::record::{CellRecord, Measure, Row, StudyRecord, Truth, label};
+use super::replicate::{Field, STATISTICS};
 use crate::error::{Error, Result};
 use crate::export::csv::{number_cell, text_cell, to_csv};
 use crate::folder::Folder;
 use crate::record::REPLICATES;
-use crate::system::atomic;
+use crate::system::{atomic, cancel};
 
 /// The cells whose exact values are worked out together.
 const CELLS_AT_ONCE: usize = 256;
@@ -23,9 +25,7 @@ const CELLS_AT_ONCE: usize = 256;
 /// The R-hats of a cell that are kept for their quantiles, and the fewest of one variable.
 const RHATS: (usize, usize) = (1 << 20, 1000);
 
-type Exact = (&'static str, fn(&Truth) -> Option<f64>);
-
-const EXACT: [Exact; 8] = [
+const EXACT: [Field<Truth>; 8] = [
     ("exact_mean", |truth| truth.mean),
     ("exact_sd", |truth| truth.sd),
     ("exact_q5", |truth| truth.q5),
@@ -36,47 +36,135 @@ const EXACT: [Exact; 8] = [
     ("exact_autocorrelation_time", |truth| truth.autocorrelation_time),
 ];
 
-impl Study {
+/// What a column or a measure depends on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Draws,
+    Estimate,
+    Verdict,
+    Timing,
+}
+
+/// The columns of `replicates.csv` before the statistics, and after them.
+const BEFORE: [(&str, Role); 3] =
+    [("variable", Role::Estimate), ("burn_in", Role::Estimate), ("verdict", Role::Verdict)];
+const AFTER: [(&str, Role); 6] = [
+    ("exact_mean", Role::Estimate),
+    ("exact_sd", Role::Estimate),
+    ("exact_ess_mean", Role::Estimate),
+    ("digest", Role::Draws),
+    ("sampling_seconds", Role::Timing),
+    ("diagnostics_seconds", Role::Timing),
+];
+
+impl Role {
+    /// Of the column or the measure with this title.
+    pub fn of(title: &str) -> Self {
+        match Measure::deserialize(StrDeserializer::<Unknown>::new(title.trim_end_matches("_mcse"))) {
+            Ok(Measure::PassRate | Measure::FailRate | Measure::InconclusiveRate) => Self::Verdict,
+            Ok(Measure::EssPerSecond) => Self::Timing,
+            _ => {
+                BEFORE.iter().chain(&AFTER).find(|column| column.0 == title).map_or(Self::Estimate, |it| it.1)
+            }
+        }
+    }
+}
+
+impl Study<'_> {
     /// Writes `replicates.csv` and measures every cell, in one pass over a complete journal.
     pub(super) fn tabulate(&self, journal: &Journal, folder: &Folder) -> Result<Vec<CellRecord>> {
-        let (mut cells, mut fault) = (Vec::new(), None);
+        let (keys, mut cells) = (self.grid.names(), Vec::new());
+        let seed = if keys.iter().any(|key| key == "seed") { "replicate_seed" } else { "seed" };
+        let titles = [
+            &["replicate", seed][..],
+            &BEFORE.map(|it| it.0),
+            &STATISTICS.map(|it| it.0),
+            &AFTER.map(|it| it.0),
+        ];
+        let mut fault = None;
         let written = atomic::write_with(&folder.file(REPLICATES)?, |out| {
-            out.write_all(self.replicates_header().as_bytes())?;
-            // A fault in the inputs must abandon the file too, but keep its own message.
-            let mut abandon = |error: Error| io::Error::other(fault.insert(error).to_string());
-            for some in self.cells.chunks(CELLS_AT_ONCE) {
-                let truths: Vec<_> = some.par_iter().map(|cell| self.truths(cell)).collect();
-                for (cell, truths) in some.iter().zip(truths) {
-                    let mut sheet = Sheet::new(self, cell, truths.map_err(&mut abandon)?);
-                    for batch in journal.stored(cell, 0..self.replicates()) {
-                        let entries = journal.read(cell, &batch).map_err(&mut abandon)?;
-                        batch.replicates.zip(entries).try_for_each(|(r, entry)| sheet.add(r, &entry, out))?;
+            let mut out = csv::Writer::from_writer(out);
+            let write = || {
+                out.write_record(header(keys, titles.concat()))?;
+                for some in self.cells.chunks(CELLS_AT_ONCE) {
+                    let truths: Result<Vec<_>> = some.par_iter().map(|cell| self.truths(cell)).collect();
+                    for (cell, truths) in some.iter().zip(truths.map_err(io::Error::other)?) {
+                        cells.push(self.measure(cell, truths, journal, &mut out)?);
                     }
-                    cells.push(sheet.finish(self.cell_record(cell)));
                 }
-            }
-            Ok(())
+                out.flush()
+            };
+            // A fault in the inputs must abandon the file too, but keep its own message.
+            write().map_err(|error| match error.downcast::<Error>() {
+                Ok(ours) => io::Error::other(fault.insert(ours).to_string()),
+                Err(error) => error,
+            })
         });
         fault.map_or(written, Err).map(|()| cells)
     }
 
-    fn replicates_header(&self) -> String {
-        let keys = self.grid.names();
-        let seed = if keys.iter().any(|key| key == "seed") { "replicate_seed" } else { "seed" };
-        let titles = [
-            &["replicate", seed, "variable", "burn_in", "verdict"],
-            Estimates::TITLES,
-            &[
-                "exact_mean",
-                "exact_sd",
-                "exact_ess_mean",
-                "digest",
-                "sampling_seconds",
-                "diagnostics_seconds",
-            ],
-        ];
-        to_csv([header(keys, titles.concat())])
+    /// Writes a cell's rows of `replicates.csv`, and measures them. `truths` are by stage and then by variable.
+    fn measure(
+        &self,
+        cell: &Cell,
+        truths: Vec<(String, Truth)>,
+        journal: &Journal,
+        out: &mut csv::Writer<impl Write>,
+    ) -> io::Result<CellRecord> {
+        let (blank, early) = (self.cell_record(cell), truths.len() - cell.variables);
+        let most_rhats = (RHATS.0 / truths.len()).max(RHATS.1);
+        let mut tallies = Vec::from_iter(truths.iter().map(|(_, truth)| Tally::new(*truth, most_rhats)));
+        let (labels, mut digest) = (Vec::from_iter(labels(&blank.values)), Sha256::new());
+        for batch in journal.stored(cell, 0..self.replicates()) {
+            cancel::checkpoint();
+            for (r, run) in
+                batch.replicates.clone().zip(journal.read(cell, &batch).map_err(io::Error::other)?)
+            {
+                digest.update(run.digest.to_be_bytes());
+                let measured =
+                    run.stages.iter().flat_map(|stage| stage.variables.iter().map(move |it| (stage, *it)));
+                tallies
+                    .iter_mut()
+                    .zip(measured)
+                    .for_each(|(tally, (stage, statistics))| tally.add(stage, statistics));
+
+                let (whole, hex) = (run.whole(), format!("{:032x}", run.digest));
+                let [number, seed, burn_in] =
+                    [r as u64 + 1, cell.seed(r), run.burn_in].map(|n| n.to_string());
+                let verdict = whole.status.map(|status| status.to_string()).unwrap_or_default();
+                for ((name, truth), statistics) in truths[early..].iter().zip(&whole.variables) {
+                    let texts = [&*number, &seed, &text_cell(name), &burn_in, &verdict];
+                    labels
+                        .iter()
+                        .map(String::as_str)
+                        .chain(texts)
+                        .try_for_each(|text| out.write_field(text))?;
+                    write_numbers(out, statistics)?;
+                    write_numbers(
+                        out,
+                        &[truth.mean, truth.sd, truth.ess_mean].map(|it| it.unwrap_or(f64::NAN)),
+                    )?;
+                    out.write_field(&hex)?;
+                    write_numbers(out, &[whole.sampling_seconds, whole.diagnostics_seconds])?;
+                    out.write_record(None::<&str>)?;
+                }
+            }
+        }
+        let row = |(k, ((variable, exact), tally)): (usize, (_, Tally))| Row {
+            variable,
+            draws: cell.stages[k / cell.variables],
+            exact,
+            measures: tally.finish(),
+        };
+        let mut checkpoints: Vec<_> = truths.into_iter().zip(tallies).enumerate().map(row).collect();
+        let rows = checkpoints.split_off(early);
+        Ok(CellRecord { digest: format!("{:.32x}", digest.finalize()), rows, checkpoints, ..blank })
     }
+}
+
+fn write_numbers(out: &mut csv::Writer<impl Write>, numbers: &[f64]) -> csv::Result<()> {
+    let mut buffer = zmij::Buffer::new();
+    numbers.iter().try_for_each(|&x| out.write_field(if x.is_nan() { "" } else { buffer.format(x) }))
 }
 
 fn header(keys: Vec<String>, titles: Vec<&str>) -> Vec<String> {
@@ -85,81 +173,6 @@ fn header(keys: Vec<String>, titles: Vec<&str>) -> Vec<String> {
 
 fn labels(values: &[serde_json::Value]) -> impl Iterator<Item = String> {
     values.iter().map(|value| text_cell(&label(value)).into_owned())
-}
-
-/// Cells that are to stand inside a row, each followed by a comma.
-fn fragment(cells: impl IntoIterator<Item = String>) -> String {
-    let cells: Vec<_> = cells.into_iter().collect();
-    if cells.is_empty() { String::new() } else { to_csv([cells]).trim_end_matches('\n').to_owned() + "," }
-}
-
-/// One cell's replicates on their way into the tables.
-struct Sheet<'a> {
-    cell: &'a Cell,
-    /// By stage, and then by variable.
-    truths: Vec<(String, Truth)>,
-    tallies: Vec<Tally>,
-    digest: Sha256,
-    /// The parts of a row that no replicate changes: the grid's, and each variable's name and exact values.
-    labels: String,
-    variables: Vec<[String; 2]>,
-}
-
-impl<'a> Sheet<'a> {
-    fn new(study: &Study, cell: &'a Cell, truths: Vec<(String, Truth)>) -> Self {
-        let most_rhats = (RHATS.0 / truths.len()).max(RHATS.1);
-        let fixed = |(name, truth): &(String, Truth)| {
-            let exact = [truth.mean, truth.sd, truth.ess_mean].map(number_cell);
-            [fragment([text_cell(name).into_owned()]), fragment(exact)]
-        };
-        Self {
-            cell,
-            tallies: truths.iter().map(|(_, truth)| Tally::new(*truth, most_rhats)).collect(),
-            digest: Sha256::new(),
-            labels: fragment(labels(&study.grid.values(cell.index))),
-            variables: truths[truths.len() - cell.variables..].iter().map(fixed).collect(),
-            truths,
-        }
-    }
-
-    fn add(&mut self, replicate: usize, entry: &Entry, out: &mut impl Write) -> io::Result<()> {
-        self.digest.update(entry.digest.to_be_bytes());
-        for (stage, tallies) in entry.stages.iter().zip(self.tallies.chunks_mut(self.cell.variables)) {
-            tallies
-                .iter_mut()
-                .zip(&stage.variables)
-                .for_each(|(tally, estimates)| tally.add(stage, estimates));
-        }
-        let (whole, mut buffer) = (entry.whole(), zmij::Buffer::new());
-        let start = format!("{}{},{},", self.labels, replicate + 1, self.cell.seed(replicate));
-        let middle = format!("{},{},", entry.burn_in, whole.status);
-        let mut end = format!("{:032x},{},", entry.digest, buffer.format(whole.sampling_seconds));
-        end.extend([buffer.format(whole.diagnostics_seconds), "\n"]);
-        for ([name, exact], estimates) in self.variables.iter().zip(&whole.variables) {
-            [&start, name, &middle].iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
-            for value in estimates.values() {
-                out.write_all(if value.is_nan() { b"" } else { buffer.format(value).as_bytes() })?;
-                out.write_all(b",")?;
-            }
-            [exact, &end].iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
-        }
-        Ok(())
-    }
-
-    fn finish(self, blank: CellRecord) -> CellRecord {
-        let draws =
-            self.cell.stages.iter().flat_map(|&draws| std::iter::repeat_n(draws, self.cell.variables));
-        let mut checkpoints: Vec<_> = (self.truths.into_iter().zip(self.tallies).zip(draws))
-            .map(|(((variable, exact), tally), draws)| Row {
-                variable,
-                draws,
-                exact,
-                measures: tally.finish(),
-            })
-            .collect();
-        let rows = checkpoints.split_off(checkpoints.len() - self.cell.variables);
-        CellRecord { digest: format!("{:.32x}", self.digest.finalize()), rows, checkpoints, ..blank }
-    }
 }
 
 /// `cells.csv` or, with the rows of the checkpoints too, `checkpoints.csv`.

@@ -4,34 +4,51 @@ use super::Study;
 use super::cell::Cell;
 use super::record::Truth;
 use crate::error::Result;
-use crate::experiment::Experiment;
+use crate::experiment::{Claim, Experiment};
 use crate::record::ExactVariable;
 use crate::theory::{Depth, Mixing, Shape, Theory};
 
-impl Study {
+impl Study<'_> {
     /// The variables' names and their exact values, by stage and then by variable.
     pub(super) fn truths(&self, cell: &Cell) -> Result<Vec<(String, Truth)>> {
-        let experiment = self.experiment(cell)?;
-        let marginals = experiment.exact_marginals();
+        let experiment = self.experiment(cell)?.replicate(cell.seed);
+        let variables: Vec<(String, Option<ExactVariable>)> = if self.made.is_some() {
+            // Their variables need not be the target's, nor in its order.
+            let record = experiment.run_with(&self.source)?.record;
+            record.variables.into_iter().map(|variable| (variable.summary.name, variable.exact)).collect()
+        } else {
+            let mut exact =
+                experiment.target().posterior().into_iter().flat_map(|_| experiment.exact_marginals());
+            experiment.names().iter().map(|name| (name.clone(), exact.next())).collect()
+        };
+        let has_theory = self.source.claim() != Claim::None && self.made.is_none();
         let mut truths = Vec::new();
         for &draws in &cell.stages {
-            let known = self.maker.is_declared().then(|| mixing(&experiment, draws)).flatten();
-            for (i, &ExactVariable { mean, sd, q5, median, q95, .. }) in marginals.iter().enumerate() {
+            let known =
+                has_theory.then(|| mixing(&experiment, Shape { draws, lags: 0, ..cell.shape })).flatten();
+            for (i, (name, exact)) in variables.iter().enumerate() {
                 let Mixing { ess_mean, rhat_basic, autocorrelation_time, .. } =
                     known.as_ref().map(|known| known[i].clone()).unwrap_or_default();
-                let truth = Truth { mean, sd, q5, median, q95, ess_mean, rhat_basic, autocorrelation_time };
-                truths.push((experiment.names()[i].clone(), truth));
+                let truth = |&ExactVariable { mean, sd, q5, median, q95, .. }| Truth {
+                    mean,
+                    sd,
+                    q5,
+                    median,
+                    q95,
+                    ess_mean,
+                    rhat_basic,
+                    autocorrelation_time,
+                };
+                truths.push((name.clone(), exact.as_ref().map(truth).unwrap_or_default()));
             }
         }
         Ok(truths)
     }
 }
 
-/// How each variable mixes in chains of so many draws, if theory says. Where the quick theory gives an ESS
-/// of the mean, the full one would add only what a study does not use.
-fn mixing(experiment: &Experiment, draws: usize) -> Option<Vec<Mixing>> {
-    let settings = experiment.settings();
-    let shape = Shape { draws, lags: 0, ..settings.run.shape() };
-    let at = |depth| Theory::new(experiment.target(), &settings.sampler, shape, depth).variables;
+/// How each variable mixes, if theory says. Where the quick theory gives an ESS of the mean, the full one
+/// would add only what a study does not use.
+fn mixing(experiment: &Experiment, shape: Shape) -> Option<Vec<Mixing>> {
+    let at = |depth| Theory::new(experiment.target(), &experiment.settings().sampler, shape, depth).variables;
     [Depth::Quick, Depth::Full].into_iter().map(at).find(|known| known.iter().any(|it| it.ess_mean.is_some()))
 }

@@ -8,6 +8,8 @@ use std::process::Stdio;
 
 use crate::common::Scratch;
 
+mod library;
+
 const STUDY: &str = r#"[model]
 kind = "gaussian"
 

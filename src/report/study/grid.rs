@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::report::figure::{Axis, Kind, extent};
 use crate::report::plot::SERIES;
-use crate::study::{CellRecord, Measure, Row, StudyRecord, label};
+use crate::study::{CellRecord, Row, StudyRecord, label};
 
 const MAX_SERIES: usize = SERIES.len();
 
@@ -86,27 +86,27 @@ impl Dimension {
     }
 }
 
-pub(super) struct Series<'a> {
+pub(super) struct Setting<'a> {
     pub label: String,
     pub points: Vec<(f64, &'a Row)>,
 }
 
-pub(super) struct View<'a> {
+pub(super) struct Arrangement<'a> {
     pub axis: Axis,
     /// Whether the axis is one of numbers, so that points may be joined.
     pub is_ordered: bool,
-    pub series: Vec<Series<'a>>,
+    pub series: Vec<Setting<'a>>,
     /// What is left out.
     pub note: String,
 }
 
-impl<'a> View<'a> {
+impl<'a> Arrangement<'a> {
     /// Along the first dimension or, if there is none, along the variables.
     pub fn of_grid(record: &'a StudyRecord, dimensions: &[Dimension]) -> Self {
         let Some((along, others)) = dimensions.split_first() else {
             let mut rows: Vec<_> = record.cells.iter().take(1).flat_map(|cell| &cell.rows).collect();
             let total = rows.len();
-            rows.sort_by(|a, b| ess(a).total_cmp(&ess(b)));
+            rows.sort_by(|a, b| a.ess().total_cmp(&b.ess()));
             rows.truncate(MAX_VARIABLES);
             return Self {
                 axis: Axis::new(
@@ -115,7 +115,7 @@ impl<'a> View<'a> {
                 ),
                 is_ordered: false,
                 note: omission(rows.len(), total, "variables, slowest first"),
-                series: vec![Series {
+                series: vec![Setting {
                     label: "estimate".into(),
                     points: (1..).map(f64::from).zip(rows).collect(),
                 }],
@@ -124,7 +124,7 @@ impl<'a> View<'a> {
         let shown = evenly((0..along.names.len()).collect(), MAX_POINTS);
         let (axis, xs) = along.axis(&shown);
         let (series, note) = series(record, others, |index, cell| {
-            Vec::from_iter(shown.binary_search(&along.places[index]).ok().map(|k| xs[k]).zip(slowest(cell)))
+            Vec::from_iter(shown.binary_search(&along.places[index]).ok().map(|k| xs[k]).zip(cell.slowest()))
         });
         let notes = [omission(shown.len(), along.names.len(), "values"), note];
         let note = notes.into_iter().filter(|note| !note.is_empty()).collect::<Vec<_>>().join("; ");
@@ -134,7 +134,7 @@ impl<'a> View<'a> {
     /// Along the number of draws, with a series for each cell. There are no points without checkpoints.
     pub fn of_checkpoints(record: &'a StudyRecord, dimensions: &[Dimension]) -> Self {
         let (series, note) = series(record, dimensions, |_, cell| {
-            let whole = slowest(cell).filter(|_| !cell.checkpoints.is_empty());
+            let whole = cell.slowest().filter(|_| !cell.checkpoints.is_empty());
             let earlier = cell
                 .checkpoints
                 .iter()
@@ -152,7 +152,7 @@ fn series<'a>(
     record: &'a StudyRecord,
     dimensions: &[Dimension],
     points: impl Fn(usize, &'a CellRecord) -> Vec<(f64, &'a Row)>,
-) -> (Vec<Series<'a>>, String) {
+) -> (Vec<Setting<'a>>, String) {
     let mut settings = BTreeMap::<Vec<usize>, Vec<usize>>::new();
     for index in 0..record.cells.len() {
         settings
@@ -167,7 +167,7 @@ fn series<'a>(
         let mut points: Vec<_> =
             cells.into_iter().flat_map(|index| points(index, &record.cells[index])).collect();
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
-        Series { label: if names.is_empty() { "estimate".into() } else { names.join("; ") }, points }
+        Setting { label: if names.is_empty() { "estimate".into() } else { names.join("; ") }, points }
     };
     let series: Vec<_> = evenly(settings.into_iter().collect(), MAX_SERIES).into_iter().map(one).collect();
     let note = omission(series.len(), total, "settings");
@@ -185,13 +185,4 @@ pub(super) fn evenly<T: Clone>(items: Vec<T>, most: usize) -> Vec<T> {
     } else {
         (0..most).map(|k| items[k * (items.len() - 1) / (most - 1)].clone()).collect()
     }
-}
-
-/// The row with the least estimated ESS, as in the table of cells.
-pub(super) fn slowest(cell: &CellRecord) -> Option<&Row> {
-    cell.rows.iter().min_by(|a, b| ess(a).total_cmp(&ess(b)))
-}
-
-fn ess(row: &Row) -> f64 {
-    row.get(Measure::EssMean).map_or(0.0, |estimate| estimate.value)
 }

@@ -87,13 +87,13 @@ pub(super) enum Unit {
 }
 
 /// A measure's exact value, in its unit.
-type Exact = fn(&Truth) -> Option<f64>;
+type ExactValue = fn(&Truth) -> Option<f64>;
 
 /// A measure's title, unit and exact value.
-pub(super) fn describe(measure: Measure) -> (&'static str, Unit, Exact) {
-    let rate = |title| (title, Unit::Rate, (|_| None) as Exact);
-    let bias = |title| (title, Unit::Bias, (|_| Some(0.0)) as Exact);
-    let rmse = |title| (title, Unit::Rmse, (|_| None) as Exact);
+pub(super) fn describe(measure: Measure) -> (&'static str, Unit, ExactValue) {
+    let rate = |title| (title, Unit::Rate, (|_| None) as ExactValue);
+    let bias = |title| (title, Unit::Bias, (|_| Some(0.0)) as ExactValue);
+    let rmse = |title| (title, Unit::Rmse, (|_| None) as ExactValue);
     match measure {
         PassRate => rate("Pass"),
         FailRate => rate("Fail"),

@@ -10,7 +10,7 @@ use super::page::{Page, words};
 use crate::export::plural;
 use crate::record::Source;
 use crate::study::{CellRecord, Measure, Row, StudyRecord};
-use grid::{Dimension, Series, View, evenly, slowest};
+use grid::{Arrangement, Dimension, Setting, evenly};
 use measures::{HEATMAPS, SO_FAR, THEMES, Unit, describe};
 
 const MAX_ROWS: usize = 60;
@@ -45,10 +45,11 @@ pub(super) fn page(record: &StudyRecord) -> Page {
 
 pub(super) fn figures(record: &StudyRecord) -> Vec<Figure> {
     let dimensions = Dimension::all(record);
-    let curves = |view: &View, measures: &[Measure]| {
+    let curves = |view: &Arrangement, measures: &[Measure]| {
         measures.iter().filter_map(|&measure| curves(view, measure, record.replicates)).collect()
     };
-    let (grid, so_far) = (View::of_grid(record, &dimensions), View::of_checkpoints(record, &dimensions));
+    let (grid, so_far) =
+        (Arrangement::of_grid(record, &dimensions), Arrangement::of_checkpoints(record, &dimensions));
     let mut figures: Vec<_> = THEMES
         .iter()
         .map(|theme| Figure::new(theme.id, theme.title, theme.caption, curves(&grid, theme.measures)))
@@ -64,20 +65,20 @@ pub(super) fn figures(record: &StudyRecord) -> Vec<Figure> {
 }
 
 /// A measure, its standard error and its exact value, in the unit that it is drawn in.
-struct Reading {
+struct Plotted {
     value: f64,
     error: Option<f64>,
     exact: Option<f64>,
 }
 
-fn read(row: &Row, measure: Measure) -> Option<Reading> {
+fn read(row: &Row, measure: Measure) -> Option<Plotted> {
     let (estimate, (_, unit, exact)) = (row.get(measure)?, describe(measure));
     let scale = match unit {
         Unit::Bias | Unit::Rmse => row.exact.sd?.recip(),
         Unit::Rate => 100.0,
         _ => 1.0,
     };
-    Some(Reading {
+    Some(Plotted {
         value: scale * estimate.value,
         error: estimate.mcse.map(|error| scale * error),
         exact: exact(&row.exact),
@@ -100,10 +101,10 @@ fn interval(unit: Unit, value: f64, error: f64, replicates: usize, t: f64) -> [f
     })
 }
 
-fn curves(view: &View, measure: Measure, replicates: usize) -> Option<Panel> {
+fn curves(view: &Arrangement, measure: Measure, replicates: usize) -> Option<Panel> {
     let (title, unit, _) = describe(measure);
     let mut panel = Panel { note: view.note.clone(), ..Panel::new(title, view.axis.clone(), unit.axis()) };
-    let readings = |(k, series): (usize, &Series)| {
+    let readings = |(k, series): (usize, &Setting)| {
         // Series stand side by side at a name, so that their error bars do not hide each other.
         let gap = if matches!(view.axis.kind, Kind::Names(_)) { 0.1 } else { 0.0 };
         let shift = gap * (k as f64 - (view.series.len() - 1) as f64 / 2.0);
@@ -131,8 +132,8 @@ fn curves(view: &View, measure: Measure, replicates: usize) -> Option<Panel> {
             panel.add(label, ink, Shape::Dashes(lines));
         }
     }
-    for (k, (Series { label, .. }, readings)) in view.series.iter().zip(&readings).enumerate() {
-        let bar = |(x, reading): &(f64, Reading)| {
+    for (k, (Setting { label, .. }, readings)) in view.series.iter().zip(&readings).enumerate() {
+        let bar = |(x, reading): &(f64, Plotted)| {
             let [low, high] = interval(unit, reading.value, reading.error?, replicates, t);
             Some([*x, low, high])
         };
@@ -162,7 +163,7 @@ fn heatmap(record: &StudyRecord, dimensions: &[Dimension], measure: Measure) -> 
         others
             .iter()
             .all(|other| other.places[index] == 0)
-            .then_some((at, read(slowest(cell)?, measure)?.value))
+            .then_some((at, read(cell.slowest()?, measure)?.value))
     };
     let entries: Vec<_> = record.cells.iter().enumerate().filter_map(entry).collect();
     let (title, unit, _) = describe(measure);

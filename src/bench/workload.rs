@@ -80,7 +80,7 @@ pub(super) struct Pace {
 
 /// The work of one repeat.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Plan {
+pub(super) struct Workload {
     /// What is timed.
     pub timed: Size,
     /// How often. The fastest counts.
@@ -97,7 +97,7 @@ pub(super) struct Realising {
     pub batch: usize,
 }
 
-impl Plan {
+impl Workload {
     /// Times a config of this size, and no more.
     pub fn timing(size: Size, pace: Pace) -> Self {
         if let Some(seconds) = pace.program_seconds {
@@ -142,7 +142,7 @@ mod tests {
             (8, 0, 9, 1 << 40),
         ];
         for (chains, burn_in, draws, thin) in sizes {
-            let Plan { timed, .. } = Plan::timing(Size { chains, burn_in, draws, thin }, pace);
+            let Workload { timed, .. } = Workload::timing(Size { chains, burn_in, draws, thin }, pace);
             assert!((SLICE / 2.0..=24.0 * SLICE).contains(&(timed.sweeps() / pace.best)), "{timed:?}");
         }
     }

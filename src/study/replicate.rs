@@ -1,60 +1,41 @@
 //! What is kept of one replicate, and its bytes.
 
-use super::cell::{Cell, Maker};
+use super::cell::Cell;
 use crate::diagnostics::Summary;
 use crate::draws::Draws;
 use crate::error::Result;
-use crate::experiment::{Experiment, Run};
+use crate::experiment::{DrawSource, Experiment, Run};
 use crate::verdict::Status;
 
-const STATUSES: [Status; 3] = [Status::Pass, Status::Fail, Status::Inconclusive];
+const STATUSES: [Option<Status>; 4] =
+    [Some(Status::Pass), Some(Status::Fail), Some(Status::Inconclusive), None];
 
-/// Declares [`Estimates`], so that its fields, their titles and their order are written once.
-macro_rules! estimates {
-    ($($field:ident),+) => {
-        /// The fields of a [`Summary`] that a study uses. NaN is undefined.
-        #[derive(Clone, Copy)]
-        pub(super) struct Estimates {
-            $(pub $field: f64),+
-        }
+/// A column's title, and its value.
+pub(super) type Field<T> = (&'static str, fn(&T) -> Option<f64>);
 
-        impl Estimates {
-            pub const TITLES: &[&str] = &[$(stringify!($field)),+];
+/// The fields of a [`Summary`] that a study uses.
+pub(super) const STATISTICS: [Field<Summary>; 14] = [
+    ("mean", |it| it.mean),
+    ("sd", |it| it.sd),
+    ("q5", |it| it.q5),
+    ("median", |it| it.median),
+    ("q95", |it| it.q95),
+    ("rhat", |it| it.rhat),
+    ("rhat_basic", |it| it.rhat_basic),
+    ("rhat_nested", |it| it.rhat_nested),
+    ("rhat_nested_threshold", |it| it.rhat_nested_threshold),
+    ("ess_bulk", |it| it.ess_bulk),
+    ("ess_tail", |it| it.ess_tail),
+    ("ess_mean", |it| it.ess_mean),
+    ("mcse_mean", |it| it.mcse_mean),
+    ("mcse_sd", |it| it.mcse_sd),
+];
 
-            fn new(summary: &Summary) -> Self {
-                Self { $($field: summary.$field.unwrap_or(f64::NAN)),+ }
-            }
-
-            fn read(mut next: impl FnMut() -> f64) -> Self {
-                Self { $($field: next()),+ }
-            }
-
-            pub fn values(&self) -> [f64; Self::TITLES.len()] {
-                [$(self.$field),+]
-            }
-        }
-    };
-}
-
-estimates!(
-    mean,
-    sd,
-    q5,
-    median,
-    q95,
-    rhat,
-    rhat_basic,
-    rhat_nested,
-    rhat_nested_threshold,
-    ess_bulk,
-    ess_tail,
-    ess_mean,
-    mcse_mean,
-    mcse_sd
-);
+/// Their values for one variable. NaN is undefined.
+pub(super) type Statistics = [f64; STATISTICS.len()];
 
 /// One replicate.
-pub(super) struct Entry {
+pub(super) struct Replicate {
     pub digest: u128,
     pub burn_in: u64,
     /// The checkpoints, and then the whole run.
@@ -63,38 +44,35 @@ pub(super) struct Entry {
 
 /// A replicate up to some number of draws.
 pub(super) struct Stage {
-    pub status: Status,
+    /// The verdict, if there is an exact posterior.
+    pub status: Option<Status>,
     pub sampling_seconds: f64,
     pub diagnostics_seconds: f64,
-    pub variables: Vec<Estimates>,
+    pub variables: Vec<Statistics>,
 }
 
 impl Stage {
     fn new(run: &Run, sampling_seconds: f64) -> Self {
+        let statistics = |summary| STATISTICS.map(|(_, value)| value(summary).unwrap_or(f64::NAN));
         Self {
-            status: run.verdict().status,
+            status: run.record.verdict.as_ref().map(|verdict| verdict.status),
             sampling_seconds,
             diagnostics_seconds: run.record.timing.diagnostics_seconds,
-            variables: run
-                .record
-                .variables
-                .iter()
-                .map(|variable| Estimates::new(&variable.summary))
-                .collect(),
+            variables: run.record.variables.iter().map(|variable| statistics(&variable.summary)).collect(),
         }
     }
 }
 
-impl Entry {
+impl Replicate {
     /// Samples once, and diagnoses the first draws of each chain for each checkpoint.
-    pub fn run(replicate: &Experiment, stages: &[usize], maker: &Maker) -> Result<Self> {
-        let run = maker.run(replicate)?;
-        let (record, thin) = (&run.record, replicate.settings().run.thin);
+    pub fn run(experiment: &Experiment, source: &DrawSource, stages: &[usize]) -> Result<Self> {
+        let run = experiment.run_with(source)?;
+        let (record, thin) = (&run.record, experiment.settings().run.thin);
         let seconds = record.timing.sampling_seconds.unwrap_or(f64::NAN);
         let sweeps = |draws: usize| (record.burn_in + draws * thin) as f64;
         let mut taken = Vec::with_capacity(stages.len());
         for (&first, draws) in stages[..stages.len() - 1].iter().zip(run.draws.iter().cycle()) {
-            let early = replicate.judge(beginning(draws, first)?)?;
+            let early = experiment.judge(beginning(draws, first)?)?;
             taken.push(Stage::new(&early, seconds * sweeps(first) / sweeps(record.draws)));
         }
         taken.push(Stage::new(&run, seconds));
@@ -102,9 +80,9 @@ impl Entry {
         Ok(Self { digest, burn_in: record.burn_in as u64, stages: taken })
     }
 
-    /// The bytes of each entry of a cell.
+    /// The bytes of each replicate of a cell.
     pub fn size(cell: &Cell) -> usize {
-        8 * (3 + cell.stages.len() * (3 + cell.variables * Estimates::TITLES.len()))
+        8 * (3 + cell.stages.len() * (3 + cell.variables * STATISTICS.len()))
     }
 
     pub fn write(&self, out: &mut Vec<u8>) {
@@ -113,12 +91,12 @@ impl Entry {
         for stage in &self.stages {
             put(STATUSES.iter().take_while(|status| **status != stage.status).count() as u64);
             let seconds = [stage.sampling_seconds, stage.diagnostics_seconds];
-            let numbers = seconds.into_iter().chain(stage.variables.iter().flat_map(Estimates::values));
+            let numbers = seconds.into_iter().chain(stage.variables.iter().flatten().copied());
             numbers.map(f64::to_bits).for_each(&mut put);
         }
     }
 
-    /// Reads [`Entry::size`] bytes.
+    /// Reads [`Replicate::size`] bytes.
     pub fn read(bytes: &[u8], cell: &Cell) -> Self {
         let mut words = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes);
         let mut next = || words.next().unwrap_or_default();
@@ -127,14 +105,15 @@ impl Entry {
             status: STATUSES[next() as usize % STATUSES.len()],
             sampling_seconds: f64::from_bits(next()),
             diagnostics_seconds: f64::from_bits(next()),
-            variables: (0..cell.variables).map(|_| Estimates::read(|| f64::from_bits(next()))).collect(),
+            variables: (0..cell.variables).map(|_| STATISTICS.map(|_| f64::from_bits(next()))).collect(),
         };
         Self { digest, burn_in, stages: cell.stages.iter().map(stage).collect() }
     }
 
     pub fn seconds(&self) -> f64 {
         let diagnostics: f64 = self.stages.iter().map(|stage| stage.diagnostics_seconds).sum();
-        diagnostics + self.whole().sampling_seconds
+        // Draws that were already made have a NaN.
+        diagnostics + self.whole().sampling_seconds.max(0.0)
     }
 
     /// The stage of all the draws.
@@ -144,8 +123,8 @@ impl Entry {
 
     /// Whether all but the timings is the same.
     pub fn matches(&self, other: &Self) -> bool {
-        let bits = |stage: &Stage| -> (Status, Vec<u64>) {
-            (stage.status, stage.variables.iter().flat_map(Estimates::values).map(f64::to_bits).collect())
+        let bits = |stage: &Stage| -> (_, Vec<u64>) {
+            (stage.status, stage.variables.iter().flatten().map(|x| x.to_bits()).collect())
         };
         self.digest == other.digest && self.stages.iter().map(bits).eq(other.stages.iter().map(bits))
     }
@@ -153,7 +132,13 @@ impl Entry {
 
 /// The first draws of each chain.
 fn beginning(draws: &Draws, first: usize) -> Result<Draws> {
-    let series = (0..draws.names().len()).flat_map(|variable| draws.variable(variable).chunks(draws.draws()));
-    let values = series.map(|chain| &chain[..first]).collect::<Vec<_>>().concat();
-    Draws::new(draws.names().to_vec(), draws.chains(), values)
+    let cut = |series: &[f64]| {
+        series.chunks(draws.draws()).map(|chain| &chain[..first]).collect::<Vec<_>>().concat()
+    };
+    let values = (0..draws.names().len()).flat_map(|variable| cut(draws.variable(variable))).collect();
+    let early = Draws::new(draws.names().to_vec(), draws.chains(), values)?.in_ensembles(draws.ensemble())?;
+    match draws.weights() {
+        Some(weights) => early.with_log_weights(cut(weights).into_iter().map(libm::log).collect()),
+        None => Ok(early),
+    }
 }

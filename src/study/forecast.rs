@@ -6,11 +6,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::cell::Cell;
-use super::entry::Entry;
 use super::journal::{Journal, WORK};
+use super::replicate::Replicate;
 use super::schedule::at_once;
 use super::{Shard, Study};
-use crate::config::{BurnIn, Config};
+use crate::config::{BurnIn, RunSettings};
 use crate::error::Result;
 use crate::folder::Folder;
 use crate::system::workers::Workers;
@@ -27,7 +27,7 @@ const ROW: usize = 400;
 /// What a study has left to do.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Plan {
+pub struct Forecast {
     /// The keys that vary.
     pub keys: Vec<String>,
     /// The runs of each cell.
@@ -43,13 +43,13 @@ pub struct Plan {
     /// The size of the finished folder, roughly, in bytes.
     pub disk_bytes: f64,
     /// Each cell.
-    pub cells: Vec<PlannedCell>,
+    pub cells: Vec<CellForecast>,
 }
 
 /// What a cell has left to do.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct PlannedCell {
+pub struct CellForecast {
     /// The value of each key.
     pub values: Vec<Value>,
     /// The chains of each run.
@@ -66,13 +66,12 @@ pub struct PlannedCell {
     pub memory_bytes: f64,
 }
 
-impl Study {
+impl Study<'_> {
     /// Counts the work that the folder lacks, and times short trial runs. Nothing is written.
     ///
     /// # Errors
     /// If the folder holds something else.
-    #[doc(hidden)]
-    pub fn plan(&self, folder: &Folder, shard: Shard) -> Result<Plan> {
+    pub fn forecast(&self, folder: &Folder, shard: Shard) -> Result<Forecast> {
         self.check(folder)?;
         let journal = Journal::open(&folder.path().join(WORK), &self.shares(Shard::WHOLE))?;
         let mut runs = vec![0; self.cells.len()];
@@ -80,10 +79,10 @@ impl Study {
             runs[cell.index] = journal.missing(cell, share).iter().map(ExactSizeIterator::len).sum();
         }
         let (threads, costs) = (rayon::current_num_threads(), self.costs(&journal)?);
-        let planned = |cell: &Cell| PlannedCell {
+        let planned = |cell: &Cell| CellForecast {
             values: self.grid.values(cell.index),
-            chains: cell.chains,
-            draws: cell.draws,
+            chains: cell.shape.chains,
+            draws: cell.shape.draws,
             variables: cell.variables,
             runs: runs[cell.index],
             seconds_per_run: costs[cell.index],
@@ -93,8 +92,9 @@ impl Study {
         let seconds: Option<f64> =
             costs.iter().zip(&runs).map(|(cost, &runs)| Some((*cost)? * runs as f64)).sum();
         let memory = |cell: &Cell| cell.memory * at_once(cell).min(total) as f64;
-        let disk = |cell: &Cell| (Entry::size(cell) + ROW * cell.variables) as f64 * self.replicates() as f64;
-        Ok(Plan {
+        let disk =
+            |cell: &Cell| (Replicate::size(cell) + ROW * cell.variables) as f64 * self.replicates() as f64;
+        Ok(Forecast {
             keys: self.grid.names(),
             replicates: self.replicates(),
             runs: total,
@@ -115,7 +115,7 @@ impl Study {
         order.sort_by_key(|cell| cell.seed);
         let (mut seconds, mut updates) = (0.0, 0.0);
         for cell in order {
-            let cost = if self.maker.program.is_some() {
+            let cost = if self.is_program() || self.made.is_some() {
                 let Some(batch) = journal.stored(cell, 0..self.replicates()).pop() else { continue };
                 journal.first(cell, &batch)?.seconds()
             } else if updates == 0.0 || clock.elapsed() < TRIAL_TIME {
@@ -132,31 +132,32 @@ impl Study {
 
     /// Times a small run without burn-in, and scales it up.
     fn trial(&self, cell: &Cell) -> Result<f64> {
-        let experiment = self.experiment(cell)?;
-        let run = &experiment.settings().run;
-        let burn_in = match run.burn_in {
-            BurnIn::Sweeps(sweeps) => sweeps,
-            BurnIn::Auto(_) => experiment.exact(1.0)?.burn_in.unwrap_or(1000),
-        };
-        let series = (TRIAL / cell.variables as f64) as usize;
-        let chains = cell.chains.min((series / cell.draws).max(16));
-        let draws = cell.draws.min((series / chains).max(8));
-        let sizes = [("chains", chains), ("draws", draws), ("thin", 1), ("burn_in", 0)];
-        let resize = |config: Config, (key, size)| config.set(&format!("run.{key}={size}"));
-        let mut config = sizes.into_iter().try_fold(self.grid.config(cell.index)?, resize)?;
-        config.table["run"].as_table_mut().map(|run| run.remove("superchains"));
-        let small = cell.experiment(&config, &self.maker)?.replicate(cell.seed);
-        let stages: Vec<_> = cell
-            .stages
-            .iter()
-            .map(|&stage| (stage as f64 / cell.draws as f64 * draws as f64).ceil() as usize)
-            .collect();
+        let (whole, series) = (cell.shape, (TRIAL / cell.variables as f64) as usize);
+        let chains = whole.chains.min((series / whole.draws).max(16));
+        let draws = whole.draws.min((series / chains).max(8));
+        let small = self.experiment(cell)?.replicate(cell.seed).adjusted(|settings| {
+            let (burn_in, superchains, ensemble) = (BurnIn::Sweeps(0), None, None);
+            settings.run = RunSettings {
+                chains,
+                draws,
+                thin: 1,
+                burn_in,
+                superchains,
+                ensemble,
+                ..settings.run.clone()
+            };
+        })?;
+        let stages = Vec::from_iter(
+            cell.stages
+                .iter()
+                .map(|stage| (*stage as f64 / whole.draws as f64 * draws as f64).ceil() as usize),
+        );
         // The first run also works out the theory, which later ones share.
-        let entry = Entry::run(&small, &stages, &self.maker)
-            .and_then(|_| Entry::run(&small, &stages, &self.maker))?;
-        let (sampling, scale) =
-            (entry.whole().sampling_seconds, cell.chains as f64 / (chains * draws) as f64);
-        let sweeps = (burn_in + cell.draws * cell.thin) as f64;
-        Ok(scale * (sampling * sweeps + (entry.seconds() - sampling) * cell.draws as f64))
+        Replicate::run(&small, &self.source, &stages)?;
+        let timed = Replicate::run(&small, &self.source, &stages)?;
+        let (sampling, sweeps) =
+            (timed.whole().sampling_seconds, (cell.burn_in + whole.draws * whole.thin) as f64);
+        let seconds = sampling * sweeps + (timed.seconds() - sampling) * whole.draws as f64;
+        Ok(seconds * whole.chains as f64 / (chains * draws) as f64)
     }
 }

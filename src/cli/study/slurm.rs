@@ -1,107 +1,95 @@
 //! Handing a study to Slurm: an array of shards, and a last job that finishes the tables.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
-use serde::Serialize;
+use gibbsbench::export::{printable, write_file};
+use gibbsbench::folder::Folder;
+use gibbsbench::study::{Shard, Study};
+use gibbsbench::{Error, Result};
 
-use super::{Shard, Study};
-use crate::error::{Error, Result};
-use crate::folder::Folder;
-use crate::record::sha256;
+use super::{Arguments, Outside};
 
-/// How to submit a study.
-#[derive(Clone, Debug)]
-pub struct Slurm {
-    /// The tasks of the array.
-    pub shards: usize,
-    /// Options for `sbatch`, given to both jobs. Of an `--array`, only the limit after `%` is used.
-    pub options: Vec<OsString>,
-    /// The `gibbsbench` binary, which the nodes must be able to reach.
-    pub binary: PathBuf,
-    /// The threads of each task; by default, the CPUs that Slurm gives it.
-    pub threads: Option<usize>,
-    /// What `gibbsbench study` is given after the config, the folder, the threads and the shard.
-    pub arguments: Vec<OsString>,
-}
-
-/// The jobs of a submitted study.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Submission {
-    /// The id of the array.
-    pub array_job: u64,
-    /// The id of the job that runs whatever the array left undone, and writes the tables.
-    pub final_job: u64,
-    /// The cluster of both, if `sbatch` names one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cluster: Option<String>,
-    /// The folder of the scripts and logs.
-    pub logs: String,
-}
-
-impl Study {
+impl Arguments {
     /// Submits the study, with a copy of its config and data so that later edits do not reach the jobs.
-    ///
-    /// # Errors
-    /// If the folder holds something else or cannot be written to, or `sbatch` refuses.
-    #[doc(hidden)]
-    pub fn submit(&self, folder: &Folder, slurm: &Slurm) -> Result<Submission> {
-        Shard::new(1, slurm.shards)?;
-        let absolute = |path: &Path| std::path::absolute(path).map_err(|error| Error::file(path, error));
-        let (here, out) = (absolute(Path::new("."))?, absolute(folder.path())?);
+    pub(super) fn submit(&self, study: &Study, folder: &Folder, shards: usize) -> Result<()> {
+        let (options, arguments) = (self.sbatch_options()?, self.job_arguments());
+        Shard::new(1, shards)?;
+        let lost = |error| Error::Input(format!("cannot find this program or the current folder: {error}"));
+        let (binary, here) = (std::env::current_exe().map_err(lost)?, std::env::current_dir().map_err(lost)?);
+        let out = here.join(folder.path());
         if out.to_str().is_none_or(|path| path.contains('\\')) {
-            return Err(Error::file(
-                &out,
-                "Slurm cannot put logs under a path with a backslash or that is not text",
-            ));
+            let cause = "Slurm cannot put logs under a path with a backslash or that is not text";
+            return Err(Error::Input(format!("{}: {cause}", out.display())));
         }
-        let _lock = self.claim(folder)?;
-        let (text, config) = (self.config_text(), format!("{}.toml", self.name()));
-        let jobs = folder.inner("slurm")?.inner(&sha256(format!("{text}{slurm:?}"))[..8])?;
-        self.check_data(&jobs)?;
-        jobs.check_copy(&config, text.as_bytes())?;
-        self.copy_data(&jobs)?;
-        jobs.write(&config, text)?;
+        let jobs = format!("{:?}", (shards, &options, &binary, self.threads, &arguments));
+        let (_lock, config) = study.stage(folder, "slurm", &jobs)?;
+        let logs = config.parent().unwrap_or(Path::new(""));
 
-        let logs = absolute(jobs.path())?;
+        let command = quoted(&[binary, "study".into(), here.join(&config), "--out".into(), out])?;
         let threads =
-            slurm.threads.map_or("\"${SLURM_CPUS_ON_NODE:-1}\"".into(), |threads| threads.to_string());
-        let (options, throttle) = without_array(&slurm.options);
+            self.threads.map_or("\"${SLURM_CPUS_ON_NODE:-1}\"".into(), |threads| threads.to_string());
+        let (options, throttle) = without_array(&options);
         let submit = |name: &str, shard: &str, log: &str, order: &[String]| {
-            let command =
-                [slurm.binary.clone(), "study".into(), logs.join(&config), "--out".into(), out.clone()];
-            let script = [
-                b"#!/bin/sh\ncd ".to_vec(),
-                quoted([&here])?,
-                b" || exit 2\nexec ".to_vec(),
-                quoted(&command)?,
-                format!(" --threads {threads}{shard} ").into_bytes(),
-                quoted(&slurm.arguments)?,
-                b"\n".to_vec(),
-            ];
-            jobs.write(name, script.concat())?;
+            let (path, sizes) = (here.join(logs).join(name), format!(" --threads {threads}{shard} "));
+            let start = [&b"#!/bin/sh\ncd "[..], &quoted([&here])?, b" || exit 2\nexec "].concat();
+            write_file(
+                &path,
+                [&start[..], &command, sizes.as_bytes(), &quoted(&arguments)?, b"\n"].concat(),
+            )?;
             // In the name of a log, Slurm gives `%` a meaning.
-            let output = format!("--output={}/{log}", logs.to_string_lossy().replace('%', "%%"));
+            let output = format!("--output={}/{log}", here.join(logs).to_string_lossy().replace('%', "%%"));
             // Later options win: the user's replace our defaults, but not what orders the jobs.
             let mut command = Command::new("sbatch");
-            command.arg(format!("--job-name={}", self.name())).arg(output).args(&options);
-            sbatch(command.env_remove("SBATCH_ARRAY_INX").arg("--parsable").args(order).arg(logs.join(name)))
+            command.arg(format!("--job-name={}", study.name())).arg(output).args(&options);
+            sbatch(command.env_remove("SBATCH_ARRAY_INX").arg("--parsable").args(order).arg(path))
         };
-        let shard = format!(" --shard \"$SLURM_ARRAY_TASK_ID/{}\"", slurm.shards);
-        let range = format!("--array=1-{}{throttle}", slurm.shards);
+        let shard = format!(" --shard \"$SLURM_ARRAY_TASK_ID/{shards}\"");
+        let range = format!("--array=1-{shards}{throttle}");
         let (array_job, cluster) = submit("shard.sh", &shard, "shard-%A-%a.log", &[range])?;
         // With `afterok`, one failed shard would leave this job pending for ever.
         let mut order = vec![format!("--dependency=afterany:{array_job}")];
         // An id means something on its own cluster only, and `--clusters=a,b` could choose another this time.
         order.extend(cluster.iter().map(|name| format!("--clusters={name}")));
+        let place = cluster.as_ref().map_or(String::new(), |name| format!(" to the cluster {name}"));
         let (final_job, _) = submit("finish.sh", "", "finish-%j.log", &order).map_err(|error| {
-            let place = cluster.as_ref().map_or(String::new(), |name| format!(" on the cluster {name}"));
             let advice = "when it ends, run the study without --slurm to write the tables";
             Error::Program(format!("{error}\nThe array was submitted as job {array_job}{place}; {advice}"))
         })?;
-        Ok(Submission { array_job, final_job, cluster, logs: jobs.path().display().to_string() })
+
+        let (out, logs) = (folder.path().display(), logs.display().to_string());
+        let mut jobs = serde_json::json!({ "array_job": array_job, "final_job": final_job, "logs": logs });
+        cluster.into_iter().for_each(|name| jobs["cluster"] = name.into());
+        let text = format!(
+            "Submitted array {array_job} of {shards} shards{place}, and job {final_job} to finish the tables in \
+             {out}. The logs go to {logs}"
+        );
+        self.show(&jobs, || vec![printable(&text)])
+    }
+
+    fn sbatch_options(&self) -> Result<Vec<OsString>> {
+        let mut options = Vec::new();
+        for text in &self.sbatch {
+            let words =
+                shlex::split(text).filter(|words| words.first().is_none_or(|word| word.starts_with('-')));
+            let advice = "expected options as a shell would read them, such as '--time=2:00:00 --mem=4G'";
+            options.extend(words.ok_or_else(|| Error::Input(format!("--sbatch {text}: {advice}")))?);
+        }
+        Ok(options.into_iter().map(OsString::from).collect())
+    }
+
+    /// The options that a Slurm job needs too. Those of `--set` are in its copy of the config.
+    fn job_arguments(&self) -> Vec<OsString> {
+        let Outside { same_sampler, timeout, command } = &self.outside;
+        let flags = [
+            self.simd.map(|level| format!("--simd={level}")),
+            self.destination.no_report.then(|| "--no-report".into()),
+            same_sampler.then(|| "--same-sampler".into()),
+            command.first().map(|_| format!("--timeout={}", timeout.as_secs_f64())),
+            command.first().map(|_| "--".into()),
+        ];
+        flags.into_iter().flatten().map(OsString::from).chain(command.iter().cloned()).collect()
     }
 }
 
