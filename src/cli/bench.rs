@@ -20,6 +20,7 @@ use super::print;
 #[command(mut_arg("same_sampler", |flag| flag.requires(Resettable::Reset).help(
     "Claim that the programs sample as the config says, which makes their ESS exact, and test that too")))]
 #[command(mut_arg("timeout", |flag| flag.help("Stop a program or a build that goes this long without printing")))]
+#[command(mut_arg("command", |words| words.help("A program to time in place of the built-in sampler")))]
 #[command(after_help = "Examples:
   gibbsbench bench gaussian-mean scans
   gibbsbench bench model.toml --baseline-bin old/gibbsbench --markdown speed.md
