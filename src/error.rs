@@ -51,10 +51,6 @@ impl Error {
     pub(crate) fn file(path: &Path, cause: impl Display) -> Self {
         Self::File { path: path.into(), line: None, cause: cause.to_string() }
     }
-
-    pub(crate) fn line(path: &Path, line: u64, cause: impl Display) -> Self {
-        Self::File { path: path.into(), line: Some(line), cause: cause.to_string() }
-    }
 }
 
 /// What an error, a note or a reason advises the user to change.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use gibbsbench::export::{answers_table, count, significant};
-use gibbsbench::record::{self, Answers};
+use gibbsbench::record::{self, Answer, Answers};
 use gibbsbench::{Experiment, Result, Status};
 
 use super::options::{Display, Overrides};
@@ -50,30 +50,23 @@ impl Arguments {
 
 fn facts(answers: &Answers) -> Vec<String> {
     let exact = &answers.exact;
-    let mut facts = Vec::from_iter(
+    let mut facts = Vec::new();
+    facts.extend(
         exact.rate.map(|rate| format!("Rate of convergence: {} a sweep.", (rate * 1e9).round() / 1e9)),
     );
-    facts.extend(exact.burn_in.map(|sweeps| {
-        format!("Burn-in: {} (sweeps until the run is within 1e-4 of stationary).", count(sweeps as f64))
-    }));
-    let points = exact
-        .distance
-        .iter()
-        .filter(|point| point.sweep.is_power_of_two() || Some(point.sweep) == exact.burn_in);
-    let points: Vec<_> =
-        points.map(|point| format!("{}: {}", point.sweep, significant(point.kl, 2))).collect();
-    facts.extend(
-        (!points.is_empty())
-            .then(|| format!("KL divergence from the posterior, by sweep: {}.", points.join(", "))),
-    );
-    if let Some(needs) =
-        answers.variables.iter().map(|answer| answer.draws_for_precision).collect::<Option<Vec<_>>>()
-    {
-        let draws = count(needs.into_iter().fold(0.0, f64::max));
-        facts.push(format!(
-            "A standard error of {} sd in every mean takes about {draws} draws a chain.",
-            answers.precision
-        ));
+    if let Some(sweeps) = exact.burn_in.map(|sweeps| count(sweeps as f64)) {
+        facts.push(format!("Burn-in: {sweeps} (sweeps until the run is within 1e-4 of stationary)."));
+    }
+    let points =
+        exact.distance.iter().filter(|at| at.sweep.is_power_of_two() || Some(at.sweep) == exact.burn_in);
+    let points = Vec::from_iter(points.map(|at| format!("{}: {}", at.sweep, significant(at.kl, 2))));
+    if !points.is_empty() {
+        facts.push(format!("KL divergence from the posterior, by sweep: {}.", points.join(", ")));
+    }
+    let most = |most: f64, answer: &Answer| Some(most.max(answer.draws_for_precision?));
+    if let Some(draws) = answers.variables.iter().try_fold(0.0, most).map(count) {
+        let sds = answers.precision;
+        facts.push(format!("A standard error of {sds} sd in every mean takes about {draws} draws a chain."));
     }
 
     let mut unknown = BTreeMap::<&String, Vec<&str>>::new();

@@ -21,9 +21,8 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<Status> {
         let chosen = self.name.as_deref().map(Config::built_in).transpose()?;
-        let configs = chosen
-            .as_ref()
-            .map_or(Config::built_in_texts().to_vec(), |config| vec![(config.name(), config.text())]);
+        let only = chosen.as_ref().map(|config| vec![(config.name(), config.text())]);
+        let configs = only.unwrap_or(Config::built_in_texts().to_vec());
         let width = configs.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
         let line = |(name, text): &(&str, &str)| {
             format!("{name:width$} {}\n", text.lines().next().unwrap_or_default().trim_start_matches('#'))

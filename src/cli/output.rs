@@ -106,14 +106,11 @@ impl Output {
     pub fn check(&self, inputs: &[PathBuf]) -> Result<()> {
         self.save_draws.as_deref().map_or(Ok(()), formats::check_extension)?;
         let out = self.destination.out.as_deref();
-        let files: Vec<_> = [&self.save_draws, &self.summaries.junit, &self.summaries.markdown]
-            .into_iter()
-            .flatten()
-            .collect();
-        if let Some(out) = out.filter(|_| !files.is_empty()) {
+        let files = [&self.save_draws, &self.summaries.junit, &self.summaries.markdown];
+        if let Some(out) = out.filter(|_| files.iter().any(|file| file.is_some())) {
             Folder::new(out, false, Vec::new()).create()?;
         }
-        check_files(files, inputs, out)
+        check_files(files.into_iter().flatten(), inputs, out)
     }
 
     /// Writes everything that was asked for. One failure does not keep the rest from being written.
@@ -133,10 +130,7 @@ impl Output {
         });
         let outcomes = [
             saved,
-            self.save_draws
-                .as_ref()
-                .zip(run.draws.as_ref())
-                .map(|(path, draws)| formats::write_draws(path, draws)),
+            self.save_draws.as_ref().and_then(|path| Some(formats::write_draws(path, run.draws.as_ref()?))),
             self.summaries.junit.as_ref().map(|path| write_file(path, export::junit(&run.record, strict))),
             self.summaries.markdown.as_ref().map(|path| write_file(path, export::markdown(&run.record))),
         ];

@@ -75,11 +75,10 @@ pub fn table(table: &Table) -> String {
         column.set_padding((if column.index == 0 { 0 } else { gap }, 0));
         column.set_cell_alignment(if column.index == 0 { CellAlignment::Left } else { CellAlignment::Right });
     }
-    let lines = grid
-        .lines()
-        .enumerate()
-        .map(|(k, line)| if k == 0 { bold(line.trim_end()) } else { line.trim_end().to_owned() });
-    lines.chain(table.caption.clone()).collect::<Vec<_>>().join("\n")
+    let mut lines = Vec::from_iter(grid.lines().map(|line| line.trim_end().to_owned()));
+    lines.iter_mut().take(1).for_each(|titles| *titles = bold(titles));
+    lines.extend(table.caption.clone());
+    lines.join("\n")
 }
 
 /// The result of `run` or `diagnose`. Warnings go to stderr.

@@ -25,10 +25,8 @@ pub fn watch<T>(units: &str, counts: impl Fn() -> (u64, u64) + Send, work: impl 
                 .with_prefix(units.to_owned());
             while is_running(TICK) {
                 let (done, total) = counts();
-                bar.update(|state| {
-                    state.set_len(total.max(1));
-                    state.set_pos(done);
-                });
+                bar.set_length(total.max(1));
+                bar.set_position(done);
                 let left = || start.elapsed().mul_f64(((total - done) as f64 / done as f64).min(1e12));
                 bar.set_message(match done {
                     0 => "starting".to_owned(),

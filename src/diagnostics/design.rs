@@ -7,10 +7,11 @@
 use std::borrow::Cow;
 
 use super::ess;
+use super::estimates::{Estimates, Mean};
 use super::moments::Extent;
 use super::sorted::Sorted;
 use super::split::SplitChains;
-use super::summary::{Estimates, Statistic, Undefined};
+use super::summary::{Statistic, Undefined, require};
 use super::weights::{MIN_ESS, kish_ess};
 use crate::draws::Draws;
 
@@ -29,15 +30,6 @@ pub(super) struct Design<'a> {
     size: f64,
     /// Whether dependence may raise an ESS, as well as lower it.
     may_gain: bool,
-}
-
-/// The mean of a quantity, and how well it is known.
-#[derive(Clone, Copy)]
-struct Mean {
-    value: f64,
-    /// That of the quantity, not of its mean.
-    variance: Statistic,
-    ess: Statistic,
 }
 
 impl<'a> Design<'a> {
@@ -76,52 +68,34 @@ impl<'a> Design<'a> {
         let quantile = |index: usize| quantiles.as_ref().map(|found| found[index]).map_err(|reason| *reason);
         let units = Extent::of(&values).and_then(|extent| extent.units(quantile(1)?));
         let raw = units.map(|units| self.mean(&values, |x| units.apply(x)));
-        let squares = raw.and_then(|raw| {
-            let units = units?;
-            let squares = self.mean(&values, |x| (units.apply(x) - raw.value).powi(2));
-            raw.ess.and(ess::check_squares(squares.value, squares.variance?)).map(|()| squares)
-        });
+        let squares = units
+            .and_then(|units| raw.map(|raw| self.mean(&values, |x| (units.apply(x) - raw.value).powi(2))));
         let ess_at = |index| self.ess_at(&values, quantile(index)?);
-        Estimates {
-            mean: raw.and_then(|raw| Ok(units?.position(raw.value))),
-            sd: raw.and_then(|raw| Ok(units?.distance(raw.variance?.sqrt()))),
-            ess_bulk: sorted.and_then(|sorted| self.mean(&sorted.scores(values.len()), |z| z).ess),
-            ess_tail: ess_at(2).and_then(|upper| Ok(upper.min(ess_at(0)?))),
-            ess_mean: raw.and_then(|raw| raw.ess),
-            ess_sd: squares.and_then(|squares| squares.ess),
-            mcse_sd: squares.and_then(|Mean { value, variance, ess }| {
-                Ok(units?.distance(ess::mcse_of_sd(value, variance?, ess?)))
-            }),
-            quantiles,
-        }
+        let ess_tail = ess_at(2).and_then(|upper| Ok(upper.min(ess_at(0)?)));
+        let ess_bulk = sorted.and_then(|sorted| self.mean(&sorted.scores(values.len()), |z| z).ess);
+        Estimates { units, raw, squares, quantiles, ess_bulk, ess_tail }
     }
 
     /// The ESS of `x <= quantile`.
     pub fn ess_at(self, values: &[f64], quantile: f64) -> Statistic {
-        self.mean(values, |x| f64::from(x <= quantile))
-            .ess
-            .map_err(|reason| if reason == Undefined::Constant { Undefined::ConstantTail } else { reason })
+        let ess = self.mean(values, |x| f64::from(x <= quantile)).ess;
+        if ess == Err(Undefined::Constant) { Err(Undefined::ConstantTail) } else { ess }
     }
 
     fn mean(self, values: &[f64], map: impl Fn(f64) -> f64) -> Mean {
         let count = values.len() as f64;
-        let terms = || {
-            values.iter().enumerate().map(|(i, &x)| (self.weights.map_or(1.0, |weights| weights[i]), map(x)))
-        };
+        let weight = |i: usize| self.weights.map_or(1.0, |weights| weights[i]);
+        let terms = || values.iter().enumerate().map(|(i, &x)| (weight(i), map(x)));
         // Taken from one of the values, so that equal values have a variance of exactly 0.
         let origin = terms().find(|(w, _)| *w > 0.0).map_or(0.0, |(_, g)| g);
         let value = origin + terms().map(|(w, g)| w * (g - origin)).sum::<f64>() / count;
         let squares: f64 = terms().map(|(w, g)| w * (g - value) * (g - value)).sum();
-        let variance = if self.size < MIN_ESS {
-            Err(Undefined::OneWeight)
-        } else {
-            Ok(squares / (count - count / self.size))
-        };
-        let ess = variance.and_then(|variance| {
-            ess::check_length(self.draws / 2)?;
-            if variance == 0.0 {
-                return Err(Undefined::Constant);
-            }
+        if self.size < MIN_ESS {
+            return Mean { value, variance: Err(Undefined::OneWeight), ess: Err(Undefined::OneWeight) };
+        }
+        let variance = squares / (count - count / self.size);
+        let ess = ess::check_length(self.draws / 2).and_then(|()| {
+            require(variance != 0.0, Undefined::Constant)?;
             // The jackknife's influence. The delta method's lacks the last factor, and so takes a heavy
             // draw, which pulls the mean to itself, for a precise one.
             let influences: Vec<f64> =
@@ -132,7 +106,7 @@ impl<'a> Design<'a> {
             }
             Ok((variance / error).min(ess::cap(count)))
         });
-        Mean { value, variance, ess }
+        Mean { value, variance: Ok(variance), ess }
     }
 
     /// The mean over each ensemble's chains, at each step.

@@ -7,7 +7,7 @@ use super::indicator::Indicator;
 use super::lags::Centred;
 use super::moments::{Map, Moments};
 use super::rhat::Variances;
-use super::summary::{Statistic, Undefined};
+use super::summary::{Statistic, Undefined, require};
 use crate::system::cancel::checkpoint;
 
 /// With fewer draws in a chain, Geyer's sum has no terms.
@@ -28,23 +28,12 @@ pub(super) fn of_quantile(values: &[f64], length: usize, quantile: f64) -> Stati
 }
 
 pub(super) fn check_length(half: usize) -> Statistic<()> {
-    if 2 * half < MIN_DRAWS { Err(Undefined::TooFewDraws(MIN_DRAWS)) } else { Ok(()) }
+    require(2 * half >= MIN_DRAWS, Undefined::TooFewDraws(MIN_DRAWS))
 }
 
 /// The most that `count` draws are taken to be worth.
 pub(super) fn cap(count: f64) -> f64 {
     count * libm::log10(count).max(1.0)
-}
-
-/// Checks that centred squares with this mean and variance differ. Those of two equally common values
-/// do not, but for the rounding of their centre.
-pub(super) fn check_squares(mean: f64, variance: f64) -> Statistic<()> {
-    if variance.sqrt() <= 16.0 * f64::EPSILON * mean { Err(Undefined::ConstantSquares) } else { Ok(()) }
-}
-
-/// The delta method, from the mean, variance and ESS of the centred squares (Kenney and Keeping 1951).
-pub(super) fn mcse_of_sd(mean: f64, variance: f64, ess: f64) -> f64 {
-    (variance / ess / (4.0 * mean)).sqrt()
 }
 
 /// Vehtari et al. (2021), section 3.2. Lags are asked of `extend` only until Geyer's rule stops.

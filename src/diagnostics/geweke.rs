@@ -4,16 +4,14 @@ use rayon::prelude::*;
 
 use super::lags::Centred;
 use super::moments::{Map, Moments};
-use super::summary::{Statistic, Undefined};
+use super::summary::{Statistic, Undefined, require};
 
 /// With fewer draws, the first tenth is too short to say anything of its own variance.
 const MIN_DRAWS: usize = 20;
 
 /// The z furthest from zero among chains of `draws` values. Chains that never move have none.
 pub(super) fn largest_z(values: &[f64], draws: usize, map: impl Map) -> Statistic {
-    if draws < MIN_DRAWS {
-        return Err(Undefined::TooFewDraws(MIN_DRAWS));
-    }
+    require(draws >= MIN_DRAWS, Undefined::TooFewDraws(MIN_DRAWS))?;
     let z = |chain: &[f64]| {
         let windows = [&chain[..=(draws - 1).div_ceil(10)], &chain[(draws - 1) / 2..]];
         let [(early, early_error), (late, late_error)] =
@@ -37,18 +35,13 @@ fn mean_and_squared_error(values: &[f64], map: impl Map) -> (f64, f64) {
 /// Fits autoregressions of every order by the Levinson-Durbin recursion, and takes the spectral density
 /// of the one with the lowest AIC.
 fn spectrum_at_zero(products: &[f64], count: f64) -> f64 {
-    let (mut weights, mut previous) = (Vec::<f64>::new(), Vec::new());
-    let mut residual = products[0];
+    let (mut weights, mut residual) = (Vec::<f64>::new(), products[0]);
     let (mut lowest, mut density) = (count * libm::log(residual), residual / (count - 1.0));
     for order in 1..products.len() {
         let predicted: f64 = weights.iter().zip(products[..order].iter().rev()).map(|(w, p)| w * p).sum();
         let partial = (products[order] - predicted) / residual;
-        previous.clone_from(&weights);
-        weights
-            .iter_mut()
-            .zip(previous.iter().rev())
-            .for_each(|(weight, mirror)| *weight -= partial * mirror);
-        weights.push(partial);
+        let mirrored = weights.iter().zip(weights.iter().rev());
+        weights = mirrored.map(|(weight, mirror)| weight - partial * mirror).chain([partial]).collect();
         residual *= 1.0 - partial * partial;
         let aic = count * libm::log(residual) + 2.0 * order as f64;
         if aic < lowest {

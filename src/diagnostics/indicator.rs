@@ -91,13 +91,8 @@ impl<'a> Indicator<'a> {
 
     /// Adds one chain's centred products, from the bits that it shares with itself shifted.
     #[inline(always)]
-    fn count(
-        &self,
-        words: &[u64],
-        Moments { count, mean, .. }: Moments,
-        lags: Range<usize>,
-        sums: &mut [f64],
-    ) {
+    fn count(&self, words: &[u64], chain: Moments, lags: Range<usize>, sums: &mut [f64]) {
+        let Moments { count, mean, .. } = chain;
         let bit = |draw: usize| (words[draw / WORD] >> (draw % WORD) & 1) as u32;
         // The ones that have no partner `lag` draws earlier, plus those with none `lag` draws later.
         let mut unpaired: u32 = (0..lags.start).map(|draw| bit(draw) + bit(self.length - 1 - draw)).sum();

@@ -52,11 +52,8 @@ impl<M: Map, C: Fn(usize) -> f64 + Sync> Centred<'_, M, C> {
         let chains = (0..self.values.len() / self.length).filter(|&chain| self.moves(chain));
         let size = (8 * last).next_power_of_two();
         if self.length <= size {
-            return self.within(
-                &Vec::from_iter(chains.map(|chain| (chain, 0..self.length))),
-                self.length,
-                last,
-            );
+            let whole = Vec::from_iter(chains.map(|chain| (chain, 0..self.length)));
+            return self.within(&whole, self.length, last);
         }
         // Long chains are cut into pieces that overlap by `reach` draws. Pairs inside an overlap are
         // then counted twice.

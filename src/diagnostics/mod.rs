@@ -9,6 +9,7 @@ mod copies;
 mod counting;
 mod design;
 mod ess;
+mod estimates;
 mod fourier;
 mod geweke;
 mod indicator;

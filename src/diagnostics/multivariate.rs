@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::TASK;
 use super::lags::add_in_order;
 use super::moments::{self, Extent, Moments, Units};
-use super::summary::{Statistic, Undefined, explain};
+use super::summary::{Statistic, Undefined, explain, require};
 use crate::draws::Draws;
 use crate::system::cancel::checkpoint;
 use crate::system::workers::vectorized;
@@ -46,14 +46,10 @@ pub fn multivariate(draws: &Draws) -> Multivariate {
         all.iter().enumerate().filter_map(|(index, column)| Some((index, column.as_ref().ok()?))).unzip();
 
     let count = (chains * length) as f64;
-    let scatter_of = |pick: for<'a> fn(&'a Column) -> &'a [f64]| {
-        let rows = columns.first().map_or(0, |column| pick(column).len());
-        (
-            scatter(columns.len(), rows, |i, first, tile| {
-                tile.copy_from_slice(&pick(columns[i])[first..][..tile.len()])
-            }),
-            rows,
-        )
+    let scatter_of = |start: usize, rows| {
+        scatter(columns.len(), rows, |i, first, tile| {
+            tile.copy_from_slice(&columns[i].offsets[start + first..][..tile.len()])
+        })
     };
     let within = scatter(
         columns.len(),
@@ -61,48 +57,35 @@ pub fn multivariate(draws: &Draws) -> Multivariate {
         #[inline(always)]
         |i, first, tile| columns[i].fill(length, first, tile),
     );
-    let between = scatter_of(|column| &column.chain_offsets).0 * length as f64;
-    let (batches, batch_count) = scatter_of(|column| &column.batch_offsets);
+    let between = scatter_of(0, chains) * length as f64;
     let total = &within + &between;
     let weighted = draws.weights().map(|weights| weighted_scatter(&columns, weights));
     let products = weighted.as_ref().unwrap_or(&total);
 
-    let mut result = Multivariate {
-        batch_size,
-        correlation: vec![vec![None; all.len()]; all.len()],
-        ..Multivariate::default()
-    };
+    let (mut correlation, mut undefined) = (vec![vec![None; all.len()]; all.len()], BTreeMap::new());
     for (i, &row) in kept.iter().enumerate() {
         for (j, &column) in kept.iter().enumerate() {
-            let correlation = products[(i, j)] / (products[(i, i)] * products[(j, j)]).sqrt();
-            result.correlation[row][column] = correlation.is_finite().then(|| correlation.clamp(-1.0, 1.0));
+            let value = products[(i, j)] / (products[(i, i)] * products[(j, j)]).sqrt();
+            correlation[row][column] = value.is_finite().then(|| value.clamp(-1.0, 1.0));
         }
     }
     let left_out = all.iter().find_map(|column| column.as_ref().err().copied());
     if let Some(reason) = left_out {
-        explain(&mut result.undefined, "correlation", Err(reason));
+        explain(&mut undefined, "correlation", Err(reason));
     }
     let usable = left_out.filter(|_| kept.is_empty()).map_or(Ok(()), Err);
     let rhat = usable.and_then(|()| brooks_gelman(within, &between, chains, length));
     let ess = usable.and_then(|()| {
-        if draws.weights().is_some() {
-            return Err(Undefined::Weighted);
-        }
-        if draws.ensemble() > 1 {
-            return Err(Undefined::Ensemble);
-        }
-        if batch_count <= kept.len() {
-            return Err(Undefined::TooFewBatches);
-        }
-        let asymptotic = batches * (batch_size as f64 / (batch_count - 1) as f64);
-        Ok(count
-            * libm::exp(
-                (log_determinant(total / (count - 1.0))? - log_determinant(asymptotic)?) / kept.len() as f64,
-            ))
+        require(draws.weights().is_none(), Undefined::Weighted)?;
+        require(draws.ensemble() <= 1, Undefined::Ensemble)?;
+        let batch_count = chains * (length / batch_size);
+        require(batch_count > kept.len(), Undefined::TooFewBatches)?;
+        let asymptotic = scatter_of(chains, batch_count) * (batch_size as f64 / (batch_count - 1) as f64);
+        let log_ratio = log_determinant(total / (count - 1.0))? - log_determinant(asymptotic)?;
+        Ok(count * libm::exp(log_ratio / kept.len() as f64))
     });
-    result.rhat = explain(&mut result.undefined, "rhat", rhat);
-    result.ess = explain(&mut result.undefined, "ess", ess);
-    result
+    let (rhat, ess) = (explain(&mut undefined, "rhat", rhat), explain(&mut undefined, "ess", ess));
+    Multivariate { rhat, ess, batch_size, correlation, undefined }
 }
 
 /// A variable that is finite and not constant.
@@ -110,9 +93,8 @@ struct Column<'a> {
     values: &'a [f64],
     units: Units,
     mean: f64,
-    /// How far the mean of each chain, and of each batch, is from `mean`.
-    chain_offsets: Vec<f64>,
-    batch_offsets: Vec<f64>,
+    /// How far the mean of each chain, and then of each batch, is from `mean`.
+    offsets: Vec<f64>,
 }
 
 impl<'a> Column<'a> {
@@ -132,11 +114,9 @@ impl<'a> Column<'a> {
             (chains, batches.concat())
         };
         let Moments { mean, squares, .. } = Moments::pool(&chains);
-        if squares == 0.0 {
-            return Err(Undefined::Constant);
-        }
-        let offsets = |parts: Vec<Moments>| parts.iter().map(|part| part.mean - mean).collect();
-        Ok(Self { values, units, mean, chain_offsets: offsets(chains), batch_offsets: offsets(batches) })
+        require(squares != 0.0, Undefined::Constant)?;
+        let offsets = chains.iter().chain(&batches).map(|part| part.mean - mean).collect();
+        Ok(Self { values, units, mean, offsets })
     }
 
     /// Writes the draws from `first` on, less the means of their chains.
@@ -145,7 +125,7 @@ impl<'a> Column<'a> {
         let (mut done, mut chain) = (0, first / length);
         while done < tile.len() {
             let end = tile.len().min((chain + 1) * length - first);
-            let (units, centre) = (self.units, self.mean + self.chain_offsets[chain]);
+            let (units, centre) = (self.units, self.mean + self.offsets[chain]);
             for (slot, &value) in tile[done..end].iter_mut().zip(&self.values[first + done..]) {
                 *slot = units.apply(value) - centre;
             }
@@ -156,17 +136,12 @@ impl<'a> Column<'a> {
 
 /// The weighted sums of products of all pairs of columns, about their weighted means.
 fn weighted_scatter(columns: &[&Column], weights: &[f64]) -> DMatrix<f64> {
-    let mean = |column: &&Column| {
-        let terms =
-            column.values.iter().zip(weights).map(|(&value, weight)| weight * column.units.apply(value));
-        terms.sum::<f64>() / weights.len() as f64
-    };
-    let means: Vec<f64> = columns.par_iter().map(mean).collect();
+    let value = |i: usize, draw: usize| columns[i].units.apply(columns[i].values[draw]);
+    let sum = |i| weights.iter().enumerate().map(|(draw, weight)| weight * value(i, draw)).sum::<f64>();
+    let means: Vec<f64> = (0..columns.len()).into_par_iter().map(|i| sum(i) / weights.len() as f64).collect();
     scatter(columns.len(), weights.len(), |i, first, tile| {
-        for ((slot, &value), weight) in
-            tile.iter_mut().zip(&columns[i].values[first..]).zip(&weights[first..])
-        {
-            *slot = weight.sqrt() * (columns[i].units.apply(value) - means[i]);
+        for (slot, draw) in tile.iter_mut().zip(first..) {
+            *slot = weights[draw].sqrt() * (value(i, draw) - means[i]);
         }
     })
 }
@@ -217,12 +192,8 @@ fn add_products<S: Simd>(simd: S, sums: &mut [f64; 4], a: &[[f64; TILE]; 2], b: 
 /// number of chains, coda has the number of variables; we follow coda, so that results can be compared.
 fn brooks_gelman(within: DMatrix<f64>, between: &DMatrix<f64>, chains: usize, length: usize) -> Statistic {
     const MAX_ITERATIONS: usize = 100_000;
-    if chains < 2 {
-        return Err(Undefined::TooFewChains(2));
-    }
-    if length < 2 {
-        return Err(Undefined::TooFewDraws(2));
-    }
+    require(chains >= 2, Undefined::TooFewChains(2))?;
+    require(length >= 2, Undefined::TooFewDraws(2))?;
     let (variables, chains, length) = (within.nrows() as f64, chains as f64, length as f64);
     let root = cholesky(within / (chains * (length - 1.0)))?;
     let half = root.solve_lower_triangular_unchecked(&(between / (chains - 1.0)));

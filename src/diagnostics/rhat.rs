@@ -3,7 +3,7 @@
 use statrs::distribution::{ContinuousCDF, FisherSnedecor};
 
 use super::moments::Moments;
-use super::summary::{Statistic, Summary, Undefined, explain};
+use super::summary::{Statistic, Summary, Undefined, explain, require};
 
 /// Each half of a chain needs two draws for a variance.
 pub(crate) const MIN_DRAWS: usize = 4;
@@ -20,16 +20,11 @@ pub(super) struct Variances {
 impl Variances {
     pub fn of(halves: &[Moments]) -> Statistic<Self> {
         let length = halves.first().map_or(0.0, |half| half.count);
-        if length < 2.0 {
-            return Err(Undefined::TooFewDraws(MIN_DRAWS));
-        }
+        require(length >= 2.0, Undefined::TooFewDraws(MIN_DRAWS))?;
         let squares = halves.iter().map(|half| half.squares).sum::<f64>() / halves.len() as f64;
         let total = squares / length + Moments::of(halves, |half| half.mean).variance();
-        if total == 0.0 {
-            Err(Undefined::Constant)
-        } else {
-            Ok(Self { within: squares / (length - 1.0), total })
-        }
+        require(total != 0.0, Undefined::Constant)?;
+        Ok(Self { within: squares / (length - 1.0), total })
     }
 }
 
@@ -58,13 +53,10 @@ impl Nested {
         for (chain, &group) in chains.iter().zip(grouping) {
             groups[group] = groups[group].merge(Moments { count: 1.0, mean: chain.mean, squares: 0.0 });
         }
-        if superchains < 2 || groups.iter().any(|group| group.count != groups[0].count) {
-            return Err(Undefined::Superchains);
-        }
+        let are_equal = groups.iter().all(|group| group.count == groups[0].count);
+        require(superchains >= 2 && are_equal, Undefined::Superchains)?;
         let members = chains.len() / superchains;
-        if members == 1 && chains[0].count < 2.0 {
-            return Err(Undefined::LoneChains);
-        }
+        require(members > 1 || chains[0].count >= 2.0, Undefined::LoneChains)?;
         Ok(Self {
             superchains,
             members,
@@ -98,9 +90,7 @@ impl Nested {
     pub fn threshold(self, alpha: f64) -> Statistic {
         /// The incomplete beta function loses accuracy beyond this, where F has all but reached its limit.
         const MAX_FREEDOM: f64 = 1e5;
-        if !(alpha > 0.0 && alpha < 1.0) {
-            return Err(Undefined::Probability);
-        }
+        require(alpha > 0.0 && alpha < 1.0, Undefined::Probability)?;
         let freedom = [self.superchains - 1, self.superchains * (self.members - 1)];
         let [between, within] = freedom.map(|freedom| (freedom as f64).min(MAX_FREEDOM));
         // The lower tail of 1 / F keeps its precision for a small alpha.

@@ -9,7 +9,7 @@ use super::ess;
 use super::moments::Moments;
 use super::rhat::{Nested, split_rhat};
 use super::summarize::Options;
-use super::summary::{Summary, Undefined, explain};
+use super::summary::{Summary, Undefined, explain, require};
 use super::superchains::alternating;
 
 /// Batches wanted over all chains. Their number sets the precision of the batch-means ESS.
@@ -68,25 +68,16 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub fn new(chains: usize, draws: usize, lags: usize) -> Self {
-        Self::of_ensembles(chains, draws, lags, 1)
-    }
-
     /// The fewer the ensembles, the more segments their chains need to give enough independent batches.
-    pub fn of_ensembles(chains: usize, draws: usize, lags: usize, ensemble: usize) -> Self {
+    pub fn new(chains: usize, draws: usize, lags: usize, ensemble: usize) -> Self {
         let half = draws / 2;
         // The verdict may want 32 batches of a chain; beyond that, they stay about as long as they are many.
         let most = half.min((BATCHES / 2).div_ceil(chains / ensemble)).min(draws.isqrt().max(16));
         let per_half = most.checked_ilog2().map_or(0, |log| 1 << log);
         let ends = |start: usize| (1..=per_half).map(move |k| start + k * half / per_half);
         let middle = (draws % 2 == 1).then_some(half + 1);
-        Self {
-            chains,
-            draws,
-            lags: lags.min(draws - 1),
-            ensemble,
-            ends: ends(0).chain(middle).chain(ends(draws - half)).collect(),
-        }
+        let ends = ends(0).chain(middle).chain(ends(draws - half)).collect();
+        Self { chains, draws, lags: lags.min(draws - 1), ensemble, ends }
     }
 
     /// The place of the least draw; the greatest follows it.
@@ -128,7 +119,7 @@ pub(crate) struct Overall {
 
 impl Running {
     pub fn new(layout: Layout, centre: Vec<f64>, cells: Vec<f64>) -> Self {
-        let running = Self { layout, centre, cells, overall: Vec::new() };
+        let mut running = Self { layout, centre, cells, overall: Vec::new() };
         let overall = |variable: usize| {
             let (mut total, mut least, mut greatest, mut frozen) =
                 (Sums::default(), f64::INFINITY, f64::NEG_INFINITY, None);
@@ -146,10 +137,9 @@ impl Running {
             Overall { total, least, greatest, frozen, error }
         };
         let grain = (1 << 14) / running.layout.chains + 1;
-        Self {
-            overall: (0..running.centre.len()).into_par_iter().with_min_len(grain).map(overall).collect(),
-            ..running
-        }
+        running.overall =
+            (0..running.centre.len()).into_par_iter().with_min_len(grain).map(overall).collect();
+        running
     }
 
     pub fn overall(&self, variable: usize) -> Overall {
@@ -181,12 +171,7 @@ impl Running {
         self.pooled(variable, per_chain, 1)
     }
 
-    /// The same for each ensemble in turn, whose chains are taken together. These are independent.
-    pub fn ensembles(&self, variable: usize, per_chain: usize) -> impl Iterator<Item = Sums> + Clone {
-        self.pooled(variable, per_chain, self.layout.ensemble)
-    }
-
-    /// The same for any number of neighbouring `chains`.
+    /// The same for so many neighbouring `chains` taken together. Whole ensembles are independent.
     pub fn pooled(
         &self,
         variable: usize,
@@ -222,11 +207,8 @@ impl Running {
     pub fn batch_ess(&self, variable: usize, per_chain: usize, ensemble: usize) -> f64 {
         let Overall { total, least, greatest, error, .. } = self.overall[variable];
         let batches = self.pooled(variable, per_chain, ensemble).map(|batch| (batch.count, batch.sum));
-        let error = if per_chain == 1 && ensemble == self.layout.ensemble {
-            error
-        } else {
-            mean_of_batches(batches).1
-        };
+        let is_known = per_chain == 1 && ensemble == self.layout.ensemble;
+        let error = if is_known { error } else { mean_of_batches(batches).1 };
         if least < greatest { total.variance() / error } else { f64::NAN }
     }
 
@@ -266,11 +248,9 @@ impl Running {
     /// The statistics that sums can give, with a reason for each of the others.
     pub fn summary(&self, variable: usize, name: &str, options: &Options) -> Summary {
         let Overall { total, least, greatest, .. } = self.overall[variable];
-        let finite = if total.squares.is_finite() { Ok(()) } else { Err(Undefined::Missing) };
-        let moving = finite.and(if least < greatest { Ok(()) } else { Err(Undefined::Constant) });
-        let at_least = |draws: usize| {
-            if self.layout.draws >= draws { Ok(()) } else { Err(Undefined::TooFewDraws(draws)) }
-        };
+        let finite = require(total.squares.is_finite(), Undefined::Missing);
+        let moving = finite.and(require(least < greatest, Undefined::Constant));
+        let at_least = |least| require(self.layout.draws >= least, Undefined::TooFewDraws(least));
         let several = if total.count > 1.0 { Ok(()) } else { at_least(2) };
 
         // Rounding must not give a chain that never moves a variance.
@@ -294,8 +274,7 @@ impl Running {
                 return self.ess(variable);
             }
             // Chains that are stuck apart have a steady mean, yet are worth no more than independent ones.
-            let (_, error) = mean_of_batches(self.batches(variable, 1).map(|chain| (chain.count, chain.sum)));
-            self.ess(variable).min(total.variance() / error)
+            self.ess(variable).min(self.batch_ess(variable, 1, 1))
         });
 
         let mut summary = Summary { name: name.to_owned(), ..Summary::default() };
@@ -314,11 +293,8 @@ impl Running {
         if let Some(superchains) = options.superchains {
             let grouping = alternating(chains, superchains);
             let chains: Vec<_> = self.batches(variable, 1).zip(self.ranges(variable)).map(moments).collect();
-            summary.set_nested(
-                moving.and_then(|()| Nested::of(&chains, &grouping)),
-                options.alpha() / self.centre.len() as f64,
-                ensemble,
-            );
+            let nested = moving.and_then(|()| Nested::of(&chains, &grouping));
+            summary.set_nested(nested, options.alpha() / self.centre.len() as f64, ensemble);
         }
         summary
     }
@@ -335,7 +311,7 @@ mod tests {
     /// The ESS of 32 chains of 4,096 draws in one ensemble, from each chain's number and two normal draws:
     /// one that all chains share at that step, and one of its own.
     fn ess_of(draw: impl Fn(usize, f64, f64) -> f64) -> f64 {
-        let (layout, rng) = (Layout::of_ensembles(32, 4096, 0, 32), &mut Pcg64Mcg::seed_from_u64(1));
+        let (layout, rng) = (Layout::new(32, 4096, 0, 32), &mut Pcg64Mcg::seed_from_u64(1));
         let shared: Vec<f64> = (0..4096).map(|_| rng.sample(StandardNormal)).collect();
         let mut cells = Vec::new();
         for chain in 0..32 {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::pareto;
-use super::summary::{Statistic, Undefined};
+use super::summary::{Statistic, Undefined, require};
 use crate::numeric::tails::Tails;
 use crate::numeric::{normal, root};
 
@@ -22,16 +22,11 @@ impl Sorted {
         let weight = |place: usize| weights.map_or(1.0, |weights| weights[place]);
         let mut draws: Vec<(f64, usize)> =
             values.iter().copied().zip(0..).filter(|&(_, place)| weight(place) > 0.0).collect();
-        if draws.iter().any(|(value, _)| value.is_nan()) {
-            return Err(Undefined::Missing);
-        }
+        require(draws.iter().all(|(value, _)| !value.is_nan()), Undefined::Missing)?;
         draws.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
         let (values, places): (Vec<f64>, Vec<usize>) = draws.into_iter().unzip();
-        let totals = places.iter().scan(0.0, |total, &place| {
-            *total += weight(place);
-            Some(*total)
-        });
-        let before = std::iter::once(0.0).chain(totals).collect();
+        let mut before = vec![0.0];
+        places.iter().for_each(|&place| before.push(before[before.len() - 1] + weight(place)));
         Ok(Self { values, places, before, is_weighted: weights.is_some() })
     }
 
@@ -95,9 +90,7 @@ impl Sorted {
 
     /// The Pareto shape of the heavier tail. Tails are longer where their ESS is lower.
     pub fn pareto_k(&self, ess_tail: Statistic) -> Statistic {
-        if self.is_weighted {
-            return Err(Undefined::Weighted);
-        }
+        require(!self.is_weighted, Undefined::Weighted)?;
         let count = self.values.len();
         finite([self.values[0], self.values[count - 1]])?;
         let length = pareto::tail_length(count, ess_tail? / count as f64).min(count / 2);

@@ -35,12 +35,8 @@ impl<'a> SplitChains<'a> {
             split.extend_from_slice(&chain[..half]);
             split.extend_from_slice(&chain[half + 1..]);
         }
-        Self {
-            values,
-            draws,
-            split: split.into(),
-            middles: values[half..].iter().step_by(draws).copied().collect(),
-        }
+        let middles = values[half..].iter().step_by(draws).copied().collect();
+        Self { values, draws, split: split.into(), middles }
     }
 
     pub fn halves(&self, split: &[f64], map: impl Map) -> Vec<Moments> {

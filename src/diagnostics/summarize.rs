@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::batches::BatchMeans;
 use super::design::Design;
+use super::estimates::{Estimates, Mean};
 use super::lags::Centred;
 use super::moments::{Moments, Units};
 use super::quantiles::quantiles;
@@ -11,8 +12,8 @@ use super::ranks::Workspace;
 use super::rhat::split_rhat;
 use super::scores::Scores;
 use super::sorted::Sorted;
-use super::split::SplitChains;
-use super::summary::{Estimates, Interval, Quantile, Statistic, Summary, Undefined, explain};
+use super::split::{SplitChains, SplitMean};
+use super::summary::{Interval, Quantile, Statistic, Summary, Undefined, explain, require};
 use super::superchains::{alternating, nest};
 use super::{ess, geweke, ranks, rhat};
 use crate::draws::Draws;
@@ -62,7 +63,10 @@ impl Options {
 /// Summarises every variable, in parallel, allowing for the draws' weights and ensembles.
 pub fn summarize(draws: &Draws, options: &Options) -> Vec<Summary> {
     let (names, count) = (draws.names(), draws.chains() * draws.draws());
-    let request = Request::new(options, Design::of(draws), draws.chains(), draws.draws(), names.len());
+    let request = Request {
+        design: Design::of(draws),
+        ..Request::new(options, draws.chains(), draws.draws(), names.len())
+    };
     let summary = |workspace: &mut Workspace, index: usize| Summary {
         name: names[index].clone(),
         ..SplitChains::new(draws.variable(index), draws.draws()).summary(&request, workspace)
@@ -97,7 +101,7 @@ pub fn summarize_slice(values: &[f64], chains: usize) -> Result<Summary> {
     let draws = crate::draws::draws_per_chain(1, chains, values.len())?;
     let options = Options::default();
     Ok(SplitChains::new(values, draws)
-        .summary(&Request::new(&options, None, chains, draws, 1), &mut Workspace::default()))
+        .summary(&Request::new(&options, chains, draws, 1), &mut Workspace::default()))
 }
 
 /// An upper bound on the memory that [`summarize`] needs beside the draws. Heavy ties and slow mixing
@@ -123,20 +127,11 @@ struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    fn new(
-        options: &'a Options,
-        design: Option<Design<'a>>,
-        chains: usize,
-        draws: usize,
-        variables: usize,
-    ) -> Self {
+    fn new(options: &'a Options, chains: usize, draws: usize, variables: usize) -> Self {
         let further = options.quantiles.iter().map(|&p| check_probability(p).unwrap_or(0.5));
-        Self {
-            options,
-            probabilities: [0.05, 0.5, 0.95].into_iter().chain(further).collect(),
-            scores: Scores::new(chains * (draws - draws % 2), variables),
-            design,
-        }
+        let probabilities = [0.05, 0.5, 0.95].into_iter().chain(further).collect();
+        let scores = Scores::new(chains * (draws - draws % 2), variables);
+        Self { options, probabilities, scores, design: None }
     }
 }
 
@@ -158,20 +153,7 @@ impl SplitChains<'_> {
             }
             self.add_tails(&mut summary, request, design, sorted, &estimates);
         }
-        let mut note = |name, statistic| explain(&mut summary.undefined, name, statistic);
-        summary.mean = note("mean", estimates.mean);
-        summary.sd = note("sd", estimates.sd);
-        summary.q5 = note("q5", estimates.quantile(0));
-        summary.median = note("median", estimates.quantile(1));
-        summary.q95 = note("q95", estimates.quantile(2));
-        summary.rhat = note("rhat", rhat);
-        summary.ess_bulk = note("ess_bulk", estimates.ess_bulk);
-        summary.ess_tail = note("ess_tail", estimates.ess_tail);
-        summary.ess_mean = note("ess_mean", estimates.ess_mean);
-        summary.ess_sd = note("ess_sd", estimates.ess_sd);
-        summary.mcse_mean =
-            note("mcse_mean", estimates.ess_mean.and_then(|ess| Ok(estimates.sd? / ess.sqrt())));
-        summary.mcse_sd = note("mcse_sd", estimates.mcse_sd);
+        estimates.record(&mut summary);
         summary
     }
 
@@ -192,15 +174,18 @@ impl SplitChains<'_> {
             let raw = units.map(|units| self.mixing(move |x| units.apply(x)));
             let squares = raw.and_then(|raw| {
                 let (units, mean) = (raw.ess.and(units)?, raw.all.mean);
-                let squares = self.mixing(move |x| (units.apply(x) - mean) * (units.apply(x) - mean));
-                ess::check_squares(squares.all.mean, squares.all.variance()).map(|()| squares)
+                let SplitMean { all, ess, .. } =
+                    self.mixing(move |x| (units.apply(x) - mean) * (units.apply(x) - mean));
+                Ok(Mean { value: all.mean, variance: Ok(all.squares / all.count), ess })
             });
             (raw, squares, quantile(2).and_then(|q95| Ok(self.ess_at(q95)?.min(self.ess_at(quantile(0)?)?))))
         };
-        let by_ranks = || quantile(1).and_then(|median| self.ranked(median, scores, workspace));
+        let by_ranks = || quantile(1).map(|median| self.ranked(median, scores, workspace));
         let (ranked, (raw, squares, ess_tail)) = rayon::join(by_ranks, by_moments);
 
         let mut note = |name, statistic| explain(&mut summary.undefined, name, statistic);
+        let [rhat, ess_bulk] = ranked.unwrap_or_else(|reason| [Err(reason); 2]);
+        summary.rhat = note("rhat", rhat);
         summary.rhat_basic = note("rhat_basic", raw.and_then(|raw| raw.rhat));
         if options.geweke {
             let z =
@@ -213,27 +198,14 @@ impl SplitChains<'_> {
                 Err(reason) => _ = note("acf", Err(reason)),
             }
         }
-        let ess_mean = raw.and_then(|raw| raw.ess);
-        if let (None, Ok(units), Ok(raw), Ok(usual)) = (design, units, raw, ess_mean) {
-            summary.ess_batch = batches.far_ess(units, raw.all, self.values.len() / self.draws, usual);
+        if let (None, Ok(units), Ok(SplitMean { all, ess: Ok(usual), .. })) = (design, units, raw) {
+            summary.ess_batch = batches.far_ess(units, all, self.values.len() / self.draws, usual);
         }
-        let estimates = Estimates {
-            mean: raw.and_then(|raw| Ok(units?.position(raw.all.mean))),
-            sd: raw.and_then(|raw| match self.values.len() {
-                1 => Err(Undefined::TooFewDraws(2)),
-                _ => Ok(units?.distance(raw.all.variance().sqrt())),
-            }),
-            ess_bulk: ranked.and_then(|(_, ess)| ess),
-            ess_tail,
-            ess_mean,
-            ess_sd: squares.and_then(|squares| squares.ess),
-            mcse_sd: squares.and_then(|mixing| {
-                let Moments { count, mean, squares } = mixing.all;
-                Ok(units?.distance(ess::mcse_of_sd(mean, squares / count, mixing.ess?)))
-            }),
-            quantiles,
-        };
-        (estimates, ranked.and_then(|(rhat, _)| rhat))
+        let raw = raw.map(|SplitMean { all, ess, .. }| {
+            let variance = if all.count > 1.0 { Ok(all.variance()) } else { Err(Undefined::TooFewDraws(2)) };
+            Mean { value: all.mean, variance, ess }
+        });
+        (Estimates { units, raw, squares, quantiles, ess_bulk, ess_tail }, rhat)
     }
 
     /// Adds whatever was asked for that needs the draws in order.
@@ -246,35 +218,26 @@ impl SplitChains<'_> {
         estimates: &Estimates,
     ) {
         let mut note = |name, statistic| explain(&mut summary.undefined, name, statistic);
-        let mut accuracy = |index: usize, quantile: Statistic, [ess_name, mcse_name]: [&'static str; 2]| {
-            let ess = quantile
-                .and_then(|at| {
-                    design.map_or_else(|| self.ess_at(at), |design| design.ess_at(self.values, at))
-                })
-                .map_err(
-                    |reason| if reason == Undefined::ConstantTail { Undefined::NoneAbove } else { reason },
-                );
-            let mcse = ess.and_then(|ess| sorted?.quantile_error(probabilities[index], ess));
-            (note(ess_name, ess), note(mcse_name, mcse))
+        let accuracy = |index: usize, quantile: Statistic| {
+            let ess_at = |at| design.map_or_else(|| self.ess_at(at), |design| design.ess_at(self.values, at));
+            let ess = quantile.and_then(ess_at);
+            let ess = if ess == Err(Undefined::ConstantTail) { Err(Undefined::NoneAbove) } else { ess };
+            (ess, ess.and_then(|ess| sorted?.quantile_error(probabilities[index], ess)))
         };
         if options.tails {
-            (summary.ess_q5, summary.mcse_q5) = accuracy(0, estimates.quantile(0), ["ess_q5", "mcse_q5"]);
+            let [q5, median, q95] = [0, 1, 2].map(|index| accuracy(index, estimates.quantile(index)));
+            (summary.ess_q5, summary.mcse_q5) = (note("ess_q5", q5.0), note("mcse_q5", q5.1));
             (summary.ess_median, summary.mcse_median) =
-                accuracy(1, estimates.quantile(1), ["ess_median", "mcse_median"]);
-            (summary.ess_q95, summary.mcse_q95) = accuracy(2, estimates.quantile(2), ["ess_q95", "mcse_q95"]);
-        }
-        let further =
-            |index: usize| check_probability(options.quantiles[index]).and(estimates.quantile(3 + index));
-        for (index, &probability) in options.quantiles.iter().enumerate() {
-            let (ess, mcse) = accuracy(3 + index, further(index), ["quantiles.ess", "quantiles.mcse"]);
-            summary.quantiles.push(Quantile { probability, value: None, ess, mcse });
-        }
-        for (index, quantile) in summary.quantiles.iter_mut().enumerate() {
-            quantile.value = note("quantiles", further(index));
-        }
-        if options.tails {
+                (note("ess_median", median.0), note("mcse_median", median.1));
+            (summary.ess_q95, summary.mcse_q95) = (note("ess_q95", q95.0), note("mcse_q95", q95.1));
             summary.pareto_k =
                 note("pareto_k", sorted.and_then(|sorted| sorted.pareto_k(estimates.ess_tail)));
+        }
+        for (index, &probability) in (3..).zip(&options.quantiles) {
+            let value = check_probability(probability).and(estimates.quantile(index));
+            let (ess, mcse) = accuracy(index, value);
+            let (ess, mcse) = (note("quantiles.ess", ess), note("quantiles.mcse", mcse));
+            summary.quantiles.push(Quantile { probability, value: note("quantiles", value), ess, mcse });
         }
         if let Some(probability) = options.hdi {
             match check_probability(probability).and_then(|p| sorted?.shortest_interval(p)) {
@@ -285,20 +248,12 @@ impl SplitChains<'_> {
     }
 
     /// Rank-normalised R-hat, the worse of bulk and folded, and the bulk ESS.
-    fn ranked(
-        &self,
-        median: f64,
-        scores: &Scores,
-        workspace: &mut Workspace,
-    ) -> Statistic<(Statistic, Statistic)> {
+    fn ranked(&self, median: f64, scores: &Scores, workspace: &mut Workspace) -> [Statistic; 2] {
         if self.draws < rhat::MIN_DRAWS {
-            return Ok((
-                Err(Undefined::TooFewDraws(rhat::MIN_DRAWS)),
-                Err(Undefined::TooFewDraws(ess::MIN_DRAWS)),
-            ));
+            return [rhat::MIN_DRAWS, ess::MIN_DRAWS].map(|least| Err(Undefined::TooFewDraws(least)));
         }
         if self.split.len() > ranks::MAX_DRAWS {
-            return Err(Undefined::TooManyDraws);
+            return [Err(Undefined::TooManyDraws); 2];
         }
         let centre = if median.is_finite() { median } else { 0.0 };
         let (scores, folded) = scores.normalize(&self.split, self.draws / 2, centre, workspace);
@@ -308,14 +263,12 @@ impl SplitChains<'_> {
             Err(Undefined::Constant) => Ok(bulk),
             folded => Ok(bulk.max(folded?)),
         });
-        Ok((rhat, ess::of_mean(scores, |z| z, &bulk)))
+        [rhat, ess::of_mean(scores, |z| z, &bulk)]
     }
 
     /// Each lag's mean product about the mean of all draws, over that of lag 0.
     fn acf(&self, units: Units, all: Moments, lags: usize) -> Statistic<Vec<f64>> {
-        if all.squares == 0.0 {
-            return Err(Undefined::Constant);
-        }
+        require(all.squares != 0.0, Undefined::Constant)?;
         let (values, length) = (self.values, self.draws);
         let centred = Centred { values, length, map: move |x| units.apply(x), centre: |_| all.mean };
         let products = centred.products(lags.min(length - 1));

@@ -117,26 +117,6 @@ pub struct Interval {
     pub high: f64,
 }
 
-/// The statistics that weights and ensembles change.
-pub(super) struct Estimates {
-    pub mean: Statistic,
-    pub sd: Statistic,
-    /// At 5%, 50% and 95%, and then any further ones.
-    pub quantiles: Statistic<Vec<f64>>,
-    pub ess_bulk: Statistic,
-    pub ess_tail: Statistic,
-    pub ess_mean: Statistic,
-    pub ess_sd: Statistic,
-    pub mcse_sd: Statistic,
-}
-
-impl Estimates {
-    pub fn quantile(&self, index: usize) -> Statistic {
-        let quantile = self.quantiles.as_ref().map_err(|reason| *reason)?[index];
-        if quantile.is_finite() { Ok(quantile) } else { Err(Undefined::InfiniteDraw) }
-    }
-}
-
 /// A number, or why there is none.
 pub(crate) type Statistic<T = f64> = Result<T, Undefined>;
 
@@ -185,6 +165,11 @@ pub(crate) enum Undefined {
     TooFewBatches,
     #[error("a variable is constant within chains, or a linear function of the others")]
     Singular,
+}
+
+/// Nothing if a condition holds, and else the reason why a statistic needs it.
+pub(super) fn require(holds: bool, reason: Undefined) -> Statistic<()> {
+    if holds { Ok(()) } else { Err(reason) }
 }
 
 /// The value of `statistic` for a record. If it will be null there, the reason goes in `undefined`.

@@ -31,10 +31,8 @@ pub(crate) fn nest<'a>(
         found.iter().filter_map(|variable| variable[grouping].ok()).map(Nested::excess).fold(0.0, f64::max)
     };
     let chosen = (0..groupings.len()).rev().max_by(|&a, &b| worst(a).total_cmp(&worst(b))).unwrap_or(0);
-    let set = |(summary, found): (&mut Summary, &Vec<_>)| {
-        summary.set_nested(found[chosen], alpha, draws.ensemble());
-    };
-    summaries.into_par_iter().zip(&found).for_each(set);
+    let pairs = summaries.into_par_iter().zip(&found);
+    pairs.for_each(|(summary, found)| summary.set_nested(found[chosen], alpha, draws.ensemble()));
     chosen
 }
 

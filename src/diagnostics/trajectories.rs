@@ -24,11 +24,9 @@ impl Trajectories {
         let limit = self.max_tree_depth;
         let depth = self.at_max_tree_depth.filter(|count| *count > 0);
         let low = || self.e_bfmi.iter().flatten().copied().filter(|fraction| *fraction < MIN_E_BFMI);
-        let found = [
-            depth.map(|count| Warning::MaxTreeDepth { count, total, limit }),
-            low().reduce(f64::min).map(|worst| Warning::LowEBfmi { chains: low().count(), worst }),
-        ];
-        found.into_iter().flatten().collect()
+        let depth = depth.map(|count| Warning::MaxTreeDepth { count, total, limit });
+        let energy = low().reduce(f64::min).map(|worst| Warning::LowEBfmi { chains: low().count(), worst });
+        depth.into_iter().chain(energy).collect()
     }
 }
 

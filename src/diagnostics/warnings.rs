@@ -153,13 +153,8 @@ impl Warning {
 
     /// Whether it comes from the statistics of single variables, as those of [`warnings`] do.
     pub(crate) fn is_of_variables(&self) -> bool {
-        !matches!(
-            self,
-            Self::UnevenWeights { .. }
-                | Self::Copies { .. }
-                | Self::MaxTreeDepth { .. }
-                | Self::LowEBfmi { .. }
-        )
+        use Warning::{Copies, LowEBfmi, MaxTreeDepth, UnevenWeights};
+        !matches!(self, UnevenWeights { .. } | Copies { .. } | MaxTreeDepth { .. } | LowEBfmi { .. })
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::pareto;
-use super::summary::{Statistic, Undefined, explain};
+use super::summary::{Statistic, Undefined, explain, require};
 use super::warnings::Warning;
 use crate::draws::Draws;
 
@@ -54,9 +54,7 @@ pub(super) fn kish_ess(weights: &[f64]) -> f64 {
 /// The Pareto shape of the upper tail of some weights, on any scale. There is none for fewer than 25
 /// weights, or if a quarter of the tail is tied with its cutoff, as equal weights are.
 fn pareto_k(weights: &[f64]) -> Statistic {
-    if weights.len() < 25 {
-        return Err(Undefined::TooFewWeights);
-    }
+    require(weights.len() >= 25, Undefined::TooFewWeights)?;
     let (mut weights, cutoff) =
         (weights.to_vec(), weights.len() - 1 - pareto::tail_length(weights.len(), 1.0));
     weights.select_nth_unstable_by(cutoff, f64::total_cmp);

@@ -54,10 +54,8 @@ impl Draws {
     /// If the chains do not divide into ensembles of that size.
     pub fn in_ensembles(self, size: usize) -> Result<Self> {
         if size == 0 || !self.chains.is_multiple_of(size) {
-            return Err(Error::Input(format!(
-                "{} chains do not make whole ensembles of {size}",
-                self.chains
-            )));
+            let chains = self.chains;
+            return Err(Error::Input(format!("{chains} chains do not make whole ensembles of {size}")));
         }
         Ok(Self { ensemble: size, ..self })
     }
@@ -73,11 +71,8 @@ impl Draws {
             return Err(Error::Input(format!("there are {given} weights for {wanted} draws")));
         }
         if let Some(bad) = weights.iter().position(|log| log.is_nan() || *log == f64::INFINITY) {
-            let (chain, draw) = (bad / self.draws + 1, bad % self.draws + 1);
-            return Err(Error::Input(format!(
-                "the log weight of draw {draw} of chain {chain} is {}",
-                weights[bad]
-            )));
+            let (chain, draw, log) = (bad / self.draws + 1, bad % self.draws + 1, weights[bad]);
+            return Err(Error::Input(format!("the log weight of draw {draw} of chain {chain} is {log}")));
         }
         let largest = weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         if largest == f64::NEG_INFINITY {

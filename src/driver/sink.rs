@@ -48,7 +48,7 @@ impl Recording {
     pub fn plain(names: &[String], centre: Vec<f64>, (chains, draws): (usize, usize), store: bool) -> Self {
         let stored = Subsample { chains: if store { chains } else { 0 }, draws, stride: 1 };
         let subsamples = [stored, Subsample::default(), Subsample::default()];
-        Self { names: names.to_vec(), centre, layout: Layout::new(chains, draws, 0), subsamples }
+        Self { names: names.to_vec(), centre, layout: Layout::new(chains, draws, 0, 1), subsamples }
     }
 
     /// The memory that this takes.

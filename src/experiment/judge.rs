@@ -150,7 +150,8 @@ impl Experiment {
 }
 
 fn realised(running: &Running, variable: usize, exact: &ExactVariable) -> Option<RealisedEss> {
-    let means: Vec<f64> = running.ensembles(variable, 1).map(|chain| chain.mean()).collect();
+    let means: Vec<f64> =
+        running.pooled(variable, 1, running.layout.ensemble).map(|chain| chain.mean()).collect();
     Some(realised_ess(&means, exact.mean? - running.centre[variable], exact.sd?))
         .filter(|ess| means.len() > 1 && ess.high.is_finite())
 }

@@ -103,7 +103,7 @@ impl Experiment {
         Recording {
             names: self.names().to_vec(),
             centre,
-            layout: Layout::of_ensembles(chains, draws, if store { 0 } else { lags }, ensemble),
+            layout: Layout::new(chains, draws, if store { 0 } else { lags }, ensemble),
             subsamples: [
                 only_if(store, all),
                 only_if(!store || scored != all, scored),

@@ -7,38 +7,23 @@ use crate::record::{ExactVariable, Record, Variable};
 
 type Column<T> = (&'static str, fn(&T) -> Option<f64>);
 
-const ESTIMATES: [Column<Variable>; 13] = [
-    ("mean", |v| v.summary.mean),
-    ("sd", |v| v.summary.sd),
-    ("q5", |v| v.summary.q5),
-    ("median", |v| v.summary.median),
-    ("q95", |v| v.summary.q95),
-    ("rhat", |v| v.summary.rhat),
-    ("rhat_basic", |v| v.summary.rhat_basic),
-    ("ess_bulk", |v| v.summary.ess_bulk),
-    ("ess_tail", |v| v.summary.ess_tail),
-    ("ess_mean", |v| v.summary.ess_mean),
-    ("ess_sd", |v| v.summary.ess_sd),
-    ("mcse_mean", |v| v.summary.mcse_mean),
-    ("mcse_sd", |v| v.summary.mcse_sd),
+/// Columns that are called as the fields of a summary are.
+macro_rules! fields {
+    ($($field:ident),*) => { &[$((stringify!($field), |v| v.summary.$field)),*] };
+}
+
+const ESTIMATES: [&[Column<Variable>]; 2] = [
+    fields![mean, sd, q5, median, q95, rhat, rhat_basic],
+    fields![ess_bulk, ess_tail, ess_mean, ess_sd, mcse_mean, mcse_sd],
 ];
 
 /// Written only if some variable has them.
-const EXTRAS: [Column<Variable>; 14] = [
-    ("acf1", |v| v.summary.acf.get(1).copied()),
-    ("rhat_nested", |v| v.summary.rhat_nested),
-    ("geweke_z", |v| v.summary.geweke_z),
-    ("realised_ess", |v| v.realised_ess.map(|ess| ess.estimate)),
-    ("ess_batch", |v| v.summary.ess_batch),
-    ("ess_q5", |v| v.summary.ess_q5),
-    ("ess_median", |v| v.summary.ess_median),
-    ("ess_q95", |v| v.summary.ess_q95),
-    ("mcse_q5", |v| v.summary.mcse_q5),
-    ("mcse_median", |v| v.summary.mcse_median),
-    ("mcse_q95", |v| v.summary.mcse_q95),
-    ("pareto_k", |v| v.summary.pareto_k),
-    ("hdi_low", |v| v.summary.hdi.map(|hdi| hdi.low)),
-    ("hdi_high", |v| v.summary.hdi.map(|hdi| hdi.high)),
+const EXTRAS: [&[Column<Variable>]; 5] = [
+    &[("acf1", |v| v.summary.acf.get(1).copied())],
+    fields![rhat_nested, geweke_z],
+    &[("realised_ess", |v| v.realised_ess.map(|ess| ess.estimate))],
+    fields![ess_batch, ess_q5, ess_median, ess_q95, mcse_q5, mcse_median, mcse_q95, pareto_k],
+    &[("hdi_low", |v| Some(v.summary.hdi?.low)), ("hdi_high", |v| Some(v.summary.hdi?.high))],
 ];
 
 /// Written for each further quantile, with its probability after the title.
@@ -61,9 +46,9 @@ const EXACT: [Column<ExactVariable>; 11] = [
 
 /// The estimates and exact values as CSV. An undefined value is an empty cell.
 pub fn summary_csv(record: &Record) -> String {
-    let extras =
-        EXTRAS.iter().filter(|(_, value)| record.variables.iter().any(|variable| value(variable).is_some()));
-    let estimates: Vec<_> = ESTIMATES.iter().chain(extras).collect();
+    let (mut estimates, mut extras) = (ESTIMATES.concat(), EXTRAS.concat());
+    extras.retain(|(_, value)| record.variables.iter().any(|variable| value(variable).is_some()));
+    estimates.extend(extras);
     let exact = if record.exact.is_some() { &EXACT[..] } else { &[] };
     let quantiles = record.variables.first().map_or(&[][..], |variable| &variable.summary.quantiles);
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::table::{Table, detail_tables, effort_table, quantile_errors, summary_table};
+use super::table::{Table, detail_tables, effort_table, summary_table};
 use crate::diagnostics::Warning;
 use crate::record::{Basis, Kind, Record, Source};
 use crate::text::{count, significant};
@@ -43,11 +43,7 @@ impl Overview {
             estimates: summary_table(record, rows),
             missing_theory: missing_theory(record),
             effort: effort_table(record, rows),
-            details: if detailed {
-                detail_tables(record, rows)
-            } else {
-                Vec::from_iter(quantile_errors(record, rows))
-            },
+            details: detail_tables(record, rows, detailed),
             throughput: throughput(record),
         }
     }
@@ -92,19 +88,14 @@ fn sampler(settings: &Value) -> String {
         Some("independent") => "independent draws".to_owned(),
         Some("metropolis") => "random-walk Metropolis".to_owned(),
         _ => {
-            let options = [
+            let mut text = format!("{}-scan Gibbs", settings["scan"].as_str().unwrap_or("systematic"));
+            text.extend(
                 settings["blocks"].as_array().map(|blocks| format!(" in {}", plural(blocks.len(), "block"))),
-                settings["update"].as_str().map(|update| format!(" with {update} updates")),
-                settings["overrelaxation"]
-                    .as_f64()
-                    .filter(|w| *w > 0.0)
-                    .map(|w| format!(" overrelaxed by {w}")),
-            ];
-            format!(
-                "{}-scan Gibbs{}",
-                settings["scan"].as_str().unwrap_or("systematic"),
-                options.into_iter().flatten().collect::<String>()
-            )
+            );
+            text.extend(settings["update"].as_str().map(|update| format!(" with {update} updates")));
+            let overrelaxation = settings["overrelaxation"].as_f64().filter(|w| *w > 0.0);
+            text.extend(overrelaxation.map(|w| format!(" overrelaxed by {w}")));
+            text
         }
     }
 }
@@ -137,13 +128,11 @@ fn warnings(record: &Record) -> Vec<String> {
     // A pass shows that the usual advice does not hold for the judged variables. The notes explain their R-hat.
     let standing = record.warnings_beyond_verdict();
     let judged = record.warnings.iter().filter(|warning| !standing.contains(warning));
+    let low =
+        |ess, variables| format!("The {ess} ESS is low for {variables}. The verdict does not rest on it.");
     let cleared = judged.filter_map(|warning| match warning {
-        Warning::LowBulkEss(variables) => {
-            Some(format!("The bulk ESS is low for {variables}. The verdict does not rest on it."))
-        }
-        Warning::LowTailEss(variables) => {
-            Some(format!("The tail ESS is low for {variables}. The verdict does not rest on it."))
-        }
+        Warning::LowBulkEss(variables) => Some(low("bulk", variables)),
+        Warning::LowTailEss(variables) => Some(low("tail", variables)),
         Warning::HeavyTails(_) => Some(warning.to_string()),
         _ => None,
     });
@@ -154,17 +143,12 @@ fn throughput(record: &Record) -> String {
     let timing = &record.timing;
     let machine = format!("{} ({})", plural(timing.threads, "thread"), timing.simd);
     let diagnostics = significant(timing.diagnostics_seconds, 2);
-    match timing.sweeps_per_second.zip(timing.sampling_seconds) {
-        Some((rate, seconds)) => {
-            let rate =
-                if rate >= 1e6 { format!("{} million", significant(rate / 1e6, 3)) } else { count(rate) };
-            format!(
-                "{rate} sweeps per second on {machine}; sampling {} s, diagnostics {diagnostics} s.",
-                significant(seconds, 2)
-            )
-        }
-        None => format!("Diagnostics took {diagnostics} s on {machine}."),
-    }
+    let Some((rate, seconds)) = timing.sweeps_per_second.zip(timing.sampling_seconds) else {
+        return format!("Diagnostics took {diagnostics} s on {machine}.");
+    };
+    let rate = if rate >= 1e6 { format!("{} million", significant(rate / 1e6, 3)) } else { count(rate) };
+    let sampling = significant(seconds, 2);
+    format!("{rate} sweeps per second on {machine}; sampling {sampling} s, diagnostics {diagnostics} s.")
 }
 
 fn missing_theory(record: &Record) -> Option<String> {

@@ -24,13 +24,10 @@ pub(crate) fn table(table: &Table) -> String {
         format!("| {} |", cells.iter().map(|cell| escape(cell)).collect::<Vec<_>>().join(" | "))
     };
     let rule = format!("|:--|{}", "--:|".repeat(table.header.len().saturating_sub(1)));
-    let caption = table.caption.iter().map(|caption| format!("\n{}", escape(caption)));
-    [line(&table.titles()), rule]
-        .into_iter()
-        .chain(table.rows.iter().map(line))
-        .chain(caption)
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut lines = vec![line(&table.titles()), rule];
+    lines.extend(table.rows.iter().map(line));
+    lines.extend(table.caption.iter().map(|caption| format!("\n{}", escape(caption))));
+    lines.join("\n")
 }
 
 /// Text that Markdown shows as it is.

@@ -1,7 +1,7 @@
 //! A record's numbers as text, rounded for reading. The terminal, Markdown and HTML all show these.
 
-use crate::diagnostics::{Summary, worst_first};
-use crate::record::{Answer, Answers, Effort, ExactVariable, Record, Variable};
+use crate::diagnostics::{Summary, Trajectories, worst_first};
+use crate::record::{Answer, Answers, ExactVariable, Record, Variable};
 use crate::text::{count, on_scale, significant};
 
 /// Rows of text under a header. The first column names the row.
@@ -40,26 +40,40 @@ impl Table {
     }
 }
 
-/// A column's heading, and the cell that it makes of a row.
-type Column<'a, T> = (Heading, Box<dyn Fn(&T) -> Option<String> + 'a>);
-
-fn column<'a, T>(title: impl Into<String>, cell: impl Fn(&T) -> Option<String> + 'a) -> Column<'a, T> {
-    (Heading::Title(title.into()), Box::new(cell))
+/// A table that grows by columns, with a row for each item.
+struct Builder<T> {
+    items: Vec<T>,
+    table: Table,
+    is_last_kept: bool,
 }
 
-/// Columns with nothing in them are left out, and so are their exact values.
-fn tabulate<T>(rows: &[&T], mut columns: Vec<Column<T>>, caption: Option<String>) -> Table {
-    let mut has_estimates = false;
-    columns.retain(|(heading, cell)| {
-        let is_filled = rows.iter().any(|row| cell(row).is_some());
-        has_estimates = is_filled && (has_estimates || *heading != Heading::Exact);
-        has_estimates
-    });
-    let cells = |row: &&T| columns.iter().map(|(_, cell)| cell(row).unwrap_or_else(|| "-".into())).collect();
-    Table {
-        rows: rows.iter().map(cells).collect(),
-        header: columns.into_iter().map(|(heading, _)| heading).collect(),
-        caption,
+impl<T: Copy> Builder<T> {
+    fn new(items: impl IntoIterator<Item = T>, title: &str, name: impl Fn(T) -> String) -> Self {
+        let items = Vec::from_iter(items);
+        let table = Table::new(Vec::new(), vec![Vec::new(); items.len()], None);
+        let mut builder = Self { items, table, is_last_kept: false };
+        builder.add_text(title, |item| Some(name(item)));
+        builder
+    }
+
+    fn add_text(&mut self, title: &str, cell: impl Fn(T) -> Option<String>) -> &mut Self {
+        self.push(Heading::Title(title.into()), cell)
+    }
+
+    /// A column with nothing in it is left out, and so are its exact values.
+    fn push(&mut self, heading: Heading, cell: impl Fn(T) -> Option<String>) -> &mut Self {
+        let cells = Vec::from_iter(self.items.iter().copied().map(cell));
+        self.is_last_kept =
+            cells.iter().any(Option::is_some) && (self.is_last_kept || heading != Heading::Exact);
+        if self.is_last_kept {
+            self.table.header.push(heading);
+            self.table
+                .rows
+                .iter_mut()
+                .zip(cells)
+                .for_each(|(row, cell)| row.push(cell.unwrap_or("-".into())));
+        }
+        self
     }
 }
 
@@ -92,27 +106,18 @@ const WHOLE: Show = |_, value| count(value);
 const RATIO: Show = |_, value| three_places(value);
 const SCORE: Show = |_, value| on_scale(value, 1.0);
 
-/// The columns of a table of variables, of which the first has their names.
-struct Statistics<'a>(Vec<Column<'a, Variable>>);
-
-impl<'a> Statistics<'a> {
-    fn new() -> Self {
-        Self(vec![column("variable", |variable: &Variable| Some(variable.summary.name.clone()))])
+impl<'a> Builder<&'a Variable> {
+    fn of(variables: &[&'a Variable]) -> Self {
+        Self::new(variables.to_vec(), "variable", |variable| variable.summary.name.clone())
     }
 
-    fn add_text(&mut self, title: impl Into<String>, cell: impl Fn(&Variable) -> Option<String> + 'a) {
-        self.0.push(column(title, cell));
-    }
-
-    fn add(&mut self, title: &str, show: Show, estimate: impl Fn(&Summary) -> Option<f64> + 'a) -> &mut Self {
-        self.add_text(title, move |variable| Some(show(variable, estimate(&variable.summary)?)));
-        self
+    fn add(&mut self, title: &str, show: Show, estimate: impl Fn(&Summary) -> Option<f64>) -> &mut Self {
+        self.add_text(title, |variable| Some(show(variable, estimate(&variable.summary)?)))
     }
 
     /// Puts exact values beside the last estimate.
     fn exact(&mut self, show: Show, exact: fn(&ExactVariable) -> Option<f64>) {
-        let cell = move |variable: &Variable| Some(show(variable, exact(variable.exact.as_ref()?)?));
-        self.0.push((Heading::Exact, Box::new(cell)));
+        self.push(Heading::Exact, |variable| Some(show(variable, exact(variable.exact.as_ref()?)?)));
     }
 
     fn add_quantiles(&mut self) {
@@ -139,12 +144,8 @@ fn ess_and_batch(variable: &Variable, ess: f64) -> String {
 
 /// What the ESS in brackets means, for each side on which some row has one.
 fn batch_captions(rows: &[&Variable]) -> impl Iterator<Item = String> {
-    let any = |lower: bool| {
-        rows.iter()
-            .filter_map(|row| row.summary.ess_batch.zip(row.summary.ess_mean))
-            .any(|(batch, usual)| (batch < usual) == lower)
-    };
-    let (lower, higher) = (any(true), any(false));
+    let pairs = || rows.iter().filter_map(|row| row.summary.ess_batch.zip(row.summary.ess_mean));
+    let [lower, higher] = [true, false].map(|lower| pairs().any(|(batch, usual)| (batch < usual) == lower));
     let sentences = [
         (lower || higher).then_some("In brackets: the ESS of the mean by batch means, where it is far from the usual one."),
         lower.then_some(
@@ -171,7 +172,7 @@ fn weights_caption(record: &Record) -> Option<String> {
 /// The main table, with at most `most` variables. With a verdict, each estimate is beside its exact value.
 pub(super) fn summary_table(record: &Record, most: usize) -> Table {
     let (rows, caption) = chosen(record, most);
-    let mut columns = Statistics::new();
+    let mut columns = Builder::of(&rows);
     columns.add("mean", located, |s| s.mean).exact(located, |e| e.mean);
     columns.add("sd", located, |s| s.sd).exact(located, |e| e.sd);
     if record.verdict.is_some() {
@@ -193,39 +194,44 @@ pub(super) fn summary_table(record: &Record, most: usize) -> Table {
     columns.add("acf(1)", RATIO, |s| s.acf.get(1).copied());
     columns.exact(RATIO, |e| e.mixing.acf.as_ref()?.get(1).copied());
     for (k, quantile) in rows.first().iter().flat_map(|row| &row.summary.quantiles).enumerate() {
-        columns.add(&percent(quantile.probability), located, move |s| s.quantiles.get(k)?.value);
+        columns.add(&percent(quantile.probability), located, |s| s.quantiles.get(k)?.value);
     }
     if let Some(hdi) = rows.iter().find_map(|row| row.summary.hdi) {
-        columns.add_text(format!("{} HDI", percent(hdi.probability)), |variable| {
+        columns.add_text(&format!("{} HDI", percent(hdi.probability)), |variable| {
             let hdi = variable.summary.hdi?;
             Some(format!("{} to {}", located(variable, hdi.low), located(variable, hdi.high)))
         });
     }
     let captions: Vec<_> =
         caption.into_iter().chain(batch_captions(&rows)).chain(weights_caption(record)).collect();
-    tabulate(&rows, columns.0, (!captions.is_empty()).then(|| captions.join(" ")))
+    Table { caption: (!captions.is_empty()).then(|| captions.join(" ")), ..columns.table }
 }
 
-/// The MCSE and ESS of the quantiles that have them, under a title.
-pub(super) fn quantile_errors(record: &Record, most: usize) -> Option<(&'static str, Table)> {
-    let (rows, mut columns) = (chosen(record, most).0, Statistics::new());
+/// The MCSE and ESS of the quantiles that have them.
+fn quantile_errors(rows: &[&Variable]) -> Table {
+    let mut columns = Builder::of(rows);
     let cell =
         |mcse: Option<f64>, ess: Option<f64>| Some(format!("{} ({})", significant(mcse?, 2), count(ess?)));
-    columns.add_text("5%", move |v| cell(v.summary.mcse_q5, v.summary.ess_q5));
-    columns.add_text("median", move |v| cell(v.summary.mcse_median, v.summary.ess_median));
-    columns.add_text("95%", move |v| cell(v.summary.mcse_q95, v.summary.ess_q95));
-    for (k, quantile) in rows.first()?.summary.quantiles.iter().enumerate() {
-        columns.add_text(percent(quantile.probability), move |variable| {
+    columns.add_text("5%", |v| cell(v.summary.mcse_q5, v.summary.ess_q5));
+    columns.add_text("median", |v| cell(v.summary.mcse_median, v.summary.ess_median));
+    columns.add_text("95%", |v| cell(v.summary.mcse_q95, v.summary.ess_q95));
+    for (k, quantile) in rows.first().iter().flat_map(|row| &row.summary.quantiles).enumerate() {
+        columns.add_text(&percent(quantile.probability), |variable| {
             variable.summary.quantiles.get(k).and_then(|quantile| cell(quantile.mcse, quantile.ess))
         });
     }
-    let table = tabulate(&rows, columns.0, None);
-    (table.header.len() > 1).then_some(("MCSE (ESS) of quantiles", table))
+    columns.table
 }
 
-/// The tables that the main one leaves out, each with its title.
-pub(super) fn detail_tables(record: &Record, most: usize) -> Vec<(&'static str, Table)> {
-    let (rows, mut quantiles, mut mixing) = (chosen(record, most).0, Statistics::new(), Statistics::new());
+/// The tables that the main one leaves out, each with its title: `all`, or only that of quantiles' errors.
+pub(super) fn detail_tables(record: &Record, most: usize, all: bool) -> Vec<(&'static str, Table)> {
+    let rows = chosen(record, most).0;
+    let errors = ("MCSE (ESS) of quantiles", quantile_errors(&rows));
+    let is_filled = |(_, table): &(&str, Table)| table.header.len() > 1;
+    if !all {
+        return Vec::from_iter(Some(errors).filter(is_filled));
+    }
+    let (mut quantiles, mut mixing) = (Builder::of(&rows), Builder::of(&rows));
     if record.verdict.is_some() {
         quantiles.add_quantiles();
     }
@@ -236,95 +242,62 @@ pub(super) fn detail_tables(record: &Record, most: usize) -> Vec<(&'static str, 
         Some(format!("{} ({} to {})", count(ess.estimate), count(ess.low), count(ess.high)))
     });
     mixing.add("worst Geweke z", SCORE, |s| s.geweke_z).add("Pareto k", SCORE, |s| s.pareto_k);
-    let mut tables = vec![("Quantiles", tabulate(&rows, quantiles.0, None))];
-    tables.extend(quantile_errors(record, most));
-    tables.push(("Mixing", tabulate(&rows, mixing.0, None)));
-    if let Some(trajectories) = &record.trajectories {
-        let columns = vec![
-            column("chain", |&chain: &usize| Some(count(chain as f64 + 1.0))),
-            column("E-BFMI", |&chain: &usize| trajectories.e_bfmi[chain].map(three_places)),
-        ];
-        let chains = Vec::from_iter(0..trajectories.e_bfmi.len().min(most));
-        tables.push(("Energy", tabulate(&Vec::from_iter(&chains), columns, None)));
+    let mut tables = vec![("Quantiles", quantiles.table), errors, ("Mixing", mixing.table)];
+    if let Some(Trajectories { e_bfmi, .. }) = &record.trajectories {
+        let mut energy = Builder::new(0..e_bfmi.len().min(most), "chain", |chain| count(chain as f64 + 1.0));
+        energy.add_text("E-BFMI", |chain| e_bfmi[chain].map(three_places));
+        tables.push(("Energy", energy.table));
     }
-    if let Some(multivariate) = record.multivariate.as_ref().filter(|_| record.variables.len() > 1) {
-        let size = record.variables.len().min(most.min(8));
-        let exact = |a: usize, b: usize| *record.exact.as_ref()?.correlation.get(a)?.get(b)?;
-        let cell = |a: usize, b: usize| {
-            let estimate = three_places((*multivariate.correlation.get(a)?.get(b)?)?);
-            Some(
-                exact(a, b).map_or(estimate.clone(), |exact| format!("{estimate} ({})", three_places(exact))),
-            )
-            .filter(|_| b < a)
-        };
-        let mut columns =
-            vec![column("variable", |&a: &usize| Some(record.variables[a].summary.name.clone()))];
-        columns.extend(
-            (0..size).map(|b| column(&record.variables[b].summary.name, move |&a: &usize| cell(a, b))),
-        );
-        let (rhat, ess) =
-            (multivariate.rhat.map_or("-".into(), three_places), multivariate.ess.map_or("-".into(), count));
-        let shown = if size < record.variables.len() {
-            format!("The first {size} variables. ")
-        } else {
-            String::new()
-        };
-        let caption = format!("{shown}Multivariate R-hat {rhat}, multivariate ESS {ess}.");
-        let title = if record.verdict.is_some() { "Correlation (exact)" } else { "Correlation" };
-        tables.push((
-            title,
-            tabulate(&Vec::from_iter(1..size).iter().collect::<Vec<_>>(), columns, Some(caption)),
-        ));
-    }
-    tables.retain(|(_, table)| table.header.len() > 1);
+    tables.extend(correlations(record, most));
+    tables.retain(is_filled);
     tables
+}
+
+fn correlations(record: &Record, most: usize) -> Option<(&'static str, Table)> {
+    let (multivariate, total) = (record.multivariate.as_ref()?, record.variables.len());
+    let (size, name) = (total.min(most.min(8)), |a: usize| record.variables[a].summary.name.clone());
+    let cell = |a: usize, b: usize| {
+        let estimate = three_places((*multivariate.correlation.get(a)?.get(b)?)?);
+        let exact = record.exact.as_ref().and_then(|exact| *exact.correlation.get(a)?.get(b)?);
+        Some(exact.map_or(estimate.clone(), |exact| format!("{estimate} ({})", three_places(exact))))
+    };
+    let mut columns = Builder::new(1..size, "variable", name);
+    for b in 0..size {
+        columns.add_text(&name(b), |a| cell(a, b).filter(|_| b < a));
+    }
+    let (rhat, ess) =
+        (multivariate.rhat.map_or("-".into(), three_places), multivariate.ess.map_or("-".into(), count));
+    let shown = if size < total { format!("The first {size} variables. ") } else { String::new() };
+    let caption = Some(format!("{shown}Multivariate R-hat {rhat}, multivariate ESS {ess}."));
+    let title = if record.verdict.is_some() { "Correlation (exact)" } else { "Correlation" };
+    Some((title, Table { caption, ..columns.table }))
 }
 
 /// The acceptance rates and density evaluations of the first `most` updates that count them.
 pub(super) fn effort_table(record: &Record, most: usize) -> Option<Table> {
     let rate = |part: u64, whole: u64| (whole > 0).then(|| significant(part as f64 / whole as f64, 3));
-    let variable = |effort: &Effort| {
-        Some(
-            effort
-                .variable
-                .and_then(|i| record.variables.get(i))
-                .map_or("all", |v| &v.summary.name)
-                .to_owned(),
-        )
-    };
-    let columns = vec![
-        column("variable", variable),
-        column("update", |effort: &Effort| Some(effort.method.clone())),
-        column("acceptance rate", |effort: &Effort| rate(effort.accepted, effort.proposals)),
-        column("evaluations per update", |effort: &Effort| rate(effort.evaluations, effort.updates)),
-    ];
-    let rows: Vec<_> = record.effort.iter().take(most).collect();
-    (!rows.is_empty()).then(|| tabulate(&rows, columns, None))
+    let mut columns = Builder::new(record.effort.iter().take(most), "variable", |effort| {
+        effort.variable.and_then(|i| record.variables.get(i)).map_or("all", |v| &v.summary.name).to_owned()
+    });
+    columns.add_text("update", |effort| Some(effort.method.clone()));
+    columns.add_text("acceptance rate", |effort| rate(effort.accepted, effort.proposals));
+    columns.add_text("evaluations per update", |effort| rate(effort.evaluations, effort.updates));
+    (!columns.items.is_empty()).then_some(columns.table)
 }
 
 /// The exact answers of the first `most` variables.
 pub fn answers_table(answers: &Answers, most: usize) -> Table {
-    let location = |title: &str, value: fn(&ExactVariable) -> Option<f64>| {
-        column(title, move |answer: &Answer| {
-            Some(on_scale(value(&answer.exact)?, answer.exact.sd.unwrap_or(0.0) / 10.0))
-        })
-    };
-    let columns = vec![
-        column("variable", |answer: &Answer| Some(answer.name.clone())),
-        location("mean", |exact| exact.mean),
-        location("sd", |exact| exact.sd),
-        location("5%", |exact| exact.q5),
-        location("95%", |exact| exact.q95),
-        column("acf(1)", |answer: &Answer| {
-            answer.exact.mixing.acf.as_ref()?.get(1).copied().map(three_places)
-        }),
-        column("acf time", |answer: &Answer| Some(significant(answer.exact.mixing.autocorrelation_time?, 4))),
-        column("ESS", |answer: &Answer| answer.exact.mixing.ess_mean.map(count)),
-        column("sd ESS", |answer: &Answer| answer.exact.mixing.ess_sd.map(count)),
-        column("tail ESS", |answer: &Answer| answer.exact.mixing.ess_tail.map(count)),
-        column("R-hat", |answer: &Answer| answer.exact.mixing.rhat_basic.map(three_places)),
-    ];
+    let mut columns = Builder::new(answers.variables.iter().take(most), "variable", |a| a.name.clone());
+    let locate = |a: &Answer, value: Option<f64>| Some(on_scale(value?, a.exact.sd.unwrap_or(0.0) / 10.0));
+    columns.add_text("mean", |a| locate(a, a.exact.mean)).add_text("sd", |a| locate(a, a.exact.sd));
+    columns.add_text("5%", |a| locate(a, a.exact.q5)).add_text("95%", |a| locate(a, a.exact.q95));
+    columns.add_text("acf(1)", |a| a.exact.mixing.acf.as_ref()?.get(1).copied().map(three_places));
+    columns.add_text("acf time", |a| Some(significant(a.exact.mixing.autocorrelation_time?, 4)));
+    columns.add_text("ESS", |a| a.exact.mixing.ess_mean.map(count));
+    columns.add_text("sd ESS", |a| a.exact.mixing.ess_sd.map(count));
+    columns.add_text("tail ESS", |a| a.exact.mixing.ess_tail.map(count));
+    columns.add_text("R-hat", |a| a.exact.mixing.rhat_basic.map(three_places));
     let total = answers.variables.len();
     let caption = (total > most).then(|| format!("The first {most} of {} variables.", count(total as f64)));
-    tabulate(&answers.variables.iter().take(most).collect::<Vec<_>>(), columns, caption)
+    Table { caption, ..columns.table }
 }

@@ -2,7 +2,6 @@
 //!
 //! A name alone proves nothing, since forcing lets a result into a folder of the user's own files.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -10,9 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::record::{
-    self, CELLS, CHECKPOINTS, CONFIG, FIGURES, Kind, PAGE, RECORD, REPLICATES, SUMMARY, sha256,
-};
+use crate::record::{self, CELLS, CHECKPOINTS, CONFIG, Kind, RECORD, REPLICATES, SUMMARY, sha256};
 
 /// The inner folder that holds config `index` of `count`, if there are several.
 pub(crate) fn config_folder(index: usize, count: usize) -> Option<String> {
@@ -27,10 +24,6 @@ pub(crate) fn is_generated(path: &Path) -> bool {
         && marks.iter().any(|mark| String::from_utf8_lossy(&start).contains(mark))
 }
 
-pub(super) fn report(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    [PAGE, FIGURES].map(|name| folder.join(name)).into_iter().filter(|path| is_generated(path))
-}
-
 /// What a record of any kind, or one benchmark in it, says of the files beside it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -38,14 +31,8 @@ struct Held {
     kind: Option<Kind>,
     complete: bool,
     config: Value,
-    provenance: Hashes,
+    provenance: Value,
     benchmarks: Option<Vec<Held>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Hashes {
-    data: BTreeMap<String, String>,
 }
 
 /// Whether the config or data file `name` holds anything but the contents with this `hash`, or those that
@@ -59,7 +46,7 @@ pub(super) fn is_edited(folder: &Path, name: &str, hash: &str) -> bool {
     // It is read again, since another process of the same job may have replaced both meanwhile.
     other().is_some_and(|bytes| match name {
         CONFIG => !is_config(&bytes, &held.config),
-        _ => held.provenance.data.get(name) != Some(&sha256(bytes)),
+        _ => held.provenance["data"][name] != sha256(bytes),
     })
 }
 

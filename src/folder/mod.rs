@@ -18,7 +18,7 @@ pub(crate) use scratch::Scratch;
 use crate::error::{Error, Remedy, Result};
 use crate::experiment::Experiment;
 use crate::export;
-use crate::record::{self, RECORD, Record, SUMMARY, sha256};
+use crate::record::{self, FIGURES, PAGE, RECORD, Record, SUMMARY, sha256};
 use crate::system::atomic;
 
 /// A folder for a result. Only our own files in it are ever touched, and never an input.
@@ -54,12 +54,8 @@ impl Folder {
     /// If another job is writing to the folder, or it cannot be written to.
     pub fn lock(&self) -> Result<Lock> {
         let taken = fs::create_dir_all(&self.path).and_then(|()| Lock::take(&self.path, &self.job));
-        taken.map_err(|error| self.unwritable(&error))?.ok_or_else(|| {
-            Error::file(
-                &self.path,
-                "another gibbsbench is writing to this folder; wait for it, or choose another",
-            )
-        })
+        let busy = "another gibbsbench is writing to this folder; wait for it, or choose another";
+        taken.map_err(|error| self.unwritable(&error))?.ok_or_else(|| Error::file(&self.path, busy))
     }
 
     fn unwritable(&self, error: &std::io::Error) -> Error {
@@ -153,10 +149,8 @@ impl Folder {
         }
         let advice =
             format!("move it, choose another folder with {}, or pass {}", Remedy::Folder, Remedy::Force);
-        Err(Error::file(
-            &self.path.join(name),
-            format!("has been edited, and would be overwritten; {advice}"),
-        ))
+        let cause = format!("has been edited, and would be overwritten; {advice}");
+        Err(Error::file(&self.path.join(name), cause))
     }
 
     /// Whether the folder is forced, and the user's edits to this file are to be replaced by `bytes`.
@@ -179,7 +173,8 @@ impl Folder {
 
     /// Removes a report that we wrote, and the data of its figures.
     pub(crate) fn discard_report(&self) -> Result<()> {
-        earlier::report(&self.path).try_for_each(|path| self.remove(&path))
+        let paths = [PAGE, FIGURES].map(|name| self.path.join(name));
+        paths.iter().filter(|path| earlier::is_generated(path)).try_for_each(|path| self.remove(path))
     }
 
     /// Removes a table that the folder's record describes. Another file of that name is the user's.
@@ -195,10 +190,8 @@ impl Folder {
             return Ok(());
         }
         if let Some(error) = fs::remove_file(path).err().filter(|error| error.kind() != ErrorKind::NotFound) {
-            return Err(Error::file(
-                path,
-                format!("is of an earlier result, and cannot be removed: {error}"),
-            ));
+            let cause = format!("is of an earlier result, and cannot be removed: {error}");
+            return Err(Error::file(path, cause));
         }
         let _ = path.parent().filter(|parent| *parent != self.path).map(fs::remove_dir);
         Ok(())
@@ -217,10 +210,8 @@ impl Folder {
     pub(crate) fn inner(&self, name: &str) -> Result<Self> {
         let inner = Self { path: self.path.join(name), ..self.clone() };
         if inner.path.is_symlink() {
-            return Err(Error::file(
-                &inner.path,
-                "is a link, and nothing is written outside the result folder",
-            ));
+            let cause = "is a link, and nothing is written outside the result folder";
+            return Err(Error::file(&inner.path, cause));
         }
         inner.create().map(|()| inner)
     }
@@ -233,12 +224,8 @@ impl Folder {
 
     /// Whether the file is an input that holds these bytes already; an error if it is one that does not.
     pub(crate) fn is_input(&self, name: &str, bytes: &[u8]) -> Result<bool> {
-        let path = self.path.join(name);
-        match refuse_input(&path, &self.inputs) {
-            Ok(()) => Ok(false),
-            Err(_) if fs::read(&path).is_ok_and(|held| held == bytes) => Ok(true),
-            Err(error) => Err(error),
-        }
+        let is_same = || fs::read(self.path.join(name)).is_ok_and(|held| held == bytes);
+        self.file(name).map(|_| false).or_else(|error| if is_same() { Ok(true) } else { Err(error) })
     }
 }
 
@@ -247,13 +234,8 @@ impl Folder {
 /// # Errors
 /// If it would.
 pub fn refuse_input(path: &Path, inputs: &[PathBuf]) -> Result<()> {
-    match path.canonicalize() {
-        Ok(target) if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target)) => {
-            Err(Error::file(
-                path,
-                "is an input of this command, and would be overwritten; write somewhere else",
-            ))
-        }
-        _ => Ok(()),
-    }
+    let Ok(target) = path.canonicalize() else { return Ok(()) };
+    let is_input = inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == target));
+    let cause = "is an input of this command, and would be overwritten; write somewhere else";
+    if is_input { Err(Error::file(path, cause)) } else { Ok(()) }
 }

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use super::dialects::Role;
 use super::elements::choose;
-use super::frame::Labels;
+use super::fault::{Result, refuse};
+use super::frame::Coded;
 use super::loaded::{Columns, Loaded};
 use super::options::{Choice, ReadOptions};
-use super::part::{ChainRows, Check, FileDraws, Statistics};
+use super::part::{ChainRows, Check, FileDraws, Statistics, check_room};
 use crate::diagnostics::{Trajectories, e_bfmi};
 use crate::draws::Draws;
-use crate::error::{Error, Remedy, Result};
-use crate::system::memory;
+use crate::error::{Error, Remedy};
 
 /// The files read so far. Each variable has a column of `stride` values, of which `rows` are filled.
 #[derive(Default)]
@@ -45,36 +45,31 @@ impl<'a> Assembly<'a> {
         options: &ReadOptions,
     ) -> Result<()> {
         if part.chains.is_empty() || part.chains.iter().any(|chain| chain.rows.is_empty()) {
-            return Err(Error::file(path, "holds no draws"));
+            refuse!("holds no draws");
         }
         if part.names.is_empty() {
-            return Err(Error::file(path, "has no column of numbers that could be a variable"));
+            refuse!("has no column of numbers that could be a variable");
         }
         let ensemble = options.ensemble.unwrap_or(if part.is_ensemble { part.chains.len() } else { 1 });
         if let Some(first) = self.chains.first().map(|(first, _)| first.display()) {
             let is_weighted = part.columns.weight.is_some();
             if is_weighted != self.columns.weight.is_some() {
-                let how = if is_weighted { ["has", "has none"] } else { ["has no", "has"] };
-                return Err(Error::file(
-                    path,
-                    format!("{} importance weights, but {first} {}", how[0], how[1]),
-                ));
+                let [own, other] = if is_weighted { ["has", "has none"] } else { ["has no", "has"] };
+                refuse!("{own} importance weights, but {first} {other}");
             }
             if ensemble != self.ensemble {
-                let sizes = format!("is an ensemble of {ensemble}, but {first} is one of {}", self.ensemble);
-                return Err(Error::file(path, sizes));
+                refuse!("is an ensemble of {ensemble}, but {first} is one of {}", self.ensemble);
             }
         } else {
             self.ensemble = ensemble;
-            self.kept = choose(&part.names, &options.variables).map_err(|cause| Error::file(path, cause))?;
+            self.kept = choose(&part.names, &options.variables)?;
             (self.format, self.named, self.names) = (part.format, part.named, part.names.clone());
             (self.columns, self.max_tree_depth) = (part.columns, part.max_tree_depth);
         }
         let chosen = self.match_names(path, &part.names)?;
         let (start, end) = (self.rows, self.rows + part.rows);
         if end > self.stride {
-            let stride = part.rows.saturating_mul(files).saturating_add(start);
-            self.widen(stride).map_err(|cause| Error::file(path, format!("reading the draws {cause}")))?;
+            self.widen(part.rows.saturating_mul(files).saturating_add(start))?;
         }
         let columns = self.values.chunks_exact_mut(self.stride);
         (part.fill)(&chosen, columns.map(|column| &mut column[start..end]).collect(), Check::Rows)?;
@@ -104,8 +99,7 @@ impl<'a> Assembly<'a> {
     fn match_names(&self, path: &Path, names: &[String]) -> Result<Vec<usize>> {
         let mut places: HashMap<&String, usize> = names.iter().zip(0..).collect();
         let first = self.chains.first().map_or(path, |(first, _)| first).display();
-        let differs =
-            |how| Error::file(path, format!("its variables differ from those of {first}: it {how}"));
+        let differs = |how| format!("its variables differ from those of {first}: it {how}").into();
         let place = |name| places.remove(name).ok_or_else(|| differs(format!("has no `{name}`")));
         let found: Vec<usize> = self.names.iter().map(place).collect::<Result<_>>()?;
         match places.into_values().min() {
@@ -114,8 +108,8 @@ impl<'a> Assembly<'a> {
         }
     }
 
-    fn widen(&mut self, stride: usize) -> Result<(), String> {
-        memory::check(8.0 * stride as f64 * self.kept.len() as f64)?;
+    fn widen(&mut self, stride: usize) -> Result<()> {
+        check_room(stride, self.kept.len())?;
         let mut values = vec![0.0; stride * self.kept.len()];
         for (new, old) in values.chunks_exact_mut(stride).zip(self.values.chunks_exact(self.stride.max(1))) {
             new[..self.rows].copy_from_slice(&old[..self.rows]);
@@ -124,7 +118,7 @@ impl<'a> Assembly<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self, options: &ReadOptions) -> Result<Loaded> {
+    pub fn finish(mut self, options: &ReadOptions) -> Result<Loaded, Error> {
         let length = |(_, chain): &&(_, ChainRows)| chain.rows.len();
         let (Some(short), Some(long)) =
             (self.chains.iter().min_by_key(length), self.chains.iter().max_by_key(length))
@@ -147,41 +141,32 @@ impl<'a> Assembly<'a> {
             }
             return Err(Error::file(path, cause));
         }
-        if options.burn_in >= least {
-            let cause =
-                format!("a burn-in of {} leaves none of the {least} draws of a chain", options.burn_in);
+        let burn_in = options.burn_in;
+        if burn_in >= least {
+            let cause = format!("a burn-in of {burn_in} leaves none of the {least} draws of a chain");
             return Err(Error::file(path, cause));
         }
         if least < most {
             self.notes.push(format!("Trimmed chains of up to {most} draws to their first {least}."));
         }
-        let kept = || {
-            self.chains
-                .iter()
-                .map(|(_, ChainRows { rows, .. })| rows.start + options.burn_in..rows.start + least)
-        };
-        let mut statistics = std::mem::take(&mut self.statistics);
-        statistics.retain(|_, values| values.len() == self.rows);
-        let mut take = |statistic| {
-            statistics
-                .remove(&statistic)
-                .map(|values| Vec::from_iter(kept().flatten().map(|row| values[row])))
+        let kept =
+            || self.chains.iter().map(|(_, chain)| chain.rows.start + burn_in..chain.rows.start + least);
+        let take = |statistic| {
+            let values = self.statistics.get(&statistic).filter(|values| values.len() == self.rows)?;
+            Some(Vec::from_iter(kept().flatten().map(|row| values[row])))
         };
         let count = |flags: Vec<f64>| flags.iter().filter(|flag| **flag > 0.0).count();
         let divergences = take(Role::Divergent).map(count);
         let trajectories = Trajectories {
-            e_bfmi: take(Role::Energy)
-                .unwrap_or_default()
-                .chunks(least - options.burn_in)
-                .map(e_bfmi)
-                .collect(),
+            e_bfmi: take(Role::Energy).unwrap_or_default().chunks(least - burn_in).map(e_bfmi).collect(),
             max_tree_depth: self.max_tree_depth,
             at_max_tree_depth: take(Role::AtMaxTreeDepth).map(count),
         };
         let trajectories = Some(trajectories).filter(|found| *found != Trajectories::default());
-        let mut groups = Labels::default();
+        let mut groups = Coded::default();
         self.chains.iter().filter_map(|(_, chain)| chain.group.as_ref()).for_each(|group| groups.push(group));
-        let superchains = Some(groups.codes).filter(|codes| codes.len() == self.chains.len());
+        let superchains = (groups.values.len() == self.chains.len())
+            .then(|| groups.values.iter().map(|&code| code as usize).collect());
         let log_weights = take(Role::LogWeight);
         let mut end = 0;
         for column in (0..self.values.len()).step_by(self.stride) {
@@ -215,8 +200,6 @@ fn unused_weights(draws: &Draws) -> Option<String> {
         name => ["log_weights", "logweight", "logwt", "log_w"].contains(&name),
     };
     let (name, _) = draws.names().iter().zip(0..).find(is_likely)?;
-    Some(format!(
-        "Read `{name}` as a variable; if it weights the draws, pass {}.",
-        Remedy::Weights.with(name)
-    ))
+    let advice = Remedy::Weights.with(name);
+    Some(format!("Read `{name}` as a variable; if it weights the draws, pass {advice}."))
 }

@@ -1,25 +1,20 @@
 //! Stan's CSV output: settings in comments, warm-up rows, sampler columns and dotted names.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 
 use super::dialects::{Role, Roles};
+use super::fault::{Result, refuse};
 use super::frame::Frame;
 use super::layout;
 use super::part::FileDraws;
 use super::table::TextTable;
-use crate::error::{Error, Remedy, Result};
+use crate::error::Remedy;
 
-/// The `key = value` comments, without "(Default)". The first of a key counts.
-fn settings(table: &TextTable) -> HashMap<String, String> {
-    let mut settings = HashMap::new();
-    for comment in table.comments() {
-        if let Some((key, value)) = comment.split_once('=') {
-            // A spreadsheet pads comments with separators and may quote them.
-            let value = value.trim().split([' ', ',', ';', '\t', '"']).next().unwrap_or_default();
-            settings.entry(key.trim().to_owned()).or_insert_with(|| value.to_owned());
-        }
-    }
-    settings
+/// The key and value of a `key = value` comment, without "(Default)".
+fn setting(comment: Cow<str>) -> Option<(String, String)> {
+    let (key, value) = comment.split_once('=')?;
+    // A spreadsheet pads comments with separators and may quote them.
+    Some((key.trim().into(), value.trim().split([' ', ',', ';', '\t', '"']).next()?.into()))
 }
 
 /// Whether Stan wrote a table, even if its comments were since removed.
@@ -33,7 +28,7 @@ pub(super) fn is_stan(table: &TextTable) -> bool {
 /// Reads a table as one chain. With `trim`, a run that stopped early is accepted.
 pub(super) fn part<'a>(table: &'a mut TextTable, trim: bool) -> Result<FileDraws<'a>> {
     let advice = format!("if the run was cut short, {} uses the draws that there are", Remedy::Trim);
-    let (settings, names) = (settings(table), table.names());
+    let (settings, names) = (Vec::from_iter(table.comments().filter_map(setting)), table.names());
     // Stan ends every row, so the last number of one that is not ended may have lost digits.
     if !settings.is_empty() && table.ends_in_a_row() {
         if !trim {
@@ -41,15 +36,14 @@ pub(super) fn part<'a>(table: &'a mut TextTable, trim: bool) -> Result<FileDraws
         }
         table.drop_last_row();
     }
-    let setting = |keys: &[&str]| keys.iter().find_map(|key| settings.get(*key)).map(String::as_str);
+    let value = |key: &&str| settings.iter().find(|(own, _)| own == key).map(|(_, value)| value.as_str());
+    let setting = |keys: &[&str]| keys.iter().find_map(value);
     let count = |keys: &[&str]| setting(keys).and_then(|value| value.parse::<usize>().ok());
     if let Some(method) = setting(&["method"]).filter(|m| !["sample", "generate_quantities"].contains(m)) {
-        let cause = format!("its method is {method} rather than sample, so it holds no MCMC draws");
-        return Err(Error::file(&table.path, cause));
+        refuse!("its method is {method} rather than sample, so it holds no MCMC draws");
     }
     if is_diagnostic(&names) {
-        let cause = "is Stan's diagnostic_file, whose values are unconstrained; name the output file instead";
-        return Err(Error::file(&table.path, cause));
+        refuse!("is Stan's diagnostic_file, whose values are unconstrained; name the output file instead");
     }
     let thin = count(&["thin"]).unwrap_or(1).max(1);
     // RStan has `warmup` and `iter`, which counts the warm-up too.
@@ -71,7 +65,7 @@ pub(super) fn part<'a>(table: &'a mut TextTable, trim: bool) -> Result<FileDraws
         _ => 0,
     };
 
-    let mut part = layout::one_chain(table, "CmdStan CSV", (0..names.len()).collect());
+    let mut part = layout::one_chain(table, "CmdStan CSV");
     part.names.iter_mut().for_each(|name| *name = bracketed(name));
     part.chains[0].rows.start = skipped.min(rows);
     if skipped > 0 {
@@ -80,10 +74,8 @@ pub(super) fn part<'a>(table: &'a mut TextTable, trim: bool) -> Result<FileDraws
     part.max_tree_depth = count(&["max_depth", "max_treedepth"]);
     if let Some(expected) = draws.map(|draws| draws.saturating_add(skipped)).filter(|_| rows > 0) {
         if rows > expected {
-            let cause = format!(
-                "its settings give {expected} rows, but it has {rows}; keep each chain in its own file"
-            );
-            return Err(table.error(expected, cause));
+            let cause = format!("its settings give {expected} rows, but it has {rows}");
+            return Err(table.error(expected, cause + "; keep each chain in its own file"));
         }
         if rows < expected && !trim {
             let cause = format!("the file stops after {rows} of its {expected} rows; {advice}");

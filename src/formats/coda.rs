@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use super::fault::{Result, in_file, refuse};
 use super::frame::Frame;
 use super::input::Input;
 use super::part::{Check, FileDraws, Fill};
 use super::table::TextTable;
-use crate::error::{Error, Result};
+use crate::error::Error;
 
 /// Which rows of a chain file hold each variable.
 #[derive(PartialEq)]
@@ -20,21 +21,19 @@ pub(super) struct Index {
 pub(super) fn open<'a>(
     paths: &'a [PathBuf],
     buffer: &mut Vec<u8>,
-) -> Result<(Vec<Input<'a>>, Option<Index>, Vec<String>)> {
-    let opened = Vec::from_iter(paths.iter().map(|path| (path, Input::open(path))));
+) -> Result<(Vec<Input<'a>>, Option<Index>, Vec<String>), Error> {
+    let opened = Vec::from_iter(paths.iter().map(|path| (path, Input::open(path).map_err(in_file(path)))));
     let is_coda = opened.iter().any(|(path, input)| input.as_ref().is_ok_and(is_index) && !is_aside(path));
     let (mut inputs, mut index, mut aside) = (Vec::new(), None::<(&PathBuf, Index)>, Vec::new());
     for (path, input) in opened {
         if is_coda && is_aside(path) {
             aside.push(path.display().to_string());
         } else if input.as_ref().is_ok_and(is_index) {
-            let own = Index::read(&TextTable::parse(path, input?.read(buffer)?)?)?;
+            let own = Index::read(&input?, buffer).map_err(in_file(path))?;
             // Chains that ran apart each have a copy.
             if let Some((first, _)) = index.as_ref().filter(|(_, first)| *first != own) {
-                return Err(Error::file(
-                    path,
-                    format!("is a CODA index that differs from {}", first.display()),
-                ));
+                let cause = format!("is a CODA index that differs from {}", first.display());
+                return Err(Error::file(path, cause));
             }
             index = Some((path, own));
         } else {
@@ -54,12 +53,12 @@ fn is_index(input: &Input) -> bool {
     let whole = input.head.len() as u64 == input.length;
     let end = if whole { Some(input.head.len()) } else { input.head.iter().rposition(|byte| *byte == b'\n') };
     let is_index = |table: TextTable| {
-        let shaped = !table.has_header() && table.names().len() == 3 && table.is_text(0);
+        let shaped = !table.has_header && table.names().len() == 3 && table.is_text(0);
         let is_rows =
             |rows: Vec<Vec<f64>>| rows[0].contains(&1.0) && rows[1].iter().all(|row| row.fract() == 0.0);
-        shaped && table.numbers(&[1, 2]).is_ok_and(is_rows)
+        shaped && table.numbers(&[1, 2], Check::Cells).is_ok_and(is_rows)
     };
-    TextTable::parse(input.path, &input.head[..end.unwrap_or(0)]).is_ok_and(is_index)
+    TextTable::parse(&input.head[..end.unwrap_or(0)]).is_ok_and(is_index)
 }
 
 /// Whether JAGS gives a file's name to something other than a chain: `CODAtable1.txt` holds means, and
@@ -76,15 +75,13 @@ fn is_aside(path: &Path) -> bool {
 }
 
 impl Index {
-    fn read(table: &TextTable) -> Result<Self> {
+    fn read(input: &Input, buffer: &mut Vec<u8>) -> Result<Self> {
+        let table = TextTable::parse(input.read(buffer)?)?;
         if table.names().len() != 3 {
-            return Err(Error::file(
-                &table.path,
-                "a CODA index needs a name, a first and a last row on each line",
-            ));
+            refuse!("a CODA index needs a name, a first and a last row on each line");
         }
         let labels = table.labels(0)?;
-        let names: Vec<String> = labels.codes.iter().map(|&code| labels.texts[code].clone()).collect();
+        let names: Vec<String> = (0..table.rows()).map(|row| labels.text(row)).collect();
         let mut rows: Vec<Range<usize>> = Vec::new();
         let ends = table.columns(&[1, 2])?;
         for (line, (&first, &last)) in ends[0].iter().zip(&ends[1]).enumerate() {
@@ -111,13 +108,10 @@ impl Index {
     /// Reads one chain file.
     pub fn part(&self, table: &TextTable) -> Result<FileDraws<'_>> {
         if table.names().len() != 2 {
-            return Err(Error::file(
-                &table.path,
-                "a CODA chain file needs an iteration and a value on each line",
-            ));
+            refuse!("a CODA chain file needs an iteration and a value on each line");
         }
-        let (mut iterations, mut values) = (vec![0.0; table.rows()], vec![0.0; table.rows()]);
-        table.fill(&[0, 1], vec![&mut iterations, &mut values], Check::Rows)?;
+        let mut columns = table.numbers(&[0, 1], Check::Rows)?;
+        let (values, iterations) = (columns.remove(1), columns.remove(0));
         let (found, needed) = (table.rows(), self.rows.iter().map(|rows| rows.end).max().unwrap_or(0));
         if found != needed {
             let cause = format!("has {found} rows, but the CODA index describes {needed}");
@@ -131,28 +125,27 @@ impl Index {
             }
         }
         let fill: Fill = Box::new(move |chosen, out, _| {
-            out.into_iter()
-                .zip(chosen)
-                .for_each(|(out, &i)| out.copy_from_slice(&values[self.rows[i].clone()]));
+            let rows = chosen.iter().map(|&i| &values[self.rows[i].clone()]);
+            out.into_iter().zip(rows).for_each(|(out, rows)| out.copy_from_slice(rows));
             Ok(())
         });
-        Ok(FileDraws::new("CODA", self.names.clone(), 1, self.rows.first().map_or(0, Range::len), fill))
+        Ok(FileDraws::new("CODA", self.names.clone(), (1, self.rows.first().map_or(0, Range::len)), fill))
     }
 }
 
 /// Refuses a chain file that comes without its index: its iterations count up evenly and then start again.
 pub(super) fn refuse_lone_chain(table: &TextTable) -> Result<()> {
-    if table.has_header() || table.names().len() != 2 || table.is_text(0) {
+    if table.has_header || table.names().len() != 2 || table.is_text(0) {
         return Ok(());
     }
-    let counts = &table.numbers(&[0])?[0];
+    let counts = &table.numbers(&[0], Check::Cells)?[0];
     let Some(period) = counts.iter().skip(1).position(|count| *count == counts[0]).map(|at| at + 1) else {
         return Ok(());
     };
     let step = counts[1] - counts[0];
     let repeats = (0..counts.len()).all(|row| counts[row] == counts[0] + (row % period) as f64 * step);
     if period > 9 && step >= 1.0 && repeats {
-        return Err(Error::file(&table.path, "is a CODA chain file; name its index file too"));
+        refuse!("is a CODA chain file; name its index file too");
     }
     Ok(())
 }

@@ -123,10 +123,8 @@ pub(super) fn write(value: f64, out: &mut Vec<u8>) {
         let excess = (u128::from(mantissa) * gap) & ((1 << shift) - 1);
         excess.min((1 << shift) - excess) * 65 < gap * 32
     };
-    let point = text
-        .iter()
-        .position(|byte| *byte == b'.')
-        .filter(|_| !text.iter().rev().take(5).any(|byte| *byte == b'e'));
+    let has_exponent = || text.iter().rev().take(5).any(|byte| *byte == b'e');
+    let point = text.iter().position(|byte| *byte == b'.').filter(|_| !has_exponent());
     if !value.is_finite() || value == 0.0 || point.is_some_and(is_clear) {
         out.extend_from_slice(text);
     } else {

@@ -8,20 +8,9 @@ use crate::error::suggestion;
 
 /// `stem[a,b]`, or the stem alone. Within a label, commas and brackets give way to other marks.
 pub(super) fn element<T: AsRef<str>>(stem: &str, labels: impl IntoIterator<Item = T>) -> String {
-    let mut name = String::from(stem);
-    for label in labels {
-        name.push(if name.len() == stem.len() { '[' } else { ',' });
-        name.extend(label.as_ref().chars().map(|c| match c {
-            ',' => ';',
-            '[' => '(',
-            ']' => ')',
-            other => other,
-        }));
-    }
-    if name.len() > stem.len() {
-        name.push(']');
-    }
-    name
+    let plain = |label: T| label.as_ref().replace(',', ";").replace('[', "(").replace(']', ")");
+    let labels = Vec::from_iter(labels.into_iter().map(plain));
+    if labels.is_empty() { stem.into() } else { format!("{stem}[{}]", labels.join(",")) }
 }
 
 /// The stem and indices of `theta[1, a]`.

@@ -1,13 +1,11 @@
 //! Named columns of one length, whatever stores them.
 
 use std::collections::HashMap;
-use std::path::Path;
 
+use super::fault::{Fault, Result};
 use super::part::{self, Check};
-use crate::error::{Error, Result};
 
 pub(crate) trait Frame: Sync {
-    fn path(&self) -> &Path;
     /// The names of the columns, apart from row labels.
     fn names(&self) -> Vec<String>;
     fn rows(&self) -> usize;
@@ -15,50 +13,63 @@ pub(crate) trait Frame: Sync {
     fn is_text(&self, column: usize) -> bool;
     /// Writes each of the columns to its own slice, with NaN for a missing value.
     fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, check: Check) -> Result<()>;
-    fn numbers(&self, columns: &[usize]) -> Result<Vec<Vec<f64>>> {
-        part::columns(self.path(), self.rows(), columns.len(), |out| self.fill(columns, out, Check::Cells))
+    fn numbers(&self, columns: &[usize], check: Check) -> Result<Vec<Vec<f64>>> {
+        part::columns(self.rows(), columns.len(), |out| self.fill(columns, out, check))
     }
-    fn labels(&self, column: usize) -> Result<Labels>;
+    fn labels(&self, column: usize) -> Result<Coded>;
     /// The text of a row's unnamed label, if the format keeps one.
     fn row_label(&self, _row: usize) -> Option<String> {
         None
     }
     /// Where the unnamed row labels, if there are any, start again: see [`restart`].
     fn restart(&self) -> Option<usize>;
-    fn error(&self, row: usize, cause: String) -> Error;
+    fn error(&self, row: usize, cause: String) -> Fault;
 }
 
-/// A column of text, with each distinct text numbered as it first appears.
+/// A column of words or numbers, as numbers. Each distinct word is numbered as it first appears.
 #[derive(Default)]
-pub(crate) struct Labels {
+pub(crate) struct Coded {
+    pub values: Vec<f64>,
+    /// What the values stand for, if the column holds words.
     pub texts: Vec<String>,
-    /// For each row, the number of its text.
-    pub codes: Vec<usize>,
-    known: HashMap<String, usize>,
+    known: HashMap<String, f64>,
 }
 
-impl Labels {
-    pub fn push(&mut self, text: &str) {
-        let repeated = self.codes.last().copied().filter(|&code| self.texts[code] == text);
-        let code = repeated.unwrap_or_else(|| self.code(text));
-        self.codes.push(code);
+impl Coded {
+    pub fn numbers(values: Vec<f64>) -> Self {
+        Self { values, ..Self::default() }
     }
 
-    /// Adds the rows of `later` after these.
+    pub fn text(&self, row: usize) -> String {
+        match self.values[row] {
+            value if value.is_nan() => "NA".into(),
+            value => self.texts.get(value as usize).cloned().unwrap_or_else(|| value.to_string()),
+        }
+    }
+
+    /// Adds a row that holds a word.
+    pub fn push(&mut self, text: &str) {
+        let repeated = self.values.last().copied().filter(|&code| self.texts[code as usize] == text);
+        let code = repeated.unwrap_or_else(|| self.code(text));
+        self.values.push(code);
+    }
+
+    /// Adds the words of `later` after these.
     pub fn join(mut self, later: Self) -> Self {
-        if self.codes.is_empty() {
+        if self.values.is_empty() {
             return later;
         }
-        let codes: Vec<usize> = later.texts.iter().map(|text| self.code(text)).collect();
-        self.codes.extend(later.codes.iter().map(|&code| codes[code]));
+        let codes: Vec<f64> = later.texts.iter().map(|text| self.code(text)).collect();
+        self.values.extend(later.values.iter().map(|&code| codes[code as usize]));
         self
     }
 
-    fn code(&mut self, text: &str) -> usize {
+    fn code(&mut self, text: &str) -> f64 {
         self.known.get(text).copied().unwrap_or_else(|| {
-            self.known.insert(text.into(), self.texts.len());
+            let code = self.texts.len() as f64;
+            self.known.insert(text.into(), code);
             self.texts.push(text.into());
-            self.texts.len() - 1
+            code
         })
     }
 }

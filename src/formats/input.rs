@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use crate::error::{Error, Result};
+use super::fault::{Fault, Result, refuse};
 use crate::system::memory;
 
 /// Bytes that are enough to tell a file's format.
@@ -30,9 +30,9 @@ pub(super) enum Binary {
 
 impl Binary {
     /// Checks that this build can read and write the format.
-    pub fn available(self, path: &Path) -> Result<Self> {
+    pub fn available(self) -> Result<Self> {
         let cause = "NumPy, Parquet and HDF5 files need gibbsbench to be built with the `formats` feature";
-        if cfg!(feature = "formats") { Ok(self) } else { Err(Error::file(path, cause)) }
+        if cfg!(feature = "formats") { Ok(self) } else { Err(cause.into()) }
     }
 }
 
@@ -46,13 +46,10 @@ pub(super) struct Input<'a> {
 
 impl<'a> Input<'a> {
     pub fn open(path: &'a Path) -> Result<Self> {
-        if path.is_dir() {
-            let is_zarr = [".zgroup", "zarr.json"].iter().any(|name| path.join(name).exists());
-            let cause = match is_zarr {
-                true => "is a zarr store; save it with to_netcdf instead",
-                false => "is a folder; name the files of draws in it",
-            };
-            return Err(Error::file(path, cause));
+        if [".zgroup", "zarr.json"].iter().any(|name| path.join(name).exists()) {
+            refuse!("is a zarr store; save it with to_netcdf instead");
+        } else if path.is_dir() {
+            refuse!("is a folder; name the files of draws in it");
         }
         let open = || -> io::Result<Self> {
             let (file, mut head) = (File::open(path)?, Vec::new());
@@ -60,28 +57,25 @@ impl<'a> Input<'a> {
             file.take(if metadata.is_file() { HEAD } else { u64::MAX }).read_to_end(&mut head)?;
             Ok(Self { path, length: metadata.len().max(head.len() as u64), head })
         };
-        match open().map_err(|error| unreadable(path, &error))? {
-            Self { length: 0, .. } => Err(Error::file(path, "is empty")),
+        match open().map_err(unreadable)? {
+            Self { length: 0, .. } => refuse!("is empty"),
             input => Ok(input),
         }
     }
 
     /// The format that the file's first bytes announce, or `None` for text.
     pub fn binary(&self) -> Result<Option<Binary>> {
-        let refuse = |cause| Err(Error::file(self.path, cause));
         let format = match self.head[..] {
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Binary::Npy,
             // A column may be called PAR1, but no name goes on with a control character.
             [b'P', b'A', b'R', b'1', 0..9 | 14..32, ..] => Binary::Parquet,
             [0x89, b'H', b'D', b'F', ..] => Binary::NetCdf,
-            [b'C', b'D', b'F', 1..=5, ..] => {
-                return refuse("is netCDF 3; save it as netCDF 4, as ArviZ does");
-            }
-            [0x1f, 0x8b, ..] => return refuse("is compressed; unpack it, or save an R object as CSV"),
+            [b'C', b'D', b'F', 1..=5, ..] => refuse!("is netCDF 3; save it as netCDF 4, as ArviZ does"),
+            [0x1f, 0x8b, ..] => refuse!("is compressed; unpack it, or save an R object as CSV"),
             [b'P', b'K', 3, 4, ..] => Binary::Npz,
             _ => return Ok(None),
         };
-        format.available(self.path).map(Some)
+        format.available().map(Some)
     }
 
     /// Fills `out` from `offset` on. Threads can do so at the same time.
@@ -92,7 +86,7 @@ impl<'a> Input<'a> {
         }
         File::open(self.path)
             .and_then(|mut file| file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(out)))
-            .map_err(|error| unreadable(self.path, &error))
+            .map_err(unreadable)
     }
 
     /// The whole file. Reusing `buffer` for the next file saves mapping fresh pages.
@@ -100,7 +94,7 @@ impl<'a> Input<'a> {
         let length = self.length as usize;
         if buffer.len() < length {
             *buffer = Vec::new();
-            memory::check(self.length as f64).map_err(|cause| Error::file(self.path, cause))?;
+            memory::check(self.length as f64)?;
             // The files of one run differ a little in length. Pages that are never touched cost nothing.
             *buffer = vec![0; length + length / 16];
         }
@@ -110,6 +104,6 @@ impl<'a> Input<'a> {
     }
 }
 
-fn unreadable(path: &Path, error: &io::Error) -> Error {
-    Error::file(path, format!("cannot read: {error}"))
+fn unreadable(error: io::Error) -> Fault {
+    format!("cannot read: {error}").into()
 }

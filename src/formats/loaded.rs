@@ -56,17 +56,7 @@ impl From<Draws> for Loaded {
     /// Draws of which nothing more is known.
     fn from(draws: Draws) -> Self {
         let (columns, superchains, divergences, trajectories, notes) = Default::default();
-        let available = draws.names().to_vec();
-        Self {
-            draws,
-            named: true,
-            available,
-            format: "memory",
-            columns,
-            superchains,
-            divergences,
-            trajectories,
-            notes,
-        }
+        let (named, available, format) = (true, draws.names().to_vec(), "memory");
+        Self { draws, named, available, format, columns, superchains, divergences, trajectories, notes }
     }
 }

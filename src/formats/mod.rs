@@ -12,6 +12,7 @@ mod coda;
 mod decimal;
 mod dialects;
 mod elements;
+mod fault;
 mod frame;
 mod input;
 mod layout;
@@ -28,6 +29,7 @@ mod tiles;
 mod write;
 
 pub(crate) use elements::split_element;
+pub(crate) use fault::in_file;
 pub(crate) use frame::Frame;
 pub(crate) use input::decode;
 pub use loaded::{Columns, Loaded};

@@ -1,10 +1,9 @@
 //! What to read, and how.
 
 use std::convert::Infallible;
-use std::path::Path;
 use std::str::FromStr;
 
-use crate::error::Error;
+use super::fault::{Result, refuse};
 
 /// Which draws to keep, and what the files may not say about them.
 #[derive(Clone, Debug, Default)]
@@ -27,10 +26,10 @@ pub struct ReadOptions {
 
 impl ReadOptions {
     /// Refuses a name for the chain or draw column, which a file in this format cannot have.
-    pub(super) fn name_no_keys(&self, path: &Path) -> Result<(), Error> {
+    pub(super) fn name_no_keys(&self) -> Result<()> {
         match (&self.chain_column, &self.draw_column) {
             (Choice::Named(name), _) | (_, Choice::Named(name)) => {
-                Err(Error::file(path, format!("its format fixes its chains and draws, so `{name}` cannot")))
+                refuse!("its format fixes its chains and draws, so `{name}` cannot")
             }
             _ => Ok(()),
         }

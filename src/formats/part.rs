@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::Path;
 
 use rayon::prelude::*;
 
 use super::dialects::Role;
+use super::fault::Result;
 use super::loaded::Columns;
-use crate::error::{Error, Result};
 use crate::system::memory;
 
 /// How much of a table is checked while some of its columns are read.
@@ -54,21 +53,15 @@ pub(super) struct ChainRows {
 
 impl<'a> FileDraws<'a> {
     /// Named variables, in chains of one length that follow each other.
-    pub fn new(
-        format: &'static str,
-        names: Vec<String>,
-        chains: usize,
-        draws: usize,
-        fill: Fill<'a>,
-    ) -> Self {
+    pub fn new(format: &'static str, names: Vec<String>, size: (usize, usize), fill: Fill<'a>) -> Self {
+        let (chains, draws) = size;
+        let chain = |c| ChainRows { rows: c * draws..(c + 1) * draws, ..ChainRows::default() };
         Self {
             format,
             names,
             named: true,
             rows: chains * draws,
-            chains: (0..chains)
-                .map(|c| ChainRows { rows: c * draws..(c + 1) * draws, ..ChainRows::default() })
-                .collect(),
+            chains: (0..chains).map(chain).collect(),
             is_ensemble: false,
             statistics: Statistics::new(),
             max_tree_depth: None,
@@ -97,7 +90,7 @@ impl<'a> FileDraws<'a> {
     }
 
     /// The given rows, which may come in any order and any number of times, as these chains.
-    pub fn rearrange(mut self, path: &'a Path, order: Vec<usize>, chains: Vec<ChainRows>) -> Self {
+    pub fn rearrange(mut self, order: Vec<usize>, chains: Vec<ChainRows>) -> Self {
         let (held, rows) = (self.rows, order.len());
         if order.iter().copied().eq(0..held) {
             return Self { chains, ..self };
@@ -105,22 +98,19 @@ impl<'a> FileDraws<'a> {
         for values in self.statistics.values_mut() {
             *values = order.iter().map(|&row| values[row]).collect();
         }
-        Self { rows, chains, fill: reordered(path, self.fill, held, order), ..self }
+        Self { rows, chains, fill: reordered(self.fill, held, order), ..self }
     }
 }
 
 /// Writes the rows in `order`, of the `held` that `stored` writes.
-pub(super) fn reordered<'a>(path: &'a Path, stored: Fill<'a>, held: usize, order: Vec<usize>) -> Fill<'a> {
+pub(super) fn reordered<'a>(stored: Fill<'a>, held: usize, order: Vec<usize>) -> Fill<'a> {
     Box::new(move |chosen, mut out, check| {
         if order.len() < held {
-            let values = columns(path, held, chosen.len(), |out| stored(chosen, out, check))?;
+            let values = columns(held, chosen.len(), |out| stored(chosen, out, check))?;
             out.into_par_iter().zip(values).for_each(|(out, values)| gather(&values, &order, out));
         } else {
             stored(chosen, out.iter_mut().map(|column| &mut column[..held]).collect(), check)?;
-            out.into_par_iter().for_each(|column| {
-                let copy = column[..held].to_vec();
-                gather(&copy, &order, column);
-            });
+            out.into_par_iter().for_each(|column| gather(&Vec::from(&column[..held]), &order, column));
         }
         Ok(())
     })
@@ -128,15 +118,17 @@ pub(super) fn reordered<'a>(path: &'a Path, stored: Fill<'a>, held: usize, order
 
 /// Makes room for some columns of a file, for `fill` to write.
 pub(super) fn columns(
-    path: &Path,
     rows: usize,
     count: usize,
     fill: impl FnOnce(Vec<&mut [f64]>) -> Result<()>,
 ) -> Result<Vec<Vec<f64>>> {
-    memory::check(8.0 * rows as f64 * count as f64)
-        .map_err(|cause| Error::file(path, format!("reading the draws {cause}")))?;
+    check_room(rows, count)?;
     let mut values = Vec::from_iter((0..count).map(|_| vec![0.0; rows]));
     fill(values.iter_mut().map(Vec::as_mut_slice).collect()).map(|()| values)
+}
+
+pub(super) fn check_room(rows: usize, columns: usize) -> Result<(), String> {
+    memory::check(8.0 * rows as f64 * columns as f64).map_err(|cause| format!("reading the draws {cause}"))
 }
 
 pub(super) fn gather(values: &[f64], rows: &[usize], out: &mut [f64]) {

@@ -4,13 +4,16 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::assemble::Assembly;
+use super::fault::{Result, in_file};
+use super::input::Input;
 use super::loaded::Loaded;
 use super::options::ReadOptions;
 use super::part::{FileDraws, listed};
+use super::statistics::separate;
 use super::table::TextTable;
-use super::{cmdstan, coda, layout, statistics};
+use super::{cmdstan, coda, layout};
 use crate::draws::indexed_names;
-use crate::error::{Error, Result};
+use crate::error::Error;
 
 /// Reads the draws in some files, each holding one or more chains of the same variables.
 ///
@@ -25,7 +28,7 @@ use crate::error::{Error, Result};
 ///
 /// # Errors
 /// If a file cannot be read, is damaged or does not fit the others, or the options leave no draws.
-pub fn read_draws(paths: &[PathBuf], options: &ReadOptions) -> Result<Loaded> {
+pub fn read_draws(paths: &[PathBuf], options: &ReadOptions) -> Result<Loaded, Error> {
     // A chain that is counted twice agrees with itself, which would flatter R-hat and ESS.
     let mut seen = HashSet::new();
     if let Some(path) = paths.iter().find(|path| path.canonicalize().is_ok_and(|path| !seen.insert(path))) {
@@ -35,33 +38,8 @@ pub fn read_draws(paths: &[PathBuf], options: &ReadOptions) -> Result<Loaded> {
     let (inputs, index, aside) = coda::open(paths, &mut buffer)?;
     let mut assembly = Assembly::default();
     for (done, input) in inputs.iter().enumerate() {
-        let binary = input.binary()?;
-        let mut add = |part: FileDraws| {
-            let mut part = statistics::separate(input.path, part, options)?;
-            // `V1`, `V2` and so on have served to choose columns by.
-            if binary.is_none() && !part.named {
-                part.names = indexed_names("x", part.names.len());
-            }
-            assembly.add(input.path, part, inputs.len() - done, options)
-        };
-        match binary {
-            #[cfg(feature = "formats")]
-            Some(format) => super::binary::read(format, input, options, add)?,
-            _ => {
-                let mut table = TextTable::parse(input.path, input.read(&mut buffer)?)?;
-                add(match &index {
-                    Some(index) => options.name_no_keys(input.path).and_then(|()| index.part(&table))?,
-                    None if cmdstan::is_stan(&table) => {
-                        options.name_no_keys(input.path)?;
-                        cmdstan::part(&mut table, options.trim)?
-                    }
-                    None => {
-                        coda::refuse_lone_chain(&table)?;
-                        FileDraws { named: table.has_header(), ..layout::part(&table, "table", options)? }
-                    }
-                })?;
-            }
-        }
+        let add = |part: FileDraws| assembly.add(input.path, part, inputs.len() - done, options);
+        read_file(input, &mut buffer, index.as_ref(), options, add).map_err(in_file(input.path))?;
     }
     drop(buffer);
     let mut loaded = assembly.finish(options)?;
@@ -69,4 +47,38 @@ pub fn read_draws(paths: &[PathBuf], options: &ReadOptions) -> Result<Loaded> {
         loaded.notes.push(format!("Left out files of JAGS that hold no chain: {}.", listed(&aside)));
     }
     Ok(loaded)
+}
+
+/// Hands the variables of one file to `add`.
+fn read_file(
+    input: &Input,
+    buffer: &mut Vec<u8>,
+    index: Option<&coda::Index>,
+    options: &ReadOptions,
+    add: impl FnOnce(FileDraws) -> Result<()>,
+) -> Result<()> {
+    let mut table = match input.binary()? {
+        #[cfg(feature = "formats")]
+        Some(format) => {
+            return super::binary::read(format, input, options, |part| add(separate(part, options)?));
+        }
+        _ => TextTable::parse(input.read(buffer)?)?,
+    };
+    let part = match index {
+        Some(index) => options.name_no_keys().and_then(|()| index.part(&table))?,
+        None if cmdstan::is_stan(&table) => {
+            options.name_no_keys()?;
+            cmdstan::part(&mut table, options.trim)?
+        }
+        None => {
+            coda::refuse_lone_chain(&table)?;
+            FileDraws { named: table.has_header, ..layout::part(&table, "table", options)? }
+        }
+    };
+    let mut part = separate(part, options)?;
+    // `V1`, `V2` and so on have served to choose columns by.
+    if !part.named {
+        part.names = indexed_names("x", part.names.len());
+    }
+    add(part)
 }

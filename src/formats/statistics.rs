@@ -1,29 +1,24 @@
 //! Taking the weights and the sampler's statistics out from among a file's variables.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 
 use super::dialects::{HAMILTONIAN, Role, Roles, are_flags, are_whole, named};
+use super::fault::{Result, refuse};
 use super::options::ReadOptions;
 use super::part::{ChainRows, Check, FileDraws, columns};
-use crate::error::{Error, Result};
 use crate::system::memory;
 
 /// Leaves the part with only variables, each under its own name.
-pub(super) fn separate<'a>(
-    path: &'a Path,
-    part: FileDraws<'a>,
-    options: &ReadOptions,
-) -> Result<FileDraws<'a>> {
-    let mut part = without_copies(path, part)?;
+pub(super) fn separate<'a>(part: FileDraws<'a>, options: &ReadOptions) -> Result<FileDraws<'a>> {
+    let mut part = without_copies(part)?;
     let roles = Roles::of(&part.names);
-    let chosen = named(&part.names, &options.weights).map_err(|cause| Error::file(path, cause))?;
+    let chosen = named(&part.names, &options.weights)?;
     let weight =
         chosen.or(roles.detected(&[Role::LogWeight, Role::Repeats], &options.weights).first().copied());
     let offers = HAMILTONIAN.map(|role| roles.offers(role).map(move |(column, tool)| (role, column, tool)));
     let offers = Vec::from_iter(offers.into_iter().flatten().filter(|offer| Some(offer.1) != weight));
     let wanted = Vec::from_iter(offers.iter().map(|offer| offer.1).chain(weight));
-    let mut values = peek(path, &part, &wanted)?;
+    let mut values = peek(&part, &wanted)?;
     let weights = weight.and_then(|_| values.pop());
 
     let mut dropped: BTreeMap<usize, &str> = roles.offers(Role::Bookkeeping).collect();
@@ -40,47 +35,49 @@ pub(super) fn separate<'a>(
         }
     }
     let mut by_tool = BTreeMap::<&str, Vec<String>>::new();
-    dropped
-        .iter()
-        .for_each(|(&column, tool)| by_tool.entry(tool).or_default().push(part.names[column].clone()));
-    by_tool
-        .into_iter()
-        .for_each(|(tool, names)| part.leave_out(&format!("the bookkeeping of {tool}"), names));
+    for (&column, tool) in &dropped {
+        by_tool.entry(tool).or_default().push(part.names[column].clone());
+    }
+    for (tool, names) in by_tool {
+        part.leave_out(&format!("the bookkeeping of {tool}"), names);
+    }
 
     if let Some((column, values)) = weight.zip(weights) {
         let name = part.names[column].clone();
-        part = if chosen.is_none() && roles.has(column, Role::Repeats) && are_whole(&values) {
-            repeated(path, part, name, &values)?
+        let are_logs = means_logs(&name);
+        check(&part, &name, &values, are_logs)?;
+        if chosen.is_none() && roles.has(column, Role::Repeats) && are_whole(&values) {
+            part = repeated(part, name, &values)?;
         } else {
-            weighted(path, part, name, values)?
-        };
+            let what = if are_logs { "the logs of importance weights" } else { "importance weights" };
+            part.notes.push(format!("Took column `{name}` for {what}."));
+            let logs = if are_logs { values } else { values.into_iter().map(libm::log).collect() };
+            part.statistics.insert(Role::LogWeight, logs);
+            part.columns.weight = Some(name);
+        }
     }
     let is_variable = |column: &usize| !dropped.contains_key(column) && Some(*column) != weight;
     let variables = (0..part.names.len()).filter(is_variable).collect();
     Ok(part.select(variables))
 }
 
-fn peek(path: &Path, part: &FileDraws, variables: &[usize]) -> Result<Vec<Vec<f64>>> {
+fn peek(part: &FileDraws, variables: &[usize]) -> Result<Vec<Vec<f64>>> {
     if variables.is_empty() {
         return Ok(Vec::new());
     }
-    columns(path, part.rows, variables.len(), |out| (part.fill)(variables, out, Check::Cells))
+    columns(part.rows, variables.len(), |out| (part.fill)(variables, out, Check::Cells))
 }
 
 /// Keeps one of the columns that have the same name and values, as when BEAST logs a parameter twice.
-fn without_copies<'a>(path: &Path, mut part: FileDraws<'a>) -> Result<FileDraws<'a>> {
+fn without_copies<'a>(mut part: FileDraws<'a>) -> Result<FileDraws<'a>> {
     let mut firsts = HashMap::with_capacity(part.names.len());
     let first =
         Vec::from_iter(part.names.iter().enumerate().map(|(i, name)| *firsts.entry(name).or_insert(i)));
     let (kept, copies): (Vec<usize>, Vec<usize>) = (0..first.len()).partition(|&i| first[i] == i);
-    let values = peek(path, &part, &Vec::from_iter(copies.iter().flat_map(|&copy| [first[copy], copy])))?;
+    let values = peek(&part, &Vec::from_iter(copies.iter().flat_map(|&copy| [first[copy], copy])))?;
     for (&copy, [a, b]) in copies.iter().zip(values.as_chunks().0) {
         if a.iter().zip(b).any(|(a, b)| a.total_cmp(b).is_ne()) {
-            let name = &part.names[copy];
-            return Err(Error::file(
-                path,
-                format!("has two variables called `{name}`, with different values"),
-            ));
+            refuse!("has two variables called `{}`, with different values", part.names[copy]);
         }
     }
     part.leave_out("second copies", copies.iter().map(|&copy| part.names[copy].clone()).collect());
@@ -94,7 +91,7 @@ fn means_logs(name: &str) -> bool {
 }
 
 /// Refuses a value that a column of weights cannot have.
-fn check(path: &Path, part: &FileDraws, name: &str, values: &[f64], are_logs: bool) -> Result<()> {
+fn check(part: &FileDraws, name: &str, values: &[f64], are_logs: bool) -> Result<()> {
     let least = if are_logs { f64::NEG_INFINITY } else { 0.0 };
     for (index, chain) in part.chains.iter().enumerate() {
         let values = &values[chain.rows.clone()];
@@ -102,44 +99,16 @@ fn check(path: &Path, part: &FileDraws, name: &str, values: &[f64], are_logs: bo
             let (value, label) = (values[draw], chain.label.clone().unwrap_or((index + 1).to_string()));
             let advice = if value < 0.0 { "; if it holds their logs, start its name with `log`" } else { "" };
             let place = format!("draw {} of chain {label}", draw + 1);
-            return Err(Error::file(
-                path,
-                format!("column `{name}` has {value} at {place}, which is no weight{advice}"),
-            ));
+            refuse!("column `{name}` has {value} at {place}, which is no weight{advice}");
         }
     }
     Ok(())
 }
 
-fn weighted<'a>(
-    path: &Path,
-    mut part: FileDraws<'a>,
-    name: String,
-    mut values: Vec<f64>,
-) -> Result<FileDraws<'a>> {
-    let are_logs = means_logs(&name);
-    check(path, &part, &name, &values, are_logs)?;
-    if !are_logs {
-        values.iter_mut().for_each(|weight| *weight = libm::log(*weight));
-    }
-    let what = if are_logs { "the logs of importance weights" } else { "importance weights" };
-    part.notes.push(format!("Took column `{name}` for {what}."));
-    part.statistics.insert(Role::LogWeight, values);
-    part.columns.weight = Some(name);
-    Ok(part)
-}
-
 /// Repeats each row as often as the chain stayed there. Weighting the rows would hide the autocorrelation.
-fn repeated<'a>(
-    path: &'a Path,
-    mut part: FileDraws<'a>,
-    name: String,
-    counts: &[f64],
-) -> Result<FileDraws<'a>> {
-    check(path, &part, &name, counts, false)?;
+fn repeated<'a>(mut part: FileDraws<'a>, name: String, counts: &[f64]) -> Result<FileDraws<'a>> {
     let total: f64 = counts.iter().sum();
-    memory::check(16.0 * total)
-        .map_err(|cause| Error::file(path, format!("repeating each row `{name}` times {cause}")))?;
+    memory::check(16.0 * total).map_err(|cause| format!("repeating each row `{name}` times {cause}"))?;
     let mut order = Vec::new();
     let expand = |chain: ChainRows| {
         let start = order.len();
@@ -149,5 +118,5 @@ fn repeated<'a>(
     let chains = std::mem::take(&mut part.chains).into_iter().map(expand).collect();
     part.notes.push(format!("Took column `{name}` for the number of draws that each row stands for."));
     part.columns.repeats = Some(name);
-    Ok(part.rearrange(path, order, chains))
+    Ok(part.rearrange(order, chains))
 }

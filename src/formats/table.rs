@@ -1,18 +1,16 @@
 //! A table in a text file, as R, pandas, NumPy, spreadsheets and people write it.
 
 use std::borrow::Cow;
-use std::ops::Range;
-use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
 use super::cells::{BLANKS, Cell, Cells, Lines, line_number};
-use super::frame::{Frame, Labels, restart};
+use super::fault::{Fault, Result, refuse};
+use super::frame::{Coded, Frame, restart};
 use super::input::decode;
 use super::notation;
 use super::part::Check;
 use super::tiles::fill_by_rows;
-use crate::error::{Error, Result};
 
 // What the cells of a column hold, as bits. Empty cells set none.
 const GAPS: u8 = 1;
@@ -30,7 +28,6 @@ struct Column {
 /// A table whose shape is known. Cells are parsed when a column is asked for.
 #[derive(Default)]
 pub(crate) struct TextTable<'a> {
-    pub(super) path: PathBuf,
     text: Cow<'a, [u8]>,
     lines: Lines,
     separator: u8,
@@ -40,47 +37,39 @@ pub(crate) struct TextTable<'a> {
     columns: Vec<Column>,
     /// The cell that labels the rows, as R and pandas do.
     label: Option<usize>,
-    has_header: bool,
+    pub(super) has_header: bool,
 }
 
 impl<'a> TextTable<'a> {
-    pub(crate) fn parse(path: &Path, bytes: impl Into<Cow<'a, [u8]>>) -> Result<Self> {
+    pub(crate) fn parse(bytes: impl Into<Cow<'a, [u8]>>) -> Result<Self> {
         let bytes = bytes.into();
         let is_ascii = bytes.par_chunks(1 << 20).all(<[u8]>::is_ascii);
         let text = if is_ascii { bytes } else { decode(&bytes).into_bytes().into() };
         if text.iter().take(1024).any(|byte| *byte == 0) {
-            let cause =
-                "is not a text table; unpack an archive first, and save a workbook or R object as CSV";
-            return Err(Error::file(path, cause));
+            refuse!("is not a text table; unpack an archive first, and save a workbook or R object as CSV");
         }
-        let lines = Lines::of(&text).map_err(|cause| Error::file(path, cause))?;
+        let lines = Lines::of(&text)?;
         if lines.rows.is_empty() {
-            return Err(Error::file(path, "is empty"));
+            refuse!("is empty");
         }
         let separator = notation::separator(lines.rows.iter().map(|row| &text[row.clone()]));
-        let mut table = Self { path: path.to_owned(), text, lines, separator, ..Self::default() };
+        let mut table = Self { text, lines, separator, ..Self::default() };
         table.find_columns()?;
         table.find_decimal_mark();
         Ok(table)
-    }
-
-    pub(crate) fn has_header(&self) -> bool {
-        self.has_header
     }
 
     /// Columns that must hold a finite number in every row.
     pub(crate) fn columns(&self, columns: &[usize]) -> Result<Vec<Vec<f64>>> {
         let last = self.rows().saturating_sub(1);
         if last > 1 && notation::is_total(&self.row(last)) && !notation::is_total(&self.row(last - 1)) {
-            return Err(
-                self.error(last, "this row sums up the others; remove it, or change its label".into())
-            );
+            let cause = "this row sums up the others; remove it, or change its label";
+            return Err(self.error(last, cause.into()));
         }
-        let mut values = vec![vec![0.0; self.rows()]; columns.len()];
-        self.fill(columns, values.iter_mut().map(Vec::as_mut_slice).collect(), Check::Rows)?;
+        let values = self.numbers(columns, Check::Rows)?;
         for (values, &column) in values.iter().zip(columns) {
             if values.is_empty() {
-                return Err(Error::file(&self.path, "has a header and no rows"));
+                refuse!("has a header and no rows");
             }
             if let Some(row) = values.iter().position(|value| !value.is_finite()) {
                 let Column { name, cell, .. } = &self.columns[column];
@@ -114,17 +103,13 @@ impl<'a> TextTable<'a> {
         self.lines.rows.pop();
     }
 
-    fn split(&self, line: &Range<usize>) -> Cells<'_> {
-        Cells::new(&self.text[line.clone()], self.separator)
-    }
-
     fn cells(&self, row: usize) -> Cells<'_> {
-        self.split(&self.lines.rows[row])
+        Cells::new(&self.text[self.lines.rows[row].clone()], self.separator)
     }
 
     /// The cells of a row, or none if there is no such row.
     fn row(&self, row: usize) -> Vec<Cell<'_>> {
-        self.lines.rows.get(row).map_or(Vec::new(), |line| self.split(line).collect())
+        if row < self.rows() { self.cells(row).collect() } else { Vec::new() }
     }
 
     /// Reads the header and takes it, with any title, out of the rows.
@@ -251,7 +236,7 @@ impl<'a> TextTable<'a> {
     }
 
     #[cold]
-    fn wrong_width(&self, row: usize) -> Error {
+    fn wrong_width(&self, row: usize) -> Fault {
         let (count, width) = (self.cells(row).count(), self.width);
         let model = if self.has_header { "the header" } else { "the first row" };
         let advice = match row {
@@ -263,7 +248,7 @@ impl<'a> TextTable<'a> {
     }
 
     #[cold]
-    fn not_a_number(&self, row: usize, index: usize, cell: Cell) -> Error {
+    fn not_a_number(&self, row: usize, index: usize, cell: Cell) -> Fault {
         let name = self.columns.iter().find(|column| column.cell == index).map_or("", |column| &column.name);
         let text: String = cell.text().chars().take(40).flat_map(char::escape_debug).collect();
         let advice = match row {
@@ -280,10 +265,6 @@ impl<'a> TextTable<'a> {
 }
 
 impl Frame for TextTable<'_> {
-    fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// Without a header they are `V1`, `V2` and so on.
     fn names(&self) -> Vec<String> {
         self.columns.iter().map(|column| column.name.clone()).collect()
@@ -314,12 +295,12 @@ impl Frame for TextTable<'_> {
         Some(self.cells(row).nth(self.label?)?.text().into())
     }
 
-    fn labels(&self, column: usize) -> Result<Labels> {
-        let push = |mut labels: Labels, row| {
+    fn labels(&self, column: usize) -> Result<Coded> {
+        let push = |mut labels: Coded, row| {
             labels.push(&self.cells(row).nth(self.columns[column].cell).map_or("".into(), Cell::text));
             labels
         };
-        Ok((0..self.rows()).into_par_iter().fold(Labels::default, push).reduce(Labels::default, Labels::join))
+        Ok((0..self.rows()).into_par_iter().fold(Coded::default, push).reduce(Coded::default, Coded::join))
     }
 
     fn restart(&self) -> Option<usize> {
@@ -331,7 +312,7 @@ impl Frame for TextTable<'_> {
         (first..self.width).take_while(is_level).find_map(labels)
     }
 
-    fn error(&self, row: usize, cause: String) -> Error {
-        Error::line(&self.path, line_number(&self.text, self.lines.rows[row].start), cause)
+    fn error(&self, row: usize, cause: String) -> Fault {
+        Fault { line: Some(line_number(&self.text, self.lines.rows[row].start)), cause }
     }
 }

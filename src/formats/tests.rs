@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{Frame, TextTable};
+use super::{Frame, TextTable, in_file};
 
 fn table(text: &str) -> TextTable<'_> {
-    TextTable::parse(Path::new("data.csv"), text.as_bytes()).unwrap()
+    TextTable::parse(text.as_bytes()).unwrap()
 }
 
 #[test]
@@ -13,14 +13,19 @@ fn only_the_columns_in_use_must_be_numbers() {
     let data = table("school,day,y,sd,note\nSt Mary,2020-01-31,28,15,3\nB,2020-02-01,8,NA,lost\n");
     assert_eq!(Vec::from_iter((0..5).map(|column| data.is_text(column))), [true, true, false, false, false]);
     assert_eq!(data.columns(&[2]).unwrap(), [[28.0, 8.0]]);
-    let error = |column| data.columns(&[column]).unwrap_err().to_string();
+    let error =
+        |column| data.columns(&[column]).map_err(in_file(Path::new("data.csv"))).unwrap_err().to_string();
     assert_eq!(error(3), "data.csv, line 3: column `sd` has a missing value");
     assert_eq!(error(4), "data.csv, line 3: column `note` has `lost`, which is not a number");
 }
 
 #[test]
 fn a_row_of_totals_is_not_an_observation() {
-    let error = table("site,y\nA,1\nB,2\nTotal,3\n").columns(&[1]).unwrap_err().to_string();
+    let error = table("site,y\nA,1\nB,2\nTotal,3\n")
+        .columns(&[1])
+        .map_err(in_file(Path::new("data.csv")))
+        .unwrap_err()
+        .to_string();
     assert!(error.starts_with("data.csv, line 4: this row sums up"), "{error}");
 }
 

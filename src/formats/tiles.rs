@@ -4,8 +4,8 @@ use std::io::Write;
 
 use rayon::prelude::*;
 
+use super::fault::Result;
 use crate::draws::Draws;
-use crate::error::Result;
 use crate::system::cancel::checkpoint;
 
 /// How many rows to transpose at a time: few enough to stay in cache, but whole cache lines of each column.

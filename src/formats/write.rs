@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use super::decimal;
+use super::fault::in_file;
 use super::input::Binary;
 use super::tiles::write_rows;
 use crate::draws::Draws;
@@ -19,7 +20,7 @@ fn format(path: &Path) -> Result<Option<Binary>> {
         "nc" => Binary::NetCdf,
         _ => return Err(Error::file(path, "a file of draws must end in .csv, .npy, .parquet or .nc")),
     };
-    format.available(path).map(Some)
+    format.available().map(Some).map_err(in_file(path))
 }
 
 /// Checks, before there are draws to write, that [`write_draws`] knows the path's extension.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, ensure, suggestion};
-use crate::formats::{Frame, TextTable};
+use crate::formats::{Frame, TextTable, in_file};
 
 /// A list of numbers, or the path of a table: its only column, or the one named like the key.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -99,7 +99,8 @@ impl Inputs {
             (Some(List::File(path)), _) => {
                 let table = self.table(key, path)?;
                 let names = table.names();
-                table.columns(&[if names.len() == 1 { 0 } else { find_column(key, key, &names)? }])?.remove(0)
+                let column = if names.len() == 1 { 0 } else { find_column(key, key, &names)? };
+                table.columns(&[column]).map_err(in_file(&self.base.join(path)))?.remove(0)
             }
             (None, Some(data)) => self.columns("data", &[key.to_owned()], data)?.remove(0),
             (None, None) => {
@@ -119,7 +120,8 @@ impl Inputs {
             Matrix::Inline(rows) => rows.clone(),
             Matrix::File(path) => {
                 let table = self.table(key, path)?;
-                let columns = table.columns(&Vec::from_iter(numeric_columns(table)))?;
+                let columns = table.columns(&Vec::from_iter(numeric_columns(table)));
+                let columns = columns.map_err(in_file(&self.base.join(path)))?;
                 let count = columns.first().map_or(0, Vec::len);
                 (0..count).map(|i| columns.iter().map(|column| column[i]).collect()).collect()
             }
@@ -154,7 +156,9 @@ impl Inputs {
         let indices = names.iter().map(|name| find_column(key, name, &known)).collect::<Result<Vec<_>>>()?;
         let place = |index: usize| format!("model.data.{}", known[index]);
         let columns: Vec<Vec<f64>> = match data {
-            Data::File(path) => self.table("data", path)?.columns(&indices)?,
+            Data::File(path) => {
+                self.table("data", path)?.columns(&indices).map_err(in_file(&self.base.join(path)))?
+            }
             Data::Inline(table) => {
                 let numbers = |&index: &usize| {
                     (table[&known[index]].clone().try_into())
@@ -187,7 +191,7 @@ impl Inputs {
             let bytes = read(&path).map_err(|cause| {
                 Error::setting(format!("model.{key}"), format!("cannot read {}: {cause}", path.display()))
             })?;
-            let table = TextTable::parse(&path, bytes.clone())?;
+            let table = TextTable::parse(bytes.clone()).map_err(in_file(&path))?;
             self.files.push((DataFile { mentions: Vec::new(), path, bytes }, table));
         }
         let (file, table) = &mut self.files[index];

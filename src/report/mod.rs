@@ -76,10 +76,8 @@ impl Report {
 
     /// The report of a run or a diagnosis.
     pub fn of_run(run: &Run) -> Self {
-        Self {
-            digest: Some(run.record.digest.clone()),
-            ..Self::new(run::page(&run.record), run::figures(run))
-        }
+        let digest = Some(run.record.digest.clone());
+        Self { digest, ..Self::new(run::page(&run.record), run::figures(run)) }
     }
 
     /// The report of a study.
@@ -99,10 +97,8 @@ impl Report {
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(RECORD);
         if !path.exists() {
-            return Err(Error::file(
-                folder,
-                format!("not a result folder, since there is no {RECORD} in it"),
-            ));
+            let cause = format!("not a result folder, since there is no {RECORD} in it");
+            return Err(Error::file(folder, cause));
         }
         let report = match record::load::<Header>(&path)?.kind {
             Kind::Study => Self::of_study(&record::load(&path)?),
@@ -121,22 +117,17 @@ impl Report {
             return Ok(Self::new(page, run::figures_of_record(record)));
         }
         let Stored { digest, figures, .. } = record::load(path)?;
-        if digest != record.digest {
-            return Err(Error::file(
-                path,
-                format!("these figures are of other draws than the {RECORD} beside them"),
-            ));
-        }
         // An id becomes a file's name and an attribute.
         let is_plain =
             |id: &str| !id.is_empty() && id.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-');
-        match figures.iter().find(|figure| !is_plain(&figure.id)) {
-            Some(Figure { id, .. }) => Err(Error::file(
-                path,
-                format!("a figure's id must be of letters, digits and dashes, not `{id}`"),
-            )),
-            None => Ok(Self::new(page, figures)),
-        }
+        let cause = match figures.iter().map(|figure| &figure.id).find(|id| !is_plain(id)) {
+            _ if digest != record.digest => {
+                format!("these figures are of other draws than the {RECORD} beside them")
+            }
+            Some(id) => format!("a figure's id must be of letters, digits and dashes, not `{id}`"),
+            None => return Ok(Self::new(page, figures)),
+        };
+        Err(Error::file(path, cause))
     }
 
     /// The page, which needs no other file and no network.
@@ -176,24 +167,19 @@ impl Report {
         folder.create()?;
         folder.write(PAGE, self.html())?;
         let mut paths = vec![place.join(PAGE)];
-        for format in
-            [Format::Svg, Format::Png, Format::Gif].into_iter().filter(|format| formats.contains(format))
-        {
+        let all = [(Format::Svg, "svg"), (Format::Png, "png"), (Format::Gif, "gif")];
+        for (format, extension) in all.into_iter().filter(|(format, _)| formats.contains(format)) {
             for figure in &self.figures {
-                let (extension, bytes) = match (format, figure.moves()) {
-                    (Format::Svg, _) => ("svg", Ok(Drawing::figure(figure, None).svg().into_bytes())),
-                    (Format::Png, _) => ("png", Drawing::figure(figure, None).png(PNG_SCALE)),
-                    (Format::Gif, Some(moves)) => {
-                        ("gif", animation::gif(figure, moves).map_err(|error| error.to_string()))
-                    }
+                let drawn = match (format, figure.moves()) {
+                    (Format::Svg, _) => Ok(Drawing::figure(figure, None).svg().into_bytes()),
+                    (Format::Png, _) => Drawing::figure(figure, None).png(PNG_SCALE).map_err(Into::into),
+                    (Format::Gif, Some(moves)) => animation::gif(figure, moves),
                     (Format::Gif, None) => continue,
                 };
                 let name = format!("{}.{extension}", figure.id);
                 let path = place.join(&name);
-                folder.write(
-                    &name,
-                    bytes.map_err(|cause| Error::file(&path, format!("cannot draw: {cause}")))?,
-                )?;
+                let bytes = drawn.map_err(|cause| Error::file(&path, format!("cannot draw: {cause}")))?;
+                folder.write(&name, bytes)?;
                 paths.push(path);
             }
         }

@@ -112,7 +112,7 @@ impl Drawing {
             *bold = true;
         }
         if panel.marks.is_empty() {
-            self.0.add(area(&[[left, top], [right, top], [right, bottom], [left, bottom]], "#f4f5f7".into()));
+            self.0.add(rectangle(view.edges(), "#f4f5f7".into()));
             let middle = [left.midpoint(right), top.midpoint(bottom)];
             return self.add_text(middle, &shorten(&panel.note, 54), 12, MUTED, TextAnchor::Middle);
         }
@@ -130,23 +130,18 @@ impl Drawing {
 
     fn add_mark(&mut self, view: &Viewport, mark: &Mark, moves: Option<usize>) {
         let ([left, top, right, bottom], (ink, wash)) = (view.edges(), mark.ink.colours());
-        let pixels =
-            |points: &[Point]| points.iter().map(|&[x, y]| [view.x(x), view.y(y)]).collect::<Vec<_>>();
-        let strokes = |lines: &[Vec<Point>]| lines.iter().map(|line| pixels(line)).collect::<Vec<_>>();
+        let pixels = |points: Vec<Point>| Vec::from_iter(points.iter().map(|&[x, y]| [view.x(x), view.y(y)]));
+        let strokes = |lines: Vec<Vec<Point>>| lines.into_iter().map(pixels);
         let primitive = match mark.shape.clone().retaining(|x| view.x.can_show(x), |y| view.y.can_show(y)) {
-            Shape::Lines(lines) => {
-                path(&strokes(&lines), ink, if mark.ink == Ink::Exact { 1.2 } else { 1.6 })
-            }
-            Shape::Hairlines(lines) => path(&strokes(&lines), ink, 0.8),
-            Shape::Dashes(lines) => dashed(&strokes(&lines), ink),
-            Shape::Dots(points) => {
-                dots(&pixels(&points), ink, if points.len() > 40 { 2.0 } else { 2.7 }, None)
-            }
-            Shape::Cloud(points) => dots(&pixels(&points), ink, 1.7, Some(0.35)),
+            Shape::Lines(lines) => solid(strokes(lines), ink, if mark.ink == Ink::Exact { 1.2 } else { 1.6 }),
+            Shape::Hairlines(lines) => solid(strokes(lines), ink, 0.8),
+            Shape::Dashes(lines) => dashed(strokes(lines), ink),
+            Shape::Dots(points) if points.len() > 40 => dots(&pixels(points), ink, 2.0, None),
+            Shape::Dots(points) => dots(&pixels(points), ink, 2.7, None),
+            Shape::Cloud(points) => dots(&pixels(points), ink, 1.7, Some(0.35)),
             Shape::Band(intervals) => {
-                let (lows, highs) =
-                    (intervals.iter().map(|i| [i[0], i[1]]), intervals.iter().map(|i| [i[0], i[2]]));
-                area(&pixels(&lows.chain(highs.rev()).collect::<Vec<_>>()), wash)
+                let side = |k: usize| intervals.iter().map(move |interval| [interval[0], interval[k]]);
+                area(pixels(side(1).chain(side(2).rev()).collect()), wash)
             }
             Shape::ErrorBars(intervals) => {
                 let bar = |&[x, low, high]: &[f64; 3]| {
@@ -154,22 +149,15 @@ impl Drawing {
                     let [foot, head] = ends.map(|y| vec![[x - 3.0, y], [x + 3.0, y]]);
                     [foot, head, ends.map(|y| [x, y]).to_vec()]
                 };
-                path(&intervals.iter().flat_map(bar).collect::<Vec<_>>(), ink, 1.2)
+                solid(intervals.iter().flat_map(bar), ink, 1.2)
             }
-            Shape::Levels(heights) => dashed(
-                &heights.iter().map(|&y| vec![[left, view.y(y)], [right, view.y(y)]]).collect::<Vec<_>>(),
-                ink,
-            ),
-            Shape::Rug(places) => {
-                let tick = |&x: &f64| vec![[view.x(x), top], [view.x(x), top + 9.0]];
-                path(&places.iter().map(tick).collect::<Vec<_>>(), ink, 2.0)
+            Shape::Levels(ys) => dashed(ys.iter().map(|&y| vec![[left, view.y(y)], [right, view.y(y)]]), ink),
+            Shape::Rug(xs) => {
+                solid(xs.iter().map(|&x| vec![[view.x(x), top], [view.x(x), top + 9.0]]), ink, 2.0)
             }
-            Shape::Span(ends) => {
-                let [from, to] = ends.map(|x| view.x(x));
-                area(&[[from, top], [to, top], [to, bottom - 0.5], [from, bottom - 0.5]], wash)
-            }
+            Shape::Span([from, to]) => rectangle([view.x(from), top, view.x(to), bottom - 0.5], wash),
             Shape::Cells(cells) => return cells.iter().for_each(|cell| self.add_cell(view, cell)),
-            Shape::Walk { points, burn_in } => return self.add_walk(&pixels(&points), burn_in, moves),
+            Shape::Walk { points, burn_in } => return self.add_walk(&pixels(points), burn_in, moves),
         };
         self.0.add(primitive);
     }
@@ -181,7 +169,7 @@ impl Drawing {
         let extra_attrs = Some(r#"class="walk""#.into());
         self.0.add(Primitive::GroupStart { transform: None, title: None, extra_attrs });
         let trail = if so_far.len() == points.len() { "#bcd3e3" } else { "#6fa5c9" };
-        self.0.add(path(&[so_far.to_vec()], trail.into(), 0.9));
+        self.0.add(solid([so_far.to_vec()], trail.into(), 0.9));
         self.0.add(dots(dropped, Ink::BurnIn.colours().0, 2.6, None));
         self.0.add(dots(kept, Ink::Estimate.colours().0, 2.2, None));
         self.0.add(dots(&so_far[so_far.len().saturating_sub(1)..], TEXT.into(), 4.0, None));
@@ -192,7 +180,7 @@ impl Drawing {
         let (r, g, b) = ColorMap::Viridis.map_rgb(shade.clamp(0.0, 1.0)).unwrap_or_default();
         let (left, right) = (view.x(x - 0.5) + 0.5, view.x(x + 0.5) - 0.5);
         let (top, bottom) = (view.y(y + 0.5) + 0.5, view.y(y - 0.5) - 0.5);
-        self.0.add(area(&[[left, top], [right, top], [right, bottom], [left, bottom]], Color::Rgb(r, g, b)));
+        self.0.add(rectangle([left, top, right, bottom], Color::Rgb(r, g, b)));
         if bottom - top > 12.0 && right - left > EM * 11.0 * text.chars().count() as f64 {
             let colour = if *shade < 0.55 { "#ffffff" } else { "#000000" };
             self.add_text([view.x(*x), view.y(*y) + 4.0], text, 11, colour, TextAnchor::Middle);
@@ -202,14 +190,14 @@ impl Drawing {
     fn add_swatch(&mut self, mark: &Mark, [x, y]: Point) {
         let ((ink, wash), across) = (mark.ink.colours(), [vec![[x, y], [x + 22.0, y]]]);
         self.0.add(match mark.shape {
-            Shape::Lines(_) | Shape::Hairlines(_) => path(&across, ink, 2.0),
-            Shape::Levels(_) | Shape::Dashes(_) => dashed(&across, ink),
+            Shape::Lines(_) | Shape::Hairlines(_) => solid(across, ink, 2.0),
+            Shape::Levels(_) | Shape::Dashes(_) => dashed(across, ink),
             Shape::Dots(_) | Shape::Cloud(_) | Shape::Walk { .. } => dots(&[[x + 11.0, y]], ink, 3.5, None),
             Shape::ErrorBars(_) | Shape::Rug(_) => {
-                path(&[vec![[x + 11.0, y - 6.0], [x + 11.0, y + 6.0]]], ink, 2.0)
+                solid([vec![[x + 11.0, y - 6.0], [x + 11.0, y + 6.0]]], ink, 2.0)
             }
             Shape::Band(_) | Shape::Span(_) | Shape::Cells(_) => {
-                area(&[[x, y - 6.0], [x + 22.0, y - 6.0], [x + 22.0, y + 6.0], [x, y + 6.0]], wash)
+                rectangle([x, y - 6.0, x + 22.0, y + 6.0], wash)
             }
         });
     }
@@ -303,30 +291,28 @@ fn literal(text: &str) -> String {
     crate::text::printable(text).replace('$', "\\$")
 }
 
-fn outline(lines: &[Vec<Point>], stroke: Color, stroke_width: f64) -> PathData {
+fn path(lines: impl IntoIterator<Item = Vec<Point>>, stroke: Color, stroke_width: f64) -> PathData {
     let mut d = String::new();
-    for (k, [x, y]) in lines.iter().flat_map(|line| line.iter().enumerate()) {
-        let _ = write!(d, "{}{} {}", if k == 0 { 'M' } else { 'L' }, *x as f32, *y as f32);
+    for (k, [x, y]) in lines.into_iter().flat_map(|line| line.into_iter().enumerate()) {
+        let _ = write!(d, "{}{} {}", if k == 0 { 'M' } else { 'L' }, x as f32, y as f32);
     }
     PathData { d, fill: None, stroke, stroke_width, opacity: None, stroke_dasharray: None }
 }
 
-fn path(lines: &[Vec<Point>], colour: Color, width: f64) -> Primitive {
-    Primitive::Path(Box::new(outline(lines, colour, width)))
+fn solid(lines: impl IntoIterator<Item = Vec<Point>>, colour: Color, width: f64) -> Primitive {
+    Primitive::Path(path(lines, colour, width).into())
 }
 
-fn dashed(lines: &[Vec<Point>], colour: Color) -> Primitive {
-    Primitive::Path(Box::new(PathData {
-        stroke_dasharray: Some("5 4".into()),
-        ..outline(lines, colour, 1.1)
-    }))
+fn dashed(lines: impl IntoIterator<Item = Vec<Point>>, colour: Color) -> Primitive {
+    Primitive::Path(PathData { stroke_dasharray: Some("5 4".into()), ..path(lines, colour, 1.1) }.into())
 }
 
-fn area(corners: &[Point], colour: Color) -> Primitive {
-    Primitive::Path(Box::new(PathData {
-        fill: Some(colour),
-        ..outline(&[corners.to_vec()], Color::None, 0.0)
-    }))
+fn area(corners: Vec<Point>, colour: Color) -> Primitive {
+    Primitive::Path(PathData { fill: Some(colour), ..path([corners], Color::None, 0.0) }.into())
+}
+
+fn rectangle([left, top, right, bottom]: [f64; 4], colour: Color) -> Primitive {
+    area(vec![[left, top], [right, top], [right, bottom], [left, bottom]], colour)
 }
 
 fn dots(points: &[Point], fill: Color, r: f64, fill_opacity: Option<f64>) -> Primitive {

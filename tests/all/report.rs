@@ -455,3 +455,11 @@ fn a_study_of_two_keys_has_heatmaps_of_its_cells() {
     let places = [">0.2<", ">0.5<", ">0.9<"].map(|tick| curves.find(tick).unwrap());
     assert!(places.is_sorted() && curves.contains(">scan = random<") && curves.contains(">exact, in each"));
 }
+
+#[test]
+fn the_recipe_of_a_diagnosis_keeps_its_weights() {
+    let scratch = Scratch::new();
+    scratch.write("d.csv", table("a,w", |k| format!("{},{}", noise(k), 1 + k % 3)));
+    scratch.run("diagnose d.csv --weights w --out a").exits(0);
+    assert!(scratch.read("a/report.html").contains("diagnose d.csv --weights w"));
+}

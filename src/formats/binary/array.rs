@@ -1,7 +1,7 @@
 //! An array with a chain axis, a draw axis and any others, whose elements are the variables.
 
-use crate::error::Result;
 use crate::formats::elements::element;
+use crate::formats::fault::Result;
 use crate::formats::part::{FileDraws, Fill};
 use crate::formats::tiles::fill_by_rows;
 
@@ -64,7 +64,7 @@ pub(super) fn joined<'a>(
         let mut work = fills.iter().zip(wanted).filter(|(_, (elements, _))| !elements.is_empty());
         work.try_for_each(|(fill, (elements, out))| fill(&elements, out, check))
     });
-    FileDraws::new(format, names, size.0, size.1, fill)
+    FileDraws::new(format, names, size, fill)
 }
 
 /// The memory that reading an array takes: its values twice, its names and its chains.
@@ -79,6 +79,12 @@ pub(super) struct Axes {
 }
 
 impl Axes {
+    /// The axes at these places are those of the chains and the draws.
+    pub fn new(axes: &[Axis], chain: Option<usize>, draw: usize) -> Self {
+        let others = (0..axes.len()).filter(|&i| i != draw && Some(i) != chain).map(|i| axes[i]).collect();
+        Self { chain: chain.map_or(Axis::ABSENT, |i| axes[i]), draw: axes[draw], others }
+    }
+
     /// The numbers of chains and draws.
     pub fn size(&self) -> (usize, usize) {
         (self.chain.length, self.draw.length)
@@ -91,13 +97,9 @@ impl Axes {
     /// Copies out the given elements, numbered as in [`element_names`].
     pub fn gather(&self, values: &[f64], elements: &[usize], out: Vec<&mut [f64]>) -> Result<()> {
         let order = row_major(&self.shape());
-        let offset = |element: &usize| -> usize {
-            order
-                .iter()
-                .zip(&self.others)
-                .map(|(a, stored)| element / a.stride % a.length * stored.stride)
-                .sum()
-        };
+        let step =
+            |element: usize, (a, stored): (&Axis, &Axis)| element / a.stride % a.length * stored.stride;
+        let offset = |&element: &usize| order.iter().zip(&self.others).map(|axes| step(element, axes)).sum();
         let offsets: Vec<usize> = elements.iter().map(offset).collect();
         let (width, draws) = (offsets.len(), self.draw.length);
         fill_by_rows(out, &Vec::from_iter(0..width), width, |first, tile| {

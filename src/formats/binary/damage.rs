@@ -3,19 +3,18 @@
 use std::cell::Cell;
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::Path;
 use std::sync::Once;
 
-use crate::error::{Error, Result};
+use crate::formats::fault::{Fault, Result};
 use crate::system::cancel::checkpoint;
 
-pub(super) fn damaged(path: &Path, cause: impl Display) -> Error {
-    Error::file(path, format!("is damaged or cut short ({cause})"))
+pub(super) fn damaged(cause: impl Display) -> Fault {
+    format!("is damaged or cut short ({cause})").into()
 }
 
 /// Runs a decoder, which checks some of a file only with assertions. A failed one is an error, and is not
 /// printed. Panics anywhere else reach the program's own hook.
-pub(super) fn contained(path: &Path, decode: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(super) fn contained(decode: impl FnOnce() -> Result<()>) -> Result<()> {
     static HOOK: Once = Once::new();
     thread_local!(static DECODING: Cell<bool> = const { Cell::new(false) });
     HOOK.call_once(|| {
@@ -31,5 +30,5 @@ pub(super) fn contained(path: &Path, decode: impl FnOnce() -> Result<()>) -> Res
     DECODING.set(outer);
     // A cancelled job unwinds too, and must go on doing so.
     checkpoint();
-    result.unwrap_or_else(|_| Err(Error::file(path, "is damaged")))
+    result.unwrap_or_else(|_| Err("is damaged".into()))
 }

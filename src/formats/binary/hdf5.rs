@@ -1,16 +1,8 @@
 //! Numbers out of an HDF5 file, whatever their type.
 
-use std::path::Path;
+use rust_hdf5::{DatatypeMessage, H5Attribute, H5Dataset, Hdf5Error};
 
-use rust_hdf5::{DatatypeMessage, H5Attribute, H5Dataset, H5File, Hdf5Error};
-
-use super::damage::damaged;
-use crate::error::Result;
 use crate::system::memory;
-
-pub(super) fn open(path: &Path) -> Result<H5File> {
-    H5File::options().no_locking().open(path).map_err(|error| damaged(path, error))
-}
 
 /// All the values of a dataset, with the last index changing fastest.
 pub(super) fn numbers(dataset: &H5Dataset) -> Result<Vec<f64>, Box<dyn std::error::Error>> {

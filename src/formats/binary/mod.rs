@@ -12,11 +12,13 @@ mod parquet;
 
 use std::path::Path;
 
+use super::fault::Result;
 use super::input::{Binary, Input};
+use super::layout;
 use super::options::ReadOptions;
 use super::part::FileDraws;
 use crate::draws::Draws;
-use crate::error::{Error, Result};
+use crate::error::Error;
 
 /// Hands the draws in a file to `add`.
 pub(super) fn read(
@@ -25,25 +27,25 @@ pub(super) fn read(
     options: &ReadOptions,
     add: impl FnOnce(FileDraws) -> Result<()>,
 ) -> Result<()> {
-    let read = || match format {
+    damage::contained(|| match format {
         Binary::Npy => add(numpy::single(input, options)?),
-        Binary::Npz => add(numpy::archive(input.path, &numpy::unzip(input)?, options)?),
-        Binary::Parquet => {
-            add(super::layout::part(&parquet::ParquetTable::open(input)?, "Parquet", options)?)
-        }
+        Binary::Npz => add(numpy::archive(&numpy::unzip(input)?, options)?),
+        Binary::Parquet => add(layout::part(&parquet::ParquetTable::open(input)?, "Parquet", options)?),
         Binary::NetCdf => {
-            let file = hdf5::open(input.path)?;
-            add(match emcee::backend(input.path, &file)? {
-                Some(group) => emcee::part(input.path, &file, &group, options)?,
-                None => netcdf::part(input.path, &file, options)?,
+            let file = rust_hdf5::H5File::options().no_locking().open(input.path).map_err(damage::damaged)?;
+            add(match emcee::backend(&file)? {
+                Some(group) => emcee::part(&file, &group, options)?,
+                None => netcdf::part(&file, options)?,
             })
         }
-    };
-    damage::contained(input.path, read)
+    })
 }
 
-pub(super) fn write(format: Binary, path: &Path, draws: &Draws) -> Result<()> {
-    let taken = draws.names().iter().find(|name| ["chain", "draw"].contains(&name.as_str()));
+pub(super) fn write(format: Binary, path: &Path, draws: &Draws) -> Result<(), Error> {
+    let is_no_path = |name: &str| name.contains(['/', '\0']) || ["", "."].contains(&name);
+    let taken = draws.names().iter().find(|name| {
+        ["chain", "draw"].contains(&name.as_str()) || (matches!(format, Binary::NetCdf) && is_no_path(name))
+    });
     match (format, taken) {
         (Binary::Npy | Binary::Npz, _) if draws.weights().is_some() => {
             Err(Error::file(path, "cannot hold the draws' weights; use .csv, .parquet or .nc"))

@@ -1,14 +1,14 @@
 //! ArviZ's netCDF: an HDF5 file whose `posterior` group has an array for each variable.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 
-use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group};
+use rust_hdf5::DatatypeMessage::{Enum, FixedPoint, FloatingPoint};
+use rust_hdf5::{H5Dataset, H5File, H5Group};
 
-use super::array::{self, Axes, Axis};
+use super::array::{self, Axes};
 use super::hdf5::{attribute, numbers};
-use crate::error::{Error, Result};
 use crate::formats::elements::owner_of_axis;
+use crate::formats::fault::{Result, refuse};
 use crate::formats::options::{Choice, ReadOptions};
 use crate::formats::part::{FileDraws, Fill, reordered};
 use crate::system::memory;
@@ -27,10 +27,10 @@ struct Array {
 
 impl Array {
     /// What reads the elements, undoing the CF conventions for missing and packed values.
-    fn fill(self, path: &Path) -> Fill<'_> {
+    fn fill(self) -> Fill<'static> {
         Box::new(move |elements, out, _| {
-            let mut values = numbers(&self.dataset)
-                .map_err(|error| Error::file(path, format!("cannot read `{}`: {error}", self.name)))?;
+            let mut values =
+                numbers(&self.dataset).map_err(|error| format!("cannot read `{}`: {error}", self.name))?;
             let number =
                 |name| attribute(self.dataset.attr(name)).first().copied().filter(|value| !value.is_nan());
             for missing in ["_FillValue", "missing_value"].into_iter().filter_map(number) {
@@ -38,9 +38,8 @@ impl Array {
             }
             let (scale, offset) = (number("scale_factor"), number("add_offset"));
             if scale.or(offset).is_some() {
-                values
-                    .iter_mut()
-                    .for_each(|value| *value = *value * scale.unwrap_or(1.0) + offset.unwrap_or(0.0));
+                let (scale, offset) = (scale.unwrap_or(1.0), offset.unwrap_or(0.0));
+                values.iter_mut().for_each(|value| *value = *value * scale + offset);
             }
             self.layout.gather(&values, elements, out)
         })
@@ -90,11 +89,8 @@ fn group(file: &H5File, group: &H5Group, names: [&str; 2]) -> Result<Group, Box<
     {
         return Err(format!("it has no dimension `{name}`").into());
     }
-    let datasets: Vec<_> = group
-        .dataset_names()?
-        .into_iter()
-        .map(|name| open(&name).map(|it| (name, it)))
-        .collect::<Result<_, _>>()?;
+    let opened = group.dataset_names()?.into_iter().map(|name| open(&name).map(|it| (name, it)));
+    let datasets: Vec<_> = opened.collect::<Result<_, _>>()?;
     let [names_chain, names_draw] = scales.each_ref().map(Option::is_some);
     let is_one_chosen = !names_chain && open("chain").is_ok();
     if !names_draw && (open("draw").is_ok() || scale("sample").is_some()) {
@@ -116,12 +112,8 @@ fn group(file: &H5File, group: &H5Group, names: [&str; 2]) -> Result<Group, Box<
         // Under any other name, the dimension before the draws is still that of the chains.
         let has_chains = names_chain || (draw != Some(0) && !is_one_chosen);
         let chain = place(ids[0], 0).filter(|_| has_chains);
-        let is_numeric = matches!(
-            dataset.datatype()?,
-            DatatypeMessage::FloatingPoint { .. }
-                | DatatypeMessage::FixedPoint { .. }
-                | DatatypeMessage::Enum { .. }
-        );
+        let is_numeric =
+            matches!(dataset.datatype()?, FloatingPoint { .. } | FixedPoint { .. } | Enum { .. });
         let Some(draw) = draw.filter(|_| is_numeric && chain.is_some() == has_chains) else {
             others.push(name);
             continue;
@@ -134,8 +126,7 @@ fn group(file: &H5File, group: &H5Group, names: [&str; 2]) -> Result<Group, Box<
             .map_err(|cause| format!("`{name}`, of shape {shape:?}, {cause}"))?;
         cost += array::cost(0.0, 0.0, elements);
         let axes = array::row_major(&shape.iter().map(|&length| length as usize).collect::<Vec<_>>());
-        let (chain, others) = (chain.map_or(Axis::ABSENT, |i| axes[i]), rest().map(|i| axes[i]).collect());
-        let layout = Axes { chain, draw: axes[draw], others };
+        let layout = Axes::new(&axes, chain, draw);
         let labels = rest().map(|axis| {
             let labels = own.get(axis).and_then(|id| labelled.get(&id.to_bits()));
             let length = axes[axis].length;
@@ -149,30 +140,27 @@ fn group(file: &H5File, group: &H5Group, names: [&str; 2]) -> Result<Group, Box<
     Ok(Group { arrays, others, coordinates: [chains, scales[1].as_ref().and_then(coordinates)] })
 }
 
-pub(super) fn part<'a>(path: &'a Path, file: &H5File, options: &ReadOptions) -> Result<FileDraws<'a>> {
+pub(super) fn part(file: &H5File, options: &ReadOptions) -> Result<FileDraws<'static>> {
     let names = [(&options.chain_column, USUAL[0]), (&options.draw_column, USUAL[1])]
         .map(|(choice, usual)| if let Choice::Named(name) = choice { name.as_str() } else { usual });
-    let read = |it: &H5Group, names| {
-        group(file, it, names).map_err(|error| Error::file(path, format!("cannot read: {error}")))
-    };
+    let read = |it: &H5Group, names| group(file, it, names).map_err(|error| format!("cannot read: {error}"));
     // A posterior that was saved on its own has no groups.
     let posterior =
         file.root_group().group("posterior").or_else(|_| file.dataset(names[1]).map(|_| file.root_group()));
-    let none = |_| Error::file(path, "has no `posterior` group, as ArviZ writes, and is no backend of emcee");
+    let none = |_| "has no `posterior` group, as ArviZ writes, and is no backend of emcee";
     let posterior = read(&posterior.map_err(none)?, names)?;
-    let none = || Error::file(path, "has no numeric variable with a dimension for the draws");
-    let size = posterior.arrays.first().ok_or_else(none)?.layout.size();
+    let first = posterior.arrays.first().ok_or("has no numeric variable with a dimension for the draws")?;
+    let size = first.layout.size();
     if let Some(odd) = posterior.arrays.iter().find(|array| array.layout.size() != size) {
-        let (name, first) = (&odd.name, &posterior.arrays[0].name);
-        return Err(Error::file(path, format!("`{name}` and `{first}` differ in their chains or draws")));
+        refuse!("`{}` and `{}` differ in their chains or draws", odd.name, first.name);
     }
-    let named = |array: Array| (array::labelled_names(&array.name, &array.labels), array.fill(path));
+    let named = |array: Array| (array::labelled_names(&array.name, &array.labels), array.fill());
     let mut arrays = Vec::from_iter(posterior.arrays.into_iter().map(named));
     let mut strays = Vec::new();
     if let Ok(statistics) = file.root_group().group("sample_stats") {
         let statistics = read(&statistics, names).or_else(|_| read(&statistics, USUAL))?;
-        let places = |axis: usize, length, own| {
-            places(&posterior.coordinates[axis], length, &statistics.coordinates[axis], own)
+        let places = |axis: usize, length, held| {
+            places([&posterior.coordinates[axis], &statistics.coordinates[axis]], length, held)
         };
         for array in statistics.arrays.into_iter().filter(|array| array.layout.others.is_empty()) {
             let (name, own) = (format!("sample_stats/{}", array.name), array.layout.size());
@@ -181,7 +169,7 @@ pub(super) fn part<'a>(path: &'a Path, file: &H5File, options: &ReadOptions) -> 
                 continue;
             };
             let rows = chains.iter().flat_map(|c| draws.iter().map(move |d| c * own.1 + d)).collect();
-            arrays.push((vec![name], reordered(path, array.fill(path), own.0 * own.1, rows)));
+            arrays.push((vec![name], reordered(array.fill(), own.0 * own.1, rows)));
         }
     }
     let mut part = array::joined("ArviZ netCDF", size, arrays);
@@ -191,12 +179,7 @@ pub(super) fn part<'a>(path: &'a Path, file: &H5File, options: &ReadOptions) -> 
 }
 
 /// Where the posterior's chains or draws are among those of another group, which was not sliced with it.
-fn places(
-    wanted: &Option<Vec<f64>>,
-    length: usize,
-    own: &Option<Vec<f64>>,
-    held: usize,
-) -> Option<Vec<usize>> {
+fn places([wanted, own]: [&Option<Vec<f64>>; 2], length: usize, held: usize) -> Option<Vec<usize>> {
     let by_coordinates = || -> Option<Vec<usize>> {
         let (wanted, own) = (wanted.as_ref()?, own.as_ref()?);
         let places: HashMap<u64, usize> = own.iter().map(|value| value.to_bits()).zip(0..).collect();

@@ -43,10 +43,8 @@ fn bundles(names: &[String]) -> Vec<Bundle<'_>> {
         let (name, shape) = (stem(family[0]), elements.last()?.0.clone());
         let variables: Vec<usize> = elements.into_iter().map(|(_, variable)| variable).collect();
         let count = shape.iter().try_fold(1_usize, |count, &length| count.checked_mul(length))?;
-        let is_whole = count == family.len()
-            && array::element_names(name, &shape)
-                .iter()
-                .eq(variables.iter().map(|&variable| &names[variable]));
+        let own = variables.iter().map(|&variable| &names[variable]);
+        let is_whole = count == family.len() && own.eq(&array::element_names(name, &shape));
         (is_whole && !["", "chain", "draw"].contains(&name)).then_some(Bundle { name, shape, variables })
     };
     let scalar =
@@ -58,11 +56,6 @@ fn bundles(names: &[String]) -> Vec<Bundle<'_>> {
 }
 
 pub(super) fn write(path: &Path, draws: &Draws) -> Result<()> {
-    if let Some(name) =
-        draws.names().iter().find(|name| name.contains(['/', '\0']) || ["", "."].contains(&name.as_str()))
-    {
-        return Err(Error::file(path, format!("cannot hold a variable called `{name}`; use .csv")));
-    }
     let bundles = bundles(draws.names());
     if bundles.len() > MAX_ARRAYS {
         let cause =
@@ -71,44 +64,36 @@ pub(super) fn write(path: &Path, draws: &Draws) -> Result<()> {
     }
     let write = |temporary: &Path| -> Result<(), Hdf5Error> {
         let file = H5File::options().no_locking().track_order(true).track_times(false).create(temporary)?;
-        let group = Group::create(&file, "posterior", draws)?;
-        for Bundle { name, shape, variables } in bundles {
-            checkpoint();
-            group.write(name, &shape, &interleaved(draws, &variables))?;
-        }
+        let arrays = bundles.into_iter().map(|it| (it.name, it.shape, interleaved(draws, &it.variables)));
+        write_group(&file.create_group("posterior")?, draws, arrays)?;
         if let Some(logs) = draws.log_weights() {
-            Group::create(&file, "sample_stats", draws)?.write("log_weight", &[], &logs)?;
+            write_group(&file.create_group("sample_stats")?, draws, [("log_weight", Vec::new(), logs)])?;
         }
         file.close_no_sync()
     };
     atomic::replace(path, |_, temporary| write(temporary).map_err(io::Error::other))
 }
 
-/// A group with its dimensions for the chains and draws.
-struct Group {
-    group: H5Group,
-    size: [usize; 2],
-    scales: [H5Dataset; 2],
-}
-
-impl Group {
-    fn create(file: &H5File, name: &str, draws: &Draws) -> Result<Self, Hdf5Error> {
-        let (group, size) = (file.create_group(name)?, [draws.chains(), draws.draws()]);
-        group.set_attr_string("inference_library", "gibbsbench")?;
-        let scales = [dimension(&group, "chain", size[0])?, dimension(&group, "draw", size[1])?];
-        Ok(Self { group, size, scales })
-    }
-
-    fn write(&self, name: &str, shape: &[usize], values: &[f64]) -> Result<(), Hdf5Error> {
-        let lengths = Vec::from_iter(self.size.iter().chain(shape).map(|&length| length as u64));
-        let dataset = self.group.new_dataset::<f64>().shape(lengths).create(name)?;
-        self.scales.iter().enumerate().try_for_each(|(axis, scale)| dataset.attach_scale(axis, scale))?;
+/// Writes the dimensions of the chains and draws, and then each array: its name, other axes and values.
+fn write_group<'a>(
+    group: &H5Group,
+    draws: &Draws,
+    arrays: impl IntoIterator<Item = (&'a str, Vec<usize>, Vec<f64>)>,
+) -> Result<(), Hdf5Error> {
+    group.set_attr_string("inference_library", "gibbsbench")?;
+    let size = [draws.chains(), draws.draws()];
+    let scales = [dimension(group, "chain", size[0])?, dimension(group, "draw", size[1])?];
+    for (name, shape, values) in arrays {
+        checkpoint();
+        let lengths = Vec::from_iter(size.iter().chain(&shape).map(|&length| length as u64));
+        let dataset = group.new_dataset::<f64>().shape(lengths).create(name)?;
+        scales.iter().enumerate().try_for_each(|(axis, scale)| dataset.attach_scale(axis, scale))?;
         for (axis, &length) in shape.iter().enumerate() {
-            dataset
-                .attach_scale(axis + 2, &dimension(&self.group, &format!("{name}_dim_{axis}"), length)?)?;
+            dataset.attach_scale(axis + 2, &dimension(group, &format!("{name}_dim_{axis}"), length)?)?;
         }
-        dataset.write_raw(values)
+        dataset.write_raw(&values)?;
     }
+    Ok(())
 }
 
 /// Coordinates count from 0, as ArviZ's do.

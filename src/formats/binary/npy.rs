@@ -7,7 +7,8 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, half::f16};
 
 use super::array::{self, Axes, Axis};
 use crate::draws::Draws;
-use crate::error::{Error, Result};
+use crate::error::Error;
+use crate::formats::fault::Result;
 use crate::formats::input::Input;
 use crate::formats::part::Fill;
 use crate::formats::tiles::{fill_by_rows, write_rows};
@@ -21,11 +22,9 @@ fn converter(kind: TypeChar, size: u64) -> Option<Convert> {
         ($type:ty, $widen:expr) => {
             |bytes, big, out| {
                 for (out, &bytes) in out.iter_mut().zip(bytes.as_chunks().0) {
-                    *out = $widen(if big {
-                        <$type>::from_be_bytes(bytes)
-                    } else {
-                        <$type>::from_le_bytes(bytes)
-                    });
+                    let value =
+                        if big { <$type>::from_be_bytes(bytes) } else { <$type>::from_le_bytes(bytes) };
+                    *out = $widen(value);
                 }
             }
         };
@@ -46,7 +45,11 @@ fn converter(kind: TypeChar, size: u64) -> Option<Convert> {
     })
 }
 
-const NOT_NUMBERS: &str = "save a plain array of floats, integers or booleans, as chains x draws x variables";
+fn not_plain(what: &str) -> Unfit {
+    Unfit::Other(format!(
+        "{what}; save a plain array of floats, integers or booleans, as chains x draws x variables"
+    ))
+}
 
 /// The header, and the offset at which the values start.
 fn header(input: &Input) -> Result<(NpyHeader, usize), Unfit> {
@@ -55,27 +58,20 @@ fn header(input: &Input) -> Result<(NpyHeader, usize), Unfit> {
         [_, _, _, _, _, _, _, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d])),
         _ => (12, 0),
     };
+    let short = |why| Err(Unfit::Damaged(format!("is shorter than its header says{why}")));
     let end = (length as usize).saturating_add(start);
     if end as u64 > input.length {
-        return Err(Unfit::Damaged("is shorter than its header says".into()));
+        return short("");
     }
     // The parser's time doubles with each level of brackets. A plain array's header has two.
     let brackets = |text: &&[u8]| text[start..].iter().filter(|byte| b"([{".contains(byte)).count() <= 4;
-    let text = input
-        .head
-        .get(..end)
-        .filter(brackets)
-        .ok_or(Unfit::Other(format!("holds records; {NOT_NUMBERS}")))?;
+    let text = input.head.get(..end).filter(brackets).ok_or_else(|| not_plain("holds records"))?;
     let numbers =
         text[start..].split(|byte| !byte.is_ascii_digit()).filter_map(|n| fast_float2::parse(n).ok());
     if numbers.map(|number: f64| number.max(1.0)).product::<f64>() > 1e18 {
-        return Err(Unfit::Damaged(
-            "is shorter than its header says: the shape is too large for any file".into(),
-        ));
+        return short(": the shape is too large for any file");
     }
-    NpyHeader::from_reader(text)
-        .map(|header| (header, end))
-        .map_err(|_| Unfit::Damaged("has a damaged header".into()))
+    Ok((NpyHeader::from_reader(text).map_err(|_| Unfit::Damaged("has a damaged header".into()))?, end))
 }
 
 /// An array of numbers whose header has been checked.
@@ -101,7 +97,7 @@ pub(super) enum Unfit {
 impl<'a> Array<'a> {
     pub fn open(input: &'a Input<'a>) -> Result<Self, Unfit> {
         let (header, start) = header(input)?;
-        let not_numbers = || Unfit::Other(format!("has dtype {}; {NOT_NUMBERS}", header.dtype().descr()));
+        let not_numbers = || not_plain(&format!("has dtype {}", header.dtype().descr()));
         let DType::Plain(dtype) = header.dtype() else { return Err(not_numbers()) };
         let convert = converter(dtype.type_char(), dtype.size_field()).ok_or_else(not_numbers)?;
         let (size, is_big_endian) = (dtype.size_field() as usize, dtype.endianness() == Endianness::Big);
@@ -119,7 +115,7 @@ impl<'a> Array<'a> {
             return Err(Unfit::Other("holds no draws".into()));
         }
         if axes.is_empty() {
-            return Err(Unfit::Other(format!("holds one number; {NOT_NUMBERS}")));
+            return Err(not_plain("holds one number"));
         }
         let is_native =
             dtype.type_char() == TypeChar::Float && size == 8 && is_big_endian == cfg!(target_endian = "big");
@@ -144,8 +140,7 @@ impl<'a> Array<'a> {
     pub fn fill(self, layout: Axes) -> Result<Fill<'a>> {
         let ((chains, draws), width) = (layout.size(), layout.shape().iter().product::<usize>());
         let copied = if self.is_by_rows { 0 } else { draws };
-        memory::check(array::cost(chains as f64, copied as f64, width as f64))
-            .map_err(|cause| Error::file(self.input.path, cause))?;
+        memory::check(array::cost(chains as f64, copied as f64, width as f64))?;
         Ok(Box::new(move |chosen, out, _| {
             if self.is_by_rows {
                 return fill_by_rows(out, chosen, width, |row, tile| self.read(row * width, tile));
@@ -157,7 +152,7 @@ impl<'a> Array<'a> {
     }
 }
 
-pub(super) fn write(path: &Path, draws: &Draws) -> Result<()> {
+pub(super) fn write(path: &Path, draws: &Draws) -> Result<(), Error> {
     /// The magic string, version 1.0, and the length of text that makes the values start at byte 128.
     const START: &[u8] = b"\x93NUMPY\x01\x00\x76\x00";
     let shape = (draws.chains(), draws.draws(), draws.names().len());

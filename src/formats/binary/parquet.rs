@@ -20,8 +20,9 @@ use rayon::prelude::*;
 
 use super::damage::{contained, damaged};
 use crate::draws::Draws;
-use crate::error::{Error, Result};
-use crate::formats::frame::{Frame, Labels, restart};
+use crate::error::Error;
+use crate::formats::fault::{Fault, Result, refuse};
+use crate::formats::frame::{Coded, Frame, restart};
 use crate::formats::input::Input;
 use crate::formats::notation::is_row_label;
 use crate::formats::part::Check;
@@ -29,8 +30,7 @@ use crate::system::cancel::checkpoint;
 use crate::system::{atomic, memory};
 
 /// The columns of a file.
-pub(super) struct ParquetTable<'a> {
-    path: &'a Path,
+pub(super) struct ParquetTable {
     bytes: Arc<Bytes>,
     metadata: ParquetMetaData,
     /// The place of each in the file, and its type. Those from `width` on are pandas' index.
@@ -39,43 +39,37 @@ pub(super) struct ParquetTable<'a> {
     rows: usize,
 }
 
-impl<'a> ParquetTable<'a> {
-    pub fn open(input: &Input<'a>) -> Result<Self> {
-        let (path, mut bytes) = (input.path, Vec::new());
+impl ParquetTable {
+    pub fn open(input: &Input) -> Result<Self> {
+        let mut bytes = Vec::new();
         input.read(&mut bytes)?;
         bytes.truncate(input.length as usize);
         let bytes = Bytes::from(bytes);
-        let metadata =
-            ParquetMetaDataReader::new().parse_and_finish(&bytes).map_err(|error| damaged(path, error))?;
+        let metadata = ParquetMetaDataReader::new().parse_and_finish(&bytes).map_err(damaged)?;
         let (file, groups) = (metadata.file_metadata(), metadata.row_groups());
         let columns = file.schema_descr().columns().iter().cloned().enumerate();
         let (labels, mut columns): (Vec<_>, Vec<_>) =
             columns.partition(|(_, column)| is_row_label(column.name()));
         if let Some((_, list)) = columns.iter().find(|(_, column)| column.max_rep_level() > 0) {
-            let name = &list.path().parts()[0];
-            return Err(Error::file(
-                path,
-                format!("column `{name}` holds lists; give each element a column"),
-            ));
+            refuse!("column `{}` holds lists; give each element a column", list.path().parts()[0]);
         }
         let mut rows = 0_u64;
         for group in groups {
             for chunk in group.columns() {
                 let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
                 if start < 0 || chunk.compressed_size() < 0 || chunk.num_values() != group.num_rows() {
-                    return Err(damaged(path, "a column does not fit its row group"));
+                    return Err(damaged("a column does not fit its row group"));
                 }
             }
             rows = rows.saturating_add(group.num_rows() as u64);
         }
         if rows != file.num_rows() as u64 {
-            return Err(damaged(path, "its counts of rows disagree"));
+            return Err(damaged("its counts of rows disagree"));
         }
-        memory::check(32.0 * rows as f64)
-            .map_err(|cause| Error::file(path, format!("reading {rows} rows {cause}")))?;
+        memory::check(32.0 * rows as f64).map_err(|cause| format!("reading {rows} rows {cause}"))?;
         let width = columns.len();
         columns.extend(labels);
-        Ok(Self { path, bytes: bytes.into(), metadata, columns, width, rows: rows as usize })
+        Ok(Self { bytes: bytes.into(), metadata, columns, width, rows: rows as usize })
     }
 
     /// Calls `read` with a column's reader and number of rows in each row group.
@@ -92,7 +86,7 @@ impl<'a> ParquetTable<'a> {
             let pages = SerializedPageReader::new(self.bytes.clone(), group.column(*place), rows, None)?;
             read(get_column_reader(kind.clone(), Box::new(pages)), rows)
         });
-        all.map_err(|error| damaged(self.path, format!("column `{}`: {error}", kind.name())))
+        all.map_err(|error| damaged(format!("column `{}`: {error}", kind.name())))
     }
 
     fn read_numbers(&self, column: usize, out: &mut [f64]) -> Result<()> {
@@ -114,27 +108,21 @@ impl<'a> ParquetTable<'a> {
             [] => f64::NAN,
         };
         self.each_group(column, |reader, rows| {
-            let mut put = |value: Option<f64>| {
-                if let Some(out) = out.next() {
-                    *out = value.unwrap_or(f64::NAN);
-                }
-            };
+            macro_rules! put {
+                ($reader:ident, $convert:expr) => {
+                    each($reader, rows, present, |value| {
+                        out.next().into_iter().for_each(|out| *out = value.map_or(f64::NAN, $convert))
+                    })
+                };
+            }
             match reader {
-                ColumnReader::DoubleColumnReader(r) => each(r, rows, present, |v| put(v.copied())),
-                ColumnReader::FloatColumnReader(r) => each(r, rows, present, |v| put(v.map(|&v| v.into()))),
-                ColumnReader::BoolColumnReader(r) => each(r, rows, present, |v| put(v.map(|&v| v.into()))),
-                ColumnReader::Int32ColumnReader(r) => {
-                    each(r, rows, present, |v| put(v.map(|&v| whole(v.into()))))
-                }
-                ColumnReader::Int64ColumnReader(r) => {
-                    each(r, rows, present, |v| put(v.map(|&v| whole(v.into()))))
-                }
-                ColumnReader::FixedLenByteArrayColumnReader(r) => {
-                    each(r, rows, present, |v| put(v.map(|v| packed(v.data()))))
-                }
-                ColumnReader::ByteArrayColumnReader(r) => {
-                    each(r, rows, present, |v| put(v.map(|v| packed(v.data()))))
-                }
+                ColumnReader::DoubleColumnReader(r) => put!(r, |&v| v),
+                ColumnReader::FloatColumnReader(r) => put!(r, |&v| v.into()),
+                ColumnReader::BoolColumnReader(r) => put!(r, |&v| v.into()),
+                ColumnReader::Int32ColumnReader(r) => put!(r, |&v| whole(v.into())),
+                ColumnReader::Int64ColumnReader(r) => put!(r, |&v| whole(v.into())),
+                ColumnReader::FixedLenByteArrayColumnReader(r) => put!(r, |v| packed(v.data())),
+                ColumnReader::ByteArrayColumnReader(r) => put!(r, |v| packed(v.data())),
                 ColumnReader::Int96ColumnReader(_) => Err(ParquetError::General("not numbers".into())),
             }
         })
@@ -165,11 +153,7 @@ fn each<T: DataType>(
     Ok(())
 }
 
-impl Frame for ParquetTable<'_> {
-    fn path(&self) -> &Path {
-        self.path
-    }
-
+impl Frame for ParquetTable {
     fn names(&self) -> Vec<String> {
         self.columns[..self.width].iter().map(|(_, column)| column.path().string()).collect()
     }
@@ -193,17 +177,14 @@ impl Frame for ParquetTable<'_> {
 
     fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, _: Check) -> Result<()> {
         if let Some(&text) = columns.iter().find(|&&column| self.is_text(column)) {
-            return Err(Error::file(
-                self.path,
-                format!("column `{}` holds text", self.columns[text].1.name()),
-            ));
+            refuse!("column `{}` holds text", self.columns[text].1.name());
         }
-        let read = |(out, &column)| contained(self.path, || self.read_numbers(column, out));
+        let read = |(out, &column)| contained(|| self.read_numbers(column, out));
         out.into_par_iter().zip(columns).try_for_each(read)
     }
 
-    fn labels(&self, column: usize) -> Result<Labels> {
-        let (mut labels, present) = (Labels::default(), self.columns[column].1.max_def_level());
+    fn labels(&self, column: usize) -> Result<Coded> {
+        let (mut labels, present) = (Coded::default(), self.columns[column].1.max_def_level());
         self.each_group(column, |reader, rows| match reader {
             ColumnReader::ByteArrayColumnReader(reader) => each(reader, rows, present, |text| {
                 labels.push(&String::from_utf8_lossy(text.map_or(&[], |text| text.data())));
@@ -216,31 +197,27 @@ impl Frame for ParquetTable<'_> {
     fn restart(&self) -> Option<usize> {
         (self.width..self.columns.len()).find_map(|level| {
             let labels = match self.is_text(level) {
-                true => self.labels(level).ok()?.codes.into_iter().map(|code| code as f64).collect(),
-                false => self.numbers(&[level]).ok()?.remove(0),
+                true => self.labels(level).ok()?.values,
+                false => self.numbers(&[level], Check::Cells).ok()?.remove(0),
             };
             restart(self.rows, |row| labels[row])
         })
     }
 
-    fn error(&self, row: usize, cause: String) -> Error {
-        Error::file(self.path, format!("row {}: {cause}", row + 1))
+    fn error(&self, row: usize, cause: String) -> Fault {
+        format!("row {}: {cause}", row + 1).into()
     }
 }
 
 /// Writes without compression or dictionaries, which gain next to nothing on random doubles.
-pub(super) fn write(path: &Path, draws: &Draws) -> Result<()> {
+pub(super) fn write(path: &Path, draws: &Draws) -> Result<(), Error> {
     const GROUP: usize = 1 << 20;
     let write = |file: &File| {
         let keys = [("chain", Physical::INT64), ("draw", Physical::INT64)].into_iter();
-        let fields = keys.chain(draws.names().iter().map(|name| (name.as_str(), Physical::DOUBLE))).map(
-            |(name, kind)| {
-                Type::primitive_type_builder(name, kind)
-                    .with_repetition(Repetition::REQUIRED)
-                    .build()
-                    .map(Arc::new)
-            },
-        );
+        let variables = draws.names().iter().map(|name| (name.as_str(), Physical::DOUBLE));
+        let field =
+            |(name, kind)| Type::primitive_type_builder(name, kind).with_repetition(Repetition::REQUIRED);
+        let fields = keys.chain(variables).map(|column| field(column).build().map(Arc::new));
         let schema =
             Type::group_type_builder("schema").with_fields(fields.collect::<Result<_, _>>()?).build()?;
         let properties = WriterProperties::builder()

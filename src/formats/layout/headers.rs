@@ -45,11 +45,9 @@ pub(super) struct Member<'a> {
 pub(super) fn member(name: &str) -> Option<Member<'_>> {
     const PREFIXES: [&str; 8] = ["", "X", "chain", "chain.", "chain:", "chain_", "chain ", "samples.chain"];
     let (prefix, rest) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
-    let (number, variable) = rest.split_once('.').filter(|_| {
-        PREFIXES
-            .iter()
-            .any(|known| *known == prefix || (known.len() > 1 && known.eq_ignore_ascii_case(prefix)))
-    })?;
+    let is_prefix =
+        |known: &&str| *known == prefix || (known.len() > 1 && known.eq_ignore_ascii_case(prefix));
+    let (number, variable) = rest.split_once('.').filter(|_| PREFIXES.iter().any(is_prefix))?;
     // `X1.2` is an element of a matrix.
     variable.chars().next().filter(|first| !first.is_ascii_digit())?;
     Some(Member { chain: number.parse().ok()?, variable, is_certain: prefix.len() > 1 })
@@ -61,11 +59,8 @@ pub(super) fn renumbered(names: &[String]) -> Option<Vec<Member<'_>>> {
     let width = names.iter().position(|name| *name == second)?;
     let member = |(column, name): (usize, &String)| {
         let (chain, variable) = (column / width, &names[column % width]);
-        (chain == 0 || *name == format!("{variable}.{chain}")).then_some(Member {
-            chain: chain + 1,
-            variable,
-            is_certain: false,
-        })
+        let member = Member { chain: chain + 1, variable, is_certain: false };
+        (chain == 0 || *name == format!("{variable}.{chain}")).then_some(member)
     };
     names.iter().enumerate().map(member).collect()
 }

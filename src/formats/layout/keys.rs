@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use super::view::{Coded, View};
-use crate::error::{Error, Remedy, Result};
+use super::view::View;
+use crate::error::Remedy;
 use crate::formats::dialects::{Role, Roles, are_flags, are_whole, named};
-use crate::formats::frame::Labels;
+use crate::formats::fault::{Result, refuse};
+use crate::formats::frame::Coded;
 use crate::formats::loaded::Columns;
 use crate::formats::options::{Choice, ReadOptions};
 use crate::formats::part::{ChainRows, Check, FileDraws};
@@ -53,12 +54,11 @@ pub(super) struct Keys {
 
 impl Keys {
     pub fn read(view: &View, roles: &Roles, options: &ReadOptions) -> Result<Self> {
-        let chosen = |choice| named(&view.names, choice).map_err(|cause| Error::file(view.path(), cause));
+        let chosen = |choice| named(&view.names, choice);
         let (chain, draw) = (chosen(&options.chain_column)?, chosen(&options.draw_column)?);
         if let Some(column) = draw.filter(|&column| view.is_text(column) || chain == draw) {
             let cause = if chain == draw { "is the chain column too" } else { "holds no numbers" };
-            let cause = format!("column `{}` cannot count the draws, as it {cause}", view.names[column]);
-            return Err(Error::file(view.path(), cause));
+            refuse!("column `{}` cannot count the draws, as it {cause}", view.names[column]);
         }
         let weight = chosen(&options.weights).unwrap_or_default();
         let candidates = |own: Option<usize>, wanted: &[Role], choice| {
@@ -153,16 +153,12 @@ impl Keys {
             *known.entry(self.chain(row).to_bits()).or_insert(groups.values[row]) != groups.values[row]
         };
         if rows.clone().any(is_shared) {
-            let mut pairs = Labels::default();
+            let mut pairs = Coded::default();
             for row in rows {
-                pairs.push(&format!(
-                    "{} of superchain {}",
-                    self.label(row).unwrap_or("1".into()),
-                    groups.text(row)
-                ));
+                let chain = self.label(row).unwrap_or("1".into());
+                pairs.push(&format!("{chain} of superchain {}", groups.text(row)));
             }
-            let values = pairs.codes.iter().map(|&code| code as f64).collect();
-            self.chains = Some(Coded { values, texts: pairs.texts });
+            self.chains = Some(pairs);
         }
         self.groups = Some(groups);
     }
@@ -176,7 +172,7 @@ impl Keys {
             self.rows.retain(|&row| flags[row] == 0.0);
         }
         if self.rows.is_empty() {
-            return Err(Error::file(view.path(), format!("column `{name}` marks every row as warm-up")));
+            refuse!("column `{name}` marks every row as warm-up");
         }
         let mut starts = HashMap::new();
         for &row in &self.rows {
@@ -255,7 +251,7 @@ impl Keys {
     }
 
     /// Where each chain is among sorted rows.
-    pub fn split(&self, view: &View, rows: &[usize]) -> Result<Vec<ChainRows>> {
+    pub fn split(&self, rows: &[usize]) -> Result<Vec<ChainRows>> {
         let mut end = 0;
         let chain = |run: &[usize]| {
             end += run.len();
@@ -266,18 +262,12 @@ impl Keys {
         let is_scattered = chains.len() > 2
             && 2 * chains.len() > rows.len()
             && (!self.has_draws() || rows.iter().any(|&row| self.of(row).1 != self.of(rows[0]).1));
-        match &self.columns.chain {
-            Some(name) if is_scattered && !self.is_chain_chosen => {
-                let cause =
-                    format!("column `{name}` would make {} chains of {} draws", chains.len(), rows.len());
-                let [own, none] = [name, "none"].map(|column| Remedy::ChainColumn.with(column));
-                Err(Error::file(
-                    view.path(),
-                    format!("{cause}; pass {none} if it is a variable, or else {own}"),
-                ))
-            }
-            _ => Ok(chains),
+        if let Some(name) = self.columns.chain.as_ref().filter(|_| is_scattered && !self.is_chain_chosen) {
+            let cause = format!("column `{name}` would make {} chains of {} draws", chains.len(), rows.len());
+            let [own, none] = [name, "none"].map(|column| Remedy::ChainColumn.with(column));
+            refuse!("{cause}; pass {none} if it is a variable, or else {own}");
         }
+        Ok(chains)
     }
 
     /// Records the columns that were taken, and gives sentences on them.

@@ -12,10 +12,10 @@ use keys::Keys;
 use view::View;
 
 use super::dialects::Roles;
+use super::fault::{Result, refuse};
 use super::frame::Frame;
 use super::options::ReadOptions;
 use super::part::{FileDraws, Fill};
-use crate::error::{Error, Result};
 
 /// Reads a frame as draws.
 pub(super) fn part<'a>(
@@ -24,7 +24,7 @@ pub(super) fn part<'a>(
     options: &ReadOptions,
 ) -> Result<FileDraws<'a>> {
     if frame.rows() == 0 {
-        return Err(Error::file(frame.path(), "holds no draws"));
+        refuse!("holds no draws");
     }
     let mut view = View::of(frame);
     view.unpack(options)?;
@@ -41,8 +41,8 @@ pub(super) fn part<'a>(
             }
             let mut order = std::mem::take(&mut keys.rows);
             keys.sort(&view, &mut order)?;
-            let chains = keys.split(&view, &order)?;
-            wide(view, format, others).rearrange(frame.path(), order, chains)
+            let chains = keys.split(&order)?;
+            wide(view, format, others).rearrange(order, chains)
         }
     };
     notes.extend(keys.describe(&mut part));
@@ -52,12 +52,8 @@ pub(super) fn part<'a>(
 }
 
 /// Reads a frame as one chain, in the order of its rows.
-pub(super) fn one_chain<'a>(
-    frame: &'a dyn Frame,
-    format: &'static str,
-    columns: Vec<usize>,
-) -> FileDraws<'a> {
-    wide(View::of(frame), format, columns)
+pub(super) fn one_chain<'a>(frame: &'a dyn Frame, format: &'static str) -> FileDraws<'a> {
+    wide(View::of(frame), format, (0..frame.names().len()).collect())
 }
 
 /// One chain, whose variables are those of the given columns that are not text.
@@ -65,7 +61,7 @@ fn wide<'a>(view: View<'a>, format: &'static str, columns: Vec<usize>) -> FileDr
     let (text, columns): (Vec<usize>, Vec<usize>) = columns.into_iter().partition(|&i| view.is_text(i));
     let (text, names, rows) = (view.names_of(&text), view.names.clone(), view.rows());
     let fill: Fill = Box::new(move |chosen, out, check| view.fill(chosen, out, check));
-    let mut part = FileDraws::new(format, names, 1, rows, fill).select(columns);
+    let mut part = FileDraws::new(format, names, (1, rows), fill).select(columns);
     part.leave_out("columns that hold no numbers", text);
     part
 }

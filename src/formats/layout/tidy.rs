@@ -8,10 +8,12 @@ use std::collections::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::keys::Keys;
-use super::view::{Coded, View};
-use crate::error::{Remedy, Result};
+use super::view::View;
+use crate::error::Remedy;
 use crate::formats::dialects::{Role, Roles, are_whole};
 use crate::formats::elements::{element, owner_of_axis};
+use crate::formats::fault::Result;
+use crate::formats::frame::Coded;
 use crate::formats::part::{Check, FileDraws, Fill, gather};
 
 /// A column, with its place in the table.
@@ -82,15 +84,14 @@ pub(super) fn part<'a>(
         values.push(vec![0.0; view.rows()]);
         view.fill(&[value], values.last_mut().map(Vec::as_mut_slice).into_iter().collect(), Check::Rows)?;
     }
-    let (chains, rows) = (keys.split(view, &cells[0])?, cells[0].len());
+    let (chains, rows) = (keys.split(&cells[0])?, cells[0].len());
     let names = series.iter().map(|(name, ..)| name.clone()).collect();
     let fill: Fill = Box::new(move |chosen, out, _| {
-        out.into_par_iter()
-            .zip(chosen)
-            .for_each(|(out, &i)| gather(&values[series[i].1], &cells[series[i].2], out));
+        let sources = chosen.par_iter().map(|&i| &series[i]);
+        sources.zip(out).for_each(|((_, column, cell), out)| gather(&values[*column], &cells[*cell], out));
         Ok(())
     });
-    let mut part = FileDraws { chains, ..FileDraws::new(format, names, 1, rows, fill) };
+    let mut part = FileDraws { chains, ..FileDraws::new(format, names, (1, rows), fill) };
     part.columns.indices = view.names_of(&chosen);
     if !chosen.is_empty() {
         part.notes.push(format!("Took for indices of the variables: {}.", part.columns.indices.join(", ")));
@@ -123,9 +124,9 @@ fn indices(
 ) -> Vec<usize> {
     let misfit = |coded: &Coded| {
         let mut excess = HashMap::<u64, i128>::new();
-        first.iter().for_each(|&row| {
-            *excess.entry(coded.values[row].to_bits()).or_default() -= keys.rows.len() as i128
-        });
+        for &row in first {
+            *excess.entry(coded.values[row].to_bits()).or_default() -= keys.rows.len() as i128;
+        }
         for &row in &keys.rows {
             *excess.get_mut(&coded.values[row].to_bits())? += first.len() as i128;
         }
@@ -150,8 +151,8 @@ fn indices(
     }
     // An axis of length 1 tells nothing apart, but is known by its name or by standing among the keys.
     let mut chosen = Vec::from_iter(chosen.iter().map(|column| column.0));
-    let (start, end) =
-        (chosen.iter().chain(&keys.used).min().copied(), chosen.iter().chain(&keys.used).max().copied());
+    let keyed = || chosen.iter().chain(&keys.used).copied();
+    let (start, end) = (keyed().min(), keyed().max());
     let is_single = |(place, coded): &&Column| {
         let is_among = start <= Some(*place + 1)
             && Some(*place) < end
@@ -167,20 +168,14 @@ fn indices(
 /// Sorts the rows into cells, in order of name and then indices, and checks that all have the same draws.
 fn cells(view: &View, keys: &mut Keys, names: Option<&Coded>, axes: &[Column]) -> Result<Vec<Rows>> {
     let columns = || names.into_iter().chain(axes.iter().map(|axis| &axis.1));
-    let (mut cells, mut places, mut own) =
-        (Vec::<Rows>::new(), HashMap::<Vec<u64>, usize>::new(), Vec::new());
-    let mut place = 0;
+    let (mut cells, mut places, mut place) = (Vec::<Rows>::new(), HashMap::new(), 0);
     for &row in &keys.rows {
-        let bits = || columns().map(|column| column.values[row].to_bits());
-        if !bits().eq(own.iter().copied()) {
-            own.clear();
-            own.extend(bits());
-            place = places.get(&own).copied().unwrap_or_else(|| {
-                places.insert(own.clone(), cells.len());
-                cells.push(Rows::new());
-                cells.len() - 1
-            });
-        }
+        // Most rows are in the cell of the row above or in the next, which saves hashing them.
+        let is_alike =
+            |cell: &Rows| columns().all(|it| it.values[cell[0]].to_bits() == it.values[row].to_bits());
+        let near = (place..place + 2).find(|&place| cells.get(place).is_some_and(is_alike));
+        place = near.unwrap_or_else(|| *places.entry(key(row, columns())).or_insert(cells.len()));
+        cells.resize_with(cells.len().max(place + 1), Rows::new);
         cells[place].push(row);
     }
     cells.sort_by(|a, b| {
@@ -191,12 +186,8 @@ fn cells(view: &View, keys: &mut Keys, names: Option<&Coded>, axes: &[Column]) -
         return Err(view.error(cell[0], "this row names no variable".into()));
     }
     cells.iter_mut().try_for_each(|cell| keys.sort(view, cell))?;
-    let name = |row| {
-        element(
-            &names.map_or(String::new(), |names| names.text(row)),
-            axes.iter().map(|axis| axis.1.text(row)),
-        )
-    };
+    let stem = |row| names.map_or(String::new(), |names| names.text(row));
+    let name = |row| element(&stem(row), axes.iter().map(|axis| axis.1.text(row)));
     let usual = &cells[0];
     for own in &cells[1..] {
         let same = own.iter().zip(usual).take_while(|&(&a, &b)| keys.of(a) == keys.of(b)).count();
@@ -225,14 +216,8 @@ fn gathered(names: &Coded, place: usize, axes: &[Column], cells: &[Rows]) -> Vec
 }
 
 /// The elements of one column, which has the indices along which it ever varies.
-fn spread(
-    view: &View,
-    place: usize,
-    (column, array): &Column,
-    axes: &[Column],
-    cells: &[Rows],
-) -> Vec<Series> {
-    let stem = &view.names[*column];
+fn spread(view: &View, place: usize, column: &Column, axes: &[Column], cells: &[Rows]) -> Vec<Series> {
+    let (stem, array) = (&view.names[column.0], &column.1);
     let is_same = |a: usize, b: usize| {
         cells[a].iter().zip(&cells[b]).all(|(&a, &b)| array.values[a].to_bits() == array.values[b].to_bits())
     };

@@ -1,12 +1,12 @@
 //! A table as it would be with a plain name for each column, and its chains one below another.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
 
 use super::headers::{self, Member};
-use crate::error::{Error, Remedy, Result};
+use crate::error::Remedy;
 use crate::formats::dialects::{Role, Roles};
-use crate::formats::frame::{Frame, Labels};
+use crate::formats::fault::{Fault, Result, refuse};
+use crate::formats::frame::{Coded, Frame};
 use crate::formats::options::{Choice, ReadOptions};
 use crate::formats::part::{self, Check};
 
@@ -27,26 +27,6 @@ pub(super) struct View<'a> {
     pub is_stacked: bool,
     pub left_out: Vec<String>,
     pub notes: Vec<String>,
-}
-
-/// A column of words or numbers, as numbers.
-pub(super) struct Coded {
-    pub values: Vec<f64>,
-    /// What the values stand for, if the column holds words.
-    pub texts: Vec<String>,
-}
-
-impl Coded {
-    pub fn numbers(values: Vec<f64>) -> Self {
-        Self { values, texts: Vec::new() }
-    }
-
-    pub fn text(&self, row: usize) -> String {
-        match self.values[row] {
-            value if value.is_nan() => "NA".into(),
-            value => self.texts.get(value as usize).cloned().unwrap_or_else(|| value.to_string()),
-        }
-    }
 }
 
 impl<'a> View<'a> {
@@ -73,27 +53,20 @@ impl<'a> View<'a> {
     fn name_tuples(&mut self) {
         let tuple = |name: &String| headers::tuple(name).filter(|_| name.trim_start().starts_with("('"));
         let tuples = Vec::from_iter(self.names.iter().map(tuple));
-        let has_groups = tuples
-            .iter()
-            .flatten()
-            .any(|items| ["posterior", "sample_stats"].contains(&&*items[0].to_lowercase()));
+        let is_group =
+            |items: &Vec<String>| ["posterior", "sample_stats"].contains(&&*items[0].to_lowercase());
+        let has_groups = tuples.iter().flatten().any(is_group);
         let columns = std::mem::take(&mut self.names).into_iter().zip(std::mem::take(&mut self.sources));
         for ((name, source), tuple) in columns.zip(tuples) {
-            let name = match tuple.as_deref() {
-                Some([group, items @ ..]) if has_groups => {
-                    match (group.to_lowercase().as_str(), headers::arviz_name(items)) {
-                        ("posterior", name) => name,
-                        ("sample_stats", name) => format!("{group}/{name}"),
-                        (_, name) => {
-                            self.left_out.push(format!("{group}/{name}"));
-                            continue;
-                        }
-                    }
-                }
-                Some(items) => headers::arviz_name(items),
-                None => name,
+            let (group, name) = match tuple.as_deref() {
+                Some([group, items @ ..]) if has_groups => (group.as_str(), headers::arviz_name(items)),
+                items => ("posterior", items.map_or(name, headers::arviz_name)),
             };
-            self.push(name, source);
+            match group.to_lowercase().as_str() {
+                "posterior" => self.push(name, source),
+                "sample_stats" => self.push(format!("{group}/{name}"), source),
+                _ => self.left_out.push(format!("{group}/{name}")),
+            }
         }
     }
 
@@ -156,18 +129,11 @@ impl<'a> View<'a> {
         });
         let example = &names[chains[&first][variables[0].1]];
         let advice = format!("if they are variables, pass {}", Remedy::ChainColumn.with("none"));
+        let alike = format!("columns such as `{example}` look like chains");
         match lack {
-            Some(lack) if is_certain => {
-                let cause = format!("columns such as `{example}` look like chains, and {lack}; {advice}");
-                return Err(Error::file(self.path(), cause));
-            }
+            Some(lack) if is_certain => refuse!("{alike}, and {lack}; {advice}"),
             Some(_) => return Ok(()),
-            None if !is_alone => {
-                let other = &names[others[0]];
-                let cause =
-                    format!("columns such as `{example}` look like chains, but `{other}` does not; {advice}");
-                return Err(Error::file(self.path(), cause));
-            }
+            None if !is_alone => refuse!("{alike}, but `{}` does not; {advice}", names[others[0]]),
             None => {}
         }
         self.notes.push(format!("Took columns such as `{example}` for chains side by side; {advice}."));
@@ -183,10 +149,6 @@ impl<'a> View<'a> {
             self.push(headers::unmangled(variable), Values::Stored(columns));
         }
         Ok(())
-    }
-
-    pub fn path(&self) -> &'a Path {
-        self.frame.path()
     }
 
     pub fn rows(&self) -> usize {
@@ -219,20 +181,25 @@ impl<'a> View<'a> {
     pub fn coded(&self, columns: &[usize], check: Check) -> Result<Vec<Coded>> {
         let numeric = Vec::from_iter(columns.iter().copied().filter(|&column| !self.is_text(column)));
         let fill = |out: Vec<&mut [f64]>| self.fill(&numeric, out, check);
-        let mut numbers = part::columns(self.path(), self.rows(), numeric.len(), fill)?.into_iter();
+        let mut numbers = part::columns(self.rows(), numeric.len(), fill)?.into_iter();
         let coded = |&column: &usize| match &self.sources[column] {
             Values::Stored(own) if self.is_text(column) => {
-                let join = |all: Labels, &own| self.frame.labels(own).map(|labels| all.join(labels));
-                let Labels { texts, codes, .. } = own.iter().try_fold(Labels::default(), join)?;
-                let number = |code: usize| if texts[code].is_empty() { f64::NAN } else { code as f64 };
-                Ok(Coded { values: codes.into_iter().map(number).collect(), texts })
+                let join = |all: Coded, &own| self.frame.labels(own).map(|labels| all.join(labels));
+                let mut words = own.iter().try_fold(Coded::default(), join)?;
+                let blank = words.texts.iter().position(String::is_empty).map(|code| code as f64);
+                words
+                    .values
+                    .iter_mut()
+                    .filter(|code| Some(**code) == blank)
+                    .for_each(|code| *code = f64::NAN);
+                Ok(words)
             }
             _ => Ok(Coded::numbers(numbers.next().unwrap_or_default())),
         };
         columns.iter().map(coded).collect()
     }
 
-    pub fn error(&self, row: usize, cause: String) -> Error {
+    pub fn error(&self, row: usize, cause: String) -> Fault {
         self.frame.error(row % self.frame.rows(), cause)
     }
 }

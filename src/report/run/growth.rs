@@ -59,22 +59,12 @@ fn exact(shown: &[Shown], draws: usize) -> Vec<Vec<Exact>> {
     let lengths: Vec<_> =
         std::iter::successors(Some(draws), shorter).flat_map(|n| [n, (n / 2).max(1)]).collect();
     let (settings, variables) = (experiment.settings(), known.iter().map(|(_, i)| *i).collect::<Vec<_>>());
-    let times = autocorrelation_times(
-        experiment.target(),
-        &settings.sampler,
-        settings.run.thin,
-        &variables,
-        &lengths,
-    );
-    let mut times = times.into_iter();
+    let (target, sampler, thin) = (experiment.target(), &settings.sampler, settings.run.thin);
+    let mut times = autocorrelation_times(target, sampler, thin, &variables, &lengths).into_iter();
     let curve = |shown| {
         let times = is_known(&shown).then(|| times.next()).flatten().unwrap_or_default();
-        lengths
-            .chunks(2)
-            .zip(times.chunks(2))
-            .rev()
-            .map(|(n, time)| (n[0] as f64, time[0], time[1]))
-            .collect()
+        let pairs = lengths.chunks(2).zip(times.chunks(2));
+        pairs.rev().map(|(n, time)| (n[0] as f64, time[0], time[1])).collect()
     };
     shown.iter().map(curve).collect()
 }
@@ -99,11 +89,8 @@ fn panels(run: &Run, shown: &Shown, exact: &[Exact]) -> (Option<Panel>, (Panel, 
         let band =
             |n: f64, time: f64| [n, -Z * (time / (chains * n)).sqrt(), Z * (time / (chains * n)).sqrt()];
         if !exact.is_empty() {
-            error.add(
-                "exact 95% band",
-                Ink::Exact,
-                Shape::Band(exact.iter().map(|&(n, time, _)| band(n, time)).collect()),
-            );
+            let bands = exact.iter().map(|&(n, time, _)| band(n, time));
+            error.add("exact 95% band", Ink::Exact, Shape::Band(bands.collect()));
         } else if let Some(ess) = shown.variable.summary.ess_mean {
             let time = (run.record.chains * run.record.draws) as f64 / ess;
             let lengths = std::iter::once(run.record.draws as f64 / 4.0).filter(|_| errors.len() == 1);

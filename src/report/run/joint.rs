@@ -18,8 +18,8 @@ const EXACT_DRAWS: (usize, usize) = (1000, 20_000);
 const BUDGET: usize = 40_000_000;
 const INVERSION: usize = 2000;
 
-/// The scatter and the path. Neither has panels unless two variables vary.
-pub(super) fn figures(run: &Run, shown: &[Shown], bins: &[Bins]) -> [Figure; 2] {
+/// The scatter and the path. There are no panels and no path unless two variables vary.
+pub(super) fn figures(run: &Run, shown: &[Shown], bins: &[Bins]) -> (Figure, Option<Figure>) {
     let rng = &mut stream(0, usize::MAX, Purpose::Start);
     let samples: Vec<_> = shown.iter().map(scattered).collect();
     let chosen = choose(shown, &samples);
@@ -32,15 +32,11 @@ pub(super) fn figures(run: &Run, shown: &[Shown], bins: &[Bins]) -> [Figure; 2] 
             x.into_iter().zip(y).map(Point::from).collect()
         };
         let contours = shown[0].model.zip(shown[1].model).and_then(|((experiment, a), (_, b))| {
-            match experiment.target().as_gaussian() {
-                Some(_) => {
-                    Some(("exact 50%, 80% and 95%", contours::ellipses(experiment.posterior(), [a, b])?))
-                }
-                None if exact.is_empty() => None,
-                None => {
-                    Some(("50%, 80% and 95% of exact draws, smoothed", contours::of_draws(&zipped(&exact))))
-                }
+            if experiment.target().as_gaussian().is_some() {
+                return Some(("exact 50%, 80% and 95%", contours::ellipses(experiment.posterior(), [a, b])?));
             }
+            let label = "50%, 80% and 95% of exact draws, smoothed";
+            (!exact.is_empty()).then(|| (label, contours::of_draws(&zipped(&exact))))
         });
         let pair = Pair { shown, ranges: places.map(|k| bins[k].range()), contours };
         panels.push(scatter(&pair, zipped(&samples)));
@@ -49,10 +45,7 @@ pub(super) fn figures(run: &Run, shown: &[Shown], bins: &[Bins]) -> [Figure; 2] 
     let caption = "Evenly spaced draws of all chains, for the most correlated pairs of the variables shown. Where there \
                    are contours, they should hold half, four fifths and all but a twentieth of the points.";
     let path = pairs.first().and_then(|pair| path::figure(pair, run));
-    [
-        Figure::new("scatter", "Scatter", caption, panels),
-        path.unwrap_or(Figure::new("path", "", "", Vec::new())),
-    ]
+    (Figure::new("scatter", "Scatter", caption, panels), path)
 }
 
 /// Draws at the same places for every variable. The golden ratio keeps them out of step with the chains.
@@ -112,10 +105,9 @@ fn exact_draws(shown: &[Shown], rng: &mut ChainRng) -> Vec<Vec<f64>> {
     let (mut columns, mut x) = (vec![Vec::new(); shown.len()], vec![0.0; experiment.names().len()]);
     for _ in 0..number {
         experiment.posterior().draw(rng, &mut x);
-        columns
-            .iter_mut()
-            .zip(shown)
-            .for_each(|(column, shown)| column.extend(shown.model.map(|(_, i)| x[i])));
+        for (column, shown) in columns.iter_mut().zip(shown) {
+            column.extend(shown.model.map(|(_, i)| x[i]));
+        }
     }
     columns
 }

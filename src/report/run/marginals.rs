@@ -154,11 +154,8 @@ fn rank_plot(shown: &Shown) -> Panel {
             let [low, high] = extent(frequencies.iter().map(|chain| chain[bin]));
             [[edges[bin], low, high], [edges[bin + 1], low, high]]
         });
-        panel.add(
-            format!("range of {} chains", frequencies.len()),
-            Ink::Estimate,
-            Shape::Band(band.collect()),
-        );
+        let label = format!("range of {} chains", frequencies.len());
+        panel.add(label, Ink::Estimate, Shape::Band(band.collect()));
     }
     panel.add("exact: uniform", Ink::Exact, Shape::Levels(vec![1.0]));
     for (k, ((_, label), heights)) in shown.featured.iter().zip(&frequencies).enumerate() {

@@ -17,7 +17,7 @@ use super::figure::Figure;
 use super::page::{Page, words};
 use crate::experiment::Run;
 use crate::export::{Overview, plural};
-use crate::record::{Record, Source};
+use crate::record::{CONFIG, Record, Source};
 use marginals::Bins;
 use shown::{MAX_SHOWN, Shown};
 
@@ -53,11 +53,7 @@ pub(super) fn page(record: &Record) -> Page {
         tables: vec![("Estimates".into(), overview.estimates)],
         details: details.map(|(title, table)| (title.to_owned(), table)).collect(),
         recipe: Some(recipe(record)),
-        configs: record
-            .config
-            .iter()
-            .map(|config| (crate::record::CONFIG.to_owned(), config.clone()))
-            .collect(),
+        configs: Vec::from_iter(record.config.clone().map(|config| (CONFIG.to_owned(), config))),
         timing: overview.throughput,
         provenance: Some(record.provenance.clone()),
     }
@@ -80,6 +76,8 @@ fn recipe(record: &Record) -> (String, Vec<String>) {
             if record.burn_in > 0 {
                 command.extend(words(&format!("--burn-in {}", record.burn_in)));
             }
+            let weights = record.columns.iter().flat_map(|columns| columns.weight.clone());
+            command.extend(weights.flat_map(|name| ["--weights".to_owned(), name]));
             command.extend(record.ensemble.iter().flat_map(|size| words(&format!("--ensemble {size}"))));
             if record.config.is_some() {
                 command.extend(words("--against DIR/config.toml"));
@@ -94,25 +92,19 @@ fn recipe(record: &Record) -> (String, Vec<String>) {
 pub(super) fn figures(run: &Run) -> Vec<Figure> {
     let shown = Shown::worst(run);
     let bins: Vec<_> = shown.iter().map(Bins::new).collect();
-    let [scatter, path] = joint::figures(run, &shown, &bins);
+    let (scatter, path) = joint::figures(run, &shown, &bins);
     let [error, rhat, ess] = growth::figures(run, &shown);
     // These curves are of plain means and independent chains.
     let (is_unweighted, is_independent) = (run.record.weights.is_none(), run.record.ensemble.is_none());
-    let only_if =
-        |holds: bool, figure: Figure| if holds { figure } else { Figure { panels: Vec::new(), ..figure } };
-    let figures = [
-        path,
-        opening::burn_in(run, &shown),
-        traces::traces(&run.record, &shown),
-        marginals::histograms(&shown, &bins),
-        marginals::ranks(&shown),
-        scatter,
-        traces::autocorrelation(shown.iter().map(|shown| (shown.variable, shown.autocorrelation()))),
-        only_if(is_unweighted, error),
-        rhat,
-        only_if(is_unweighted && is_independent, ess),
-        opening::distance(&run.record, opening::measured_distance(run, &shown, &bins)),
-    ];
+    let mut figures = Vec::from_iter(path);
+    figures.extend([opening::burn_in(run, &shown), traces::traces(&run.record, &shown)]);
+    figures.extend([marginals::histograms(&shown, &bins), marginals::ranks(&shown), scatter]);
+    figures
+        .push(traces::autocorrelation(shown.iter().map(|shown| (shown.variable, shown.autocorrelation()))));
+    figures.extend(is_unweighted.then_some(error));
+    figures.push(rhat);
+    figures.extend((is_unweighted && is_independent).then_some(ess));
+    figures.push(opening::distance(&run.record, opening::measured_distance(run, &shown, &bins)));
     figures.into_iter().filter(|figure| !figure.panels.is_empty()).collect()
 }
 

@@ -37,10 +37,8 @@ fn follow(run: &Run, shown: &[Shown], chains: usize, sweeps: usize) -> Vec<Vec<V
     let chain = |chain| {
         let mut series = vec![Vec::new(); watched.len()];
         for rows in run.trace(chain, &watched)?.take(sweeps + 1) {
-            series
-                .iter_mut()
-                .zip(&rows[rows.len() - watched.len()..])
-                .for_each(|(series, x)| series.push(*x));
+            let last = &rows[rows.len() - watched.len()..];
+            series.iter_mut().zip(last).for_each(|(series, x)| series.push(*x));
         }
         Some(series)
     };
@@ -61,10 +59,7 @@ pub(super) fn burn_in(run: &Run, shown: &[Shown]) -> Figure {
         for (k, chain) in chains.iter().enumerate() {
             panel.add(format!("chain {}", k + 1), Ink::Series(k), Shape::Hairlines(vec![outline(&chain[i])]));
         }
-        if sweeps < burn_in {
-            panel.note =
-                format!("the first {} of {} burn-in sweeps", count(sweeps as f64), count(burn_in as f64));
-        }
+        panel.note = cut_short(sweeps, burn_in);
         Some(panel)
     };
     let caption = "The first chains from their starts. Sweeps in the shaded part are dropped, and by its end the \
@@ -99,13 +94,7 @@ pub(super) fn measured_distance(run: &Run, shown: &[Shown], bins: &[Bins]) -> Op
     let band = [1, length - 1].map(|sweep| [sweep as f64, 0.0, noise]);
     panel.add("exact draws, 95% of the time", Ink::Exact, Shape::Band(band.into()));
     panel.add("chains", Ink::Estimate, Shape::Lines(vec![gaps]));
-    if length <= record.burn_in {
-        panel.note = format!(
-            "the first {} of {} burn-in sweeps",
-            count(length as f64 - 1.0),
-            count(record.burn_in as f64)
-        );
-    }
+    panel.note = cut_short(length - 1, record.burn_in);
     (length > 2).then_some(panel)
 }
 
@@ -119,21 +108,22 @@ pub(super) fn distance(record: &Record, measured: Option<Panel>) -> Figure {
         panel.add("exact", Ink::Exact, Shape::Lines(vec![points.clone()]));
         panel
     });
-    let sentences = [
-        Some("How far the chains are from the posterior after each sweep."),
-        exact.as_ref().map(|_| "The exact divergence is that of a chain's law, averaged over the starts."),
-        measured.as_ref().map(|_| {
-            "The measured distance is the largest gap, over the variables shown, between the chains' CDF and the \
-             exact one; it should sink into the grey band before the burn-in ends."
-        }),
-    ];
-    let caption = sentences.into_iter().flatten().collect::<Vec<_>>().join(" ");
-    Figure::new(
-        "distance",
-        "Distance from the posterior",
-        caption,
-        exact.into_iter().chain(measured).collect(),
-    )
+    let mut caption = String::from("How far the chains are from the posterior after each sweep.");
+    if exact.is_some() {
+        caption += " The exact divergence is that of a chain's law, averaged over the starts.";
+    }
+    if measured.is_some() {
+        caption += " The measured distance is the largest gap, over the variables shown, between the chains' CDF and \
+                    the exact one; it should sink into the grey band before the burn-in ends.";
+    }
+    let panels = exact.into_iter().chain(measured).collect();
+    Figure::new("distance", "Distance from the posterior", caption, panels)
+}
+
+/// A note, if fewer sweeps are shown than the burn-in has.
+fn cut_short(sweeps: usize, burn_in: usize) -> String {
+    let [shown, all] = [sweeps, burn_in].map(|sweeps| count(sweeps as f64));
+    if sweeps < burn_in { format!("the first {shown} of {all} burn-in sweeps") } else { String::new() }
 }
 
 fn add_burn_in(panel: &mut Panel, record: &Record, last: usize) {

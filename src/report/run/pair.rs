@@ -12,12 +12,9 @@ pub(super) struct Pair<'a> {
 
 impl Pair<'_> {
     pub fn panel(&self, title: String, ranges: Option<[[f64; 2]; 2]>) -> Panel {
-        let [x, y] = [0, 1].map(|k| Axis {
-            range: ranges.map(|ranges| ranges[k]),
-            ..Axis::new(
-                self.shown[k].name(),
-                if self.shown[k].is_discrete() { Kind::Count } else { Kind::Linear },
-            )
+        let [x, y] = [0, 1].map(|k| {
+            let kind = if self.shown[k].is_discrete() { Kind::Count } else { Kind::Linear };
+            Axis { label: self.shown[k].name().into(), kind, range: ranges.map(|ranges| ranges[k]) }
         });
         let mut panel = Panel { is_square: true, ..Panel::new(title, x, y) };
         if let Some((label, lines)) = &self.contours {

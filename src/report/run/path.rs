@@ -36,18 +36,11 @@ pub(super) fn figure(pair: &Pair, run: &Run) -> Option<Figure> {
     ];
     let panel = |(title, ranges)| {
         let mut panel = pair.panel(title, ranges);
-        panel.add(
-            if burn_in > 0 { "start and burn-in" } else { "" },
-            Ink::BurnIn,
-            Shape::Dots(points[..burn_in.min(1)].into()),
-        );
-        let label = if burn_in > moves {
-            ""
-        } else if burn_in > 0 {
-            "after the burn-in"
-        } else {
-            "draws"
+        let (start, label) = match burn_in {
+            0 => ("", "draws"),
+            _ => ("start and burn-in", if burn_in > moves { "" } else { "after the burn-in" }),
         };
+        panel.add(start, Ink::BurnIn, Shape::Dots(points[..burn_in.min(1)].into()));
         if !comes_near {
             panel.note = "it has yet to come near the posterior".into();
         }

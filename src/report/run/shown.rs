@@ -95,12 +95,9 @@ impl<'a> Shown<'a> {
         };
         let (values, length) = (draws.variable(column), draws.draws());
         let envelope = envelope(values, length);
-        let beyond = reduced
-            .map(|(retained, column)| retained.running.overall(column))
-            .map(|all| [all.least, all.greatest]);
-        let range = extent(
-            envelope.iter().flat_map(|&[_, low, high]| [low, high]).chain(beyond.into_iter().flatten()),
-        );
+        let all = reduced.map(|(retained, column)| retained.running.overall(column));
+        let beyond = all.into_iter().flat_map(|all| [all.least, all.greatest]);
+        let range = extent(envelope.iter().flat_map(|&[_, low, high]| [low, high]).chain(beyond));
 
         let moments = variable.summary.mean.zip(variable.summary.sd).filter(|(_, sd)| *sd > 0.0);
         let batches = moments.filter(|_| record.draws > 1).map(|(mean, sd)| match reduced {

@@ -87,11 +87,8 @@ pub(super) fn outline(values: &[f64]) -> Vec<Point> {
 /// From each variable's estimated autocorrelations. There are no panels if no variable has any.
 pub(super) fn autocorrelation<'a>(variables: impl Iterator<Item = (&'a Variable, Vec<f64>)>) -> Figure {
     let panel = |(variable, estimates): (&Variable, Vec<f64>)| {
-        let mut panel = Panel::new(
-            &variable.summary.name,
-            Axis::new("lag", Kind::Count),
-            Axis::linear("autocorrelation"),
-        );
+        let (x, y) = (Axis::new("lag", Kind::Count), Axis::linear("autocorrelation"));
+        let mut panel = Panel::new(&variable.summary.name, x, y);
         if estimates.len() < 2 {
             return Panel { note: excuse(variable), ..panel };
         }
