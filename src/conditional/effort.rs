@@ -18,7 +18,7 @@ pub struct Effort {
     pub accepted: u64,
     /// The evaluations of a density.
     pub evaluations: u64,
-    /// The updates that diverged.
+    /// The kept draws with a divergence in any of their sweeps.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub divergences: u64,
 }

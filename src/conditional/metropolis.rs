@@ -4,8 +4,7 @@ use libm::exp;
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::Conditional;
-use super::Effort;
+use super::{Conditional, Effort};
 use crate::random::{ChainRng, normal};
 
 /// The size of a random-walk step, in sds of the target.

@@ -4,8 +4,7 @@ use libm::{exp, expm1, log1p};
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::Conditional;
-use super::Effort;
+use super::{Conditional, Effort};
 use crate::random::{ChainRng, uniform};
 
 /// The most tangents in an envelope. A draw usually needs two or three.

@@ -3,8 +3,7 @@
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::Conditional;
-use super::Effort;
+use super::{Conditional, Effort};
 use crate::random::{ChainRng, uniform};
 
 /// The most widths that the interval may span.

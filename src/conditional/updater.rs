@@ -1,9 +1,8 @@
 //! Moves one variable by the chosen method, and counts the work.
 
-use super::Conditional;
 use super::metropolis::{self, StepSize};
 use super::rejection::Envelope;
-use super::{Effort, Update, slice};
+use super::{Conditional, Effort, Update, slice};
 use crate::random::ChainRng;
 
 /// One chain's means of updating a variable from its conditional.

@@ -20,7 +20,7 @@ pub(crate) use study::StudySettings;
 use crate::error::{Error, Result, ensure, suggestion};
 use crate::model::{DataFile, Inputs, MODELS, Values, keys};
 use crate::sampler::SamplerSettings;
-use crate::target::{MAX_VARIABLES, Target, draws_jointly};
+use crate::target::{Space, Target, draws_jointly};
 use crate::verdict::VerdictSettings;
 
 /// A gibbsbench config.
@@ -55,6 +55,7 @@ fn default_seed() -> u64 {
 pub(crate) struct Resolved {
     pub settings: Settings,
     pub target: Arc<dyn Target>,
+    pub space: Space,
     pub draws_jointly: bool,
     pub names: Vec<String>,
     pub files: Arc<[DataFile]>,
@@ -78,32 +79,18 @@ impl Resolved {
             "cannot be given beside a target of your own"
         );
         let target = own.map_or_else(|| build_model(&mut settings.model, &mut inputs), Ok)?;
-        let names = target.names();
-        let (count, covered) = (names.len(), target.space().variables());
-        ensure!(
-            (1..=MAX_VARIABLES).contains(&count),
-            "model",
-            "has {count} variables, not 1 to {MAX_VARIABLES}"
-        );
-        ensure!(covered == count, "model", "has {count} names, but its supports cover {covered} variables");
+        target.validate()?;
+        let (names, space) = (target.names(), target.space());
         settings.sampler.validate(names.len())?;
         settings.run.validate(&*target, names.len())?;
         let (files, values) = inputs.finish();
         let draws_jointly = target.posterior().is_some_and(draws_jointly);
-        Ok(Self { settings, target, draws_jointly, names, files: files.into(), values: values.into() })
+        Ok(Self { settings, target, space, draws_jointly, names, files: files.into(), values: values.into() })
     }
 
     /// The `[model]` table with its data in place of any paths, as an outside program gets it.
     pub fn model_with_data(&self) -> serde_json::Value {
-        use serde_json::json;
-        let Values { lists, matrices, columns } = &*self.values;
-        let mut model = json!(self.settings.model);
-        lists.iter().for_each(|(key, list)| model[key] = json!(list));
-        matrices.iter().for_each(|(key, rows)| model[key] = json!(rows));
-        if !columns.is_empty() {
-            model["data"] = columns.iter().map(|(name, column)| (name.clone(), json!(column))).collect();
-        }
-        model
+        self.values.fill_in(serde_json::json!(self.settings.model))
     }
 }
 
@@ -111,18 +98,12 @@ impl Resolved {
 fn build_model(table: &mut Table, inputs: &mut Inputs) -> Result<Arc<dyn Target>> {
     let kinds = || MODELS.iter().map(|entry| entry.kind);
     let listed = kinds().collect::<Vec<_>>().join(", ");
+    let refusal = |cause: String| Error::setting("model.kind", cause);
     let Some(Value::String(kind)) = table.remove("kind") else {
-        return Err(Error::setting(
-            "model.kind",
-            format!("a config needs a [model] table whose `kind` is one of {listed}"),
-        ));
+        return Err(refusal(format!("a config needs a [model] table whose `kind` is one of {listed}")));
     };
-    let unknown = || {
-        Error::setting(
-            "model.kind",
-            format!("there is no model `{kind}`, only {listed}{}", suggestion(&kind, kinds())),
-        )
-    };
+    let unknown =
+        || refusal(format!("there is no model `{kind}`, only {listed}{}", suggestion(&kind, kinds())));
     let entry = MODELS.iter().find(|entry| entry.kind == kind).ok_or_else(unknown)?;
     let (model, filled) = (entry.build)(std::mem::take(table), inputs)?;
     table.insert("kind".into(), kind.into());

@@ -1,7 +1,5 @@
 //! The `[run]` table.
 
-use std::cmp::Ordering;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -90,7 +88,7 @@ impl RunSettings {
             self.ensemble()
         );
         ensure!(thin > 0, "run.thin", "must be at least 1");
-        let burn_in = if let BurnIn::Sweeps(sweeps) = self.burn_in { sweeps } else { 0 };
+        let burn_in = self.given_burn_in().unwrap_or(0);
         let sizes =
             [("draws", draws as f64), ("thin", draws as f64 * thin as f64), ("burn_in", burn_in as f64)];
         for (key, sweeps) in sizes.map(|(key, sweeps)| (key, sweeps * chains as f64)) {
@@ -113,20 +111,15 @@ impl RunSettings {
             );
         }
 
-        let points: Vec<_> = match &self.init {
-            Init::Drawn(_) => Vec::new(),
-            Init::Point(point) => vec![("run.init".to_owned(), point)],
-            Init::Points(points) => {
-                points.iter().enumerate().map(|(k, point)| (format!("run.init.{k}"), point)).collect()
-            }
-        };
         let (space, is_stationary) = (target.space(), self.init == Init::Drawn(Drawn::Stationary));
         ensure!(
             !is_stationary || target.posterior().is_some(),
             "run.init",
             "needs an exact posterior to draw from"
         );
-        for (key, point) in points {
+        for (k, point) in self.init.points().iter().enumerate() {
+            let key =
+                if let Init::Points(_) = self.init { format!("run.init.{k}") } else { "run.init".into() };
             ensure!(
                 point.len() == variables,
                 key,
@@ -135,13 +128,17 @@ impl RunSettings {
             );
             // Beyond this, the exact burn-in would need powers of a sweep that are too small to keep.
             ensure!(
-                space.contains(point)
-                    && target.log_density(point).partial_cmp(&-1e50).is_none_or(Ordering::is_gt),
+                space.contains(point) && (!target.has_density() || target.log_density(point) > -1e50),
                 key,
                 "this start is outside the posterior's support (a discrete variable must be a whole number), or over 1e25 sds away"
             );
         }
         Ok(())
+    }
+
+    /// The burn-in, unless it is automatic.
+    pub fn given_burn_in(&self) -> Option<usize> {
+        if let BurnIn::Sweeps(sweeps) = self.burn_in { Some(sweeps) } else { None }
     }
 
     /// How many neighbouring chains depend on each other.

@@ -6,8 +6,6 @@ mod program;
 mod progress;
 mod sink;
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 
 pub(crate) use digest::digest;
@@ -21,9 +19,9 @@ use crate::conditional::{Effort, add_effort};
 use crate::draws::Draws;
 use crate::error::{Error, Result};
 use crate::numeric::aligned::Aligned;
-use crate::sampler::{Failure, Kernel, Launch};
+use crate::sampler::{Failure, Kernel, Start};
 use crate::system::cancel::checkpoint;
-use crate::target::{Starts, Target};
+use crate::target::Starts;
 
 /// Values per block: enough to pay for a call, and few enough to stay in cache.
 const BLOCK: usize = 16_384;
@@ -37,7 +35,6 @@ const BURN_IN_PIECE: usize = 1024;
 /// How to run the chains.
 #[derive(Clone, Copy)]
 pub(crate) struct Schedule<'a> {
-    pub target: &'a Arc<dyn Target>,
     /// The `[model]` table with its data, for a sampler that is not built in.
     pub model: &'a serde_json::Value,
     pub starts: Starts<'a>,
@@ -84,26 +81,28 @@ fn sample_share(
     let (variables, draws) = (share.recording.names.len(), share.recording.layout.draws);
     let block_rows = block_rows(variables * most_lanes, draws).min(LONGEST_BLOCK.div_ceil(schedule.thin));
     let mut block = Aligned::zeros(block_rows * variables * most_lanes);
-    let mut start = vec![0.0; variables];
     let mut reporter = Reporter::new(schedule.progress);
     let mut effort = Vec::new();
-    let launch = Launch { seed: schedule.starts.seed, target: schedule.target, model: schedule.model };
+    let Schedule { model, starts, .. } = *schedule;
     for first in share.chains.clone().step_by(most_lanes) {
         let chains = most_lanes.min(share.chains.end - first);
         let lanes = chains.next_power_of_two();
         let width = variables * lanes;
+        let (mut x, one) = (vec![0.0; width], &mut block[..variables]);
         for lane in 0..lanes {
-            schedule.starts.fill(first + lane, &mut start);
-            block[lane..].iter_mut().step_by(lanes).zip(&start).for_each(|(slot, value)| *slot = *value);
+            starts.fill(first + lane, one);
+            set_column(&mut x, lane, lanes, one);
         }
+        let start = Start { model, ..Start::new(starts.target, starts.seed, first, x) };
         let failed =
             |cause: Failure| Error::Program(format!("the sampler failed in chain {}: {cause}", first + 1));
-        let mut group = kernel.start(launch, first, &block[..width]).map_err(failed)?;
+        let mut group = kernel.start(start).map_err(failed)?;
         for sweeps in pieces(schedule.burn_in, BURN_IN_PIECE) {
             checkpoint();
-            group.burn_in(sweeps).map_err(failed)?;
+            group.sample(sweeps, &mut block[..width]).map_err(failed)?;
             reporter.add(chains * sweeps);
         }
+        group.end_burn_in();
         let mut recorder = Recorder::new(share.recording, first, lanes);
         for rows in pieces(draws, block_rows) {
             checkpoint();
@@ -129,11 +128,7 @@ pub(crate) fn replay(draws: &Draws, places: &[usize], recording: Recording) -> R
                 for (index, rows) in pieces(draws.draws(), block_rows).enumerate() {
                     for (variable, &place) in places.iter().enumerate() {
                         let values = &draws.chain(place, chain)[index * block_rows..][..rows];
-                        block[variable..]
-                            .iter_mut()
-                            .step_by(variables)
-                            .zip(values)
-                            .for_each(|(slot, value)| *slot = *value);
+                        set_column(&mut block, variable, variables, values);
                     }
                     recorder.record(&mut share, &block[..rows * variables]);
                 }
@@ -141,6 +136,11 @@ pub(crate) fn replay(draws: &Draws, places: &[usize], recording: Recording) -> R
         },
     );
     sink.finish(Vec::new())
+}
+
+/// Writes `values` down one of the `width` columns of `rows`.
+fn set_column(rows: &mut [f64], column: usize, width: usize, values: &[f64]) {
+    rows[column..].iter_mut().step_by(width).zip(values).for_each(|(slot, value)| *slot = *value);
 }
 
 /// The rows in a block, of `draws` rows that each hold `width` values.

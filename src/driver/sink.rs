@@ -38,8 +38,8 @@ pub(crate) struct Recording {
     /// A typical value of each variable, about which its sums are taken.
     pub centre: Vec<f64>,
     pub layout: Layout,
-    /// The stored draws, the verdict's subset, and the transition test's window. Any may be empty.
-    /// The stored draws then stand for the subset.
+    /// The stored draws, the verdict's subset, and the transition test's window. Any may be empty, and the
+    /// stored draws stand for an empty subset.
     pub subsamples: [Subsample; 3],
 }
 
@@ -65,6 +65,8 @@ pub(crate) struct Recorded {
     pub running: Running,
     pub stored: Option<Draws>,
     pub subset: Option<Draws>,
+    /// How many draws each of the subset stands for.
+    pub stride: usize,
     pub window: Option<Draws>,
     /// A checksum of every kept draw.
     pub digest: String,
@@ -131,6 +133,7 @@ impl Sink {
             self.picked.map(|values| Draws::new(names.clone(), chains.next()?, values).ok());
         Recorded {
             subset: subset.or_else(|| stored.clone()),
+            stride: subsamples[1].stride.max(1),
             stored,
             window,
             digest: digest::of_chains(&self.checksums, layout.draws, names.len()),

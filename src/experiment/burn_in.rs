@@ -1,7 +1,6 @@
 //! Choosing the burn-in.
 
 use super::{Claim, DrawSource, Experiment, cached};
-use crate::config::BurnIn;
 use crate::diagnostics::{Options, summarize};
 use crate::driver::Recording;
 use crate::error::Result;
@@ -29,8 +28,8 @@ impl Experiment {
     ) -> Result<(usize, Basis, Option<String>)> {
         let (run, sampler) = (&self.settings().run, &self.settings().sampler);
         let pilot = || *cached(&self.setup.pilot, || self.pilot());
-        let rule = match (run.burn_in, exact) {
-            (BurnIn::Sweeps(sweeps), _) => return Ok((sweeps, Basis::Given, None)),
+        let rule = match (run.given_burn_in(), exact) {
+            (Some(sweeps), _) => return Ok((sweeps, Basis::Given, None)),
             (_, Some(sweeps)) => return Ok((sweeps, Basis::Exact, None)),
             _ if self.starts().need_no_burn_in() => {
                 let note = "The starts are drawn from each marginal on its own, which is exact only if the \
@@ -57,7 +56,7 @@ impl Experiment {
     }
 
     fn rule(&self, sampler: &SamplerSettings) -> Result<Option<usize>> {
-        theory::burn_in_rule(self.target(), sampler, &self.starts(), self.settings().run.chains)
+        theory::burn_in_rule(sampler, &self.starts(), self.settings().run.chains)
             .map_err(|error| self.setup.config.locate(error))
     }
 

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Claim, Detail, Experiment, MAX_SQUARE, cached};
-use crate::config::BurnIn;
 use crate::error::{Error, Result};
 use crate::record::{Answer, Answers, ExactRun, ExactVariable, FORMAT};
 use crate::target::Posterior;
@@ -37,7 +36,7 @@ impl Experiment {
                 .for_each(|acf| acf.truncate(shape.lags + 1));
             Arc::new(Expectation {
                 variables,
-                innovations: theory.innovations(self.target(), shape.thin),
+                innovations: theory.innovations(&**self.target(), shape.thin),
                 theory,
             })
         };
@@ -59,12 +58,12 @@ impl Experiment {
         if !(precision > 0.0 && precision.is_finite()) {
             return Err(Error::Input(format!("the precision must be a positive number, not {precision}")));
         }
-        let (model, settings) = (self.target(), self.settings());
+        let (target, settings) = (self.target(), self.settings());
         let posterior =
-            model.posterior().ok_or_else(|| Error::Input("this target has no exact posterior".into()))?;
+            target.posterior().ok_or_else(|| Error::Input("this target has no exact posterior".into()))?;
         let shape = settings.run.shape();
-        let theory = Theory::new(model, &settings.sampler, shape, Depth::Full);
-        let approach = theory.approach(model, &self.starts(), shape.chains, true);
+        let theory = Theory::new(target, &settings.sampler, shape, Depth::Full);
+        let approach = theory.approach(&self.starts(), shape.chains, true);
         let answer = |(name, exact): (&String, ExactVariable)| {
             let draws = |time: f64| (time / (precision * precision * shape.chains as f64)).ceil();
             Answer {
@@ -73,24 +72,16 @@ impl Experiment {
                 exact,
             }
         };
+        let with_correlation = self.detail == Detail::Full || self.names().len() <= MAX_SQUARE;
         Ok(Answers {
             format: FORMAT,
             chains: shape.chains,
             draws: shape.draws,
             thin: shape.thin,
-            burn_in: if let BurnIn::Sweeps(sweeps) = settings.run.burn_in {
-                Some(sweeps)
-            } else {
-                approach.burn_in
-            },
+            burn_in: settings.run.given_burn_in().or(approach.burn_in),
             precision,
             variables: self.names().iter().zip(exact_variables(posterior, &theory)).map(answer).collect(),
-            exact: exact_run(
-                posterior,
-                &theory,
-                approach,
-                self.detail == Detail::Full || self.names().len() <= MAX_SQUARE,
-            ),
+            exact: exact_run(posterior, &theory, approach, with_correlation),
         })
     }
 
@@ -102,26 +93,31 @@ impl Experiment {
 
 fn exact_variables(posterior: &dyn Posterior, theory: &Theory) -> Vec<ExactVariable> {
     let variable = |(i, mixing): (usize, &Mixing)| {
-        let mut undefined = BTreeMap::new();
-        mixing.explain(&theory.unknown, &mut undefined);
-        let mut known = |key: &str, value: Option<f64>| {
-            let value = value.filter(|value| value.is_finite());
-            undefined.extend(
-                value.is_none().then(|| (key.to_owned(), "does not exist, or is not known".to_owned())),
-            );
-            value
-        };
-        ExactVariable {
-            mean: known("mean", posterior.mean(i)),
-            sd: known("sd", posterior.sd(i)),
-            q5: known("q5", Some(posterior.quantile(i, 0.05))),
-            median: known("median", Some(posterior.quantile(i, 0.5))),
-            q95: known("q95", Some(posterior.quantile(i, 0.95))),
-            mixing: mixing.clone(),
-            undefined,
-        }
+        let finite = |value: Option<f64>| value.filter(|value| value.is_finite());
+        let [mean, sd] = [posterior.mean(i), posterior.sd(i)].map(finite);
+        let [q5, median, q95] = [0.05, 0.5, 0.95].map(|p| finite(Some(posterior.quantile(i, p))));
+        let marginal = [("mean", mean), ("sd", sd), ("q5", q5), ("median", median), ("q95", q95)];
+        let of_mixing = [
+            ("acf", mixing.acf.as_ref().map(|acf| acf[0])),
+            ("autocorrelation_time", mixing.autocorrelation_time),
+            ("ess_mean", mixing.ess_mean),
+            ("ess_sd", mixing.ess_sd),
+            ("ess_tail", mixing.ess_tail),
+            ("rhat_basic", mixing.rhat_basic),
+        ];
+        let undefined =
+            reasons(marginal, "does not exist, or is not known").chain(reasons(of_mixing, &theory.unknown));
+        ExactVariable { mean, sd, q5, median, q95, mixing: mixing.clone(), undefined: undefined.collect() }
     };
     theory.variables.par_iter().enumerate().map(variable).collect()
+}
+
+/// The name of each value that is missing, with this reason.
+fn reasons<const N: usize>(
+    values: [(&str, Option<f64>); N],
+    why: &str,
+) -> impl Iterator<Item = (String, String)> {
+    values.into_iter().filter(|(_, value)| value.is_none()).map(|(name, _)| (name.into(), why.into()))
 }
 
 pub(super) fn exact_run(

@@ -95,23 +95,9 @@ impl Summarised<'_> {
             },
         };
         let judged = plan.yardstick.zip(recorded).and_then(|(yardstick, recorded)| {
-            let Yardstick { experiment, in_target, in_draws, .. } = yardstick;
-            let Recorded { running, subset, openings, .. } = recorded;
-            let scored = experiment.settings().verdict.subset(
-                shape.chains,
-                shape.draws,
-                in_draws.len(),
-                running.layout.ensemble,
-            );
-            Some(Judged {
-                experiment,
-                in_target,
-                in_record: in_draws,
-                subset: subset?,
-                stride: scored.stride,
-                running,
-                openings,
-            })
+            let Yardstick { experiment, in_target, in_draws: in_record, .. } = yardstick;
+            let Recorded { running, subset, stride, openings, .. } = recorded;
+            Some(Judged { experiment, in_target, in_record, subset: subset?, stride, running, openings })
         });
         Run { record, draws, judged: judged.map(Arc::new) }
     }

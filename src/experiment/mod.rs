@@ -29,7 +29,7 @@ use crate::draws::Draws;
 use crate::driver::{Program, Progress};
 use crate::error::Result;
 use crate::sampler::{self, Kernel, Sampler};
-use crate::target::{Marginals, Posterior, Restricted, Starts, Target};
+use crate::target::{Posterior, PosteriorOnly, Starts, Target};
 use crate::verdict::{self, Marginal};
 
 /// The most variables for which whatever costs their square is computed unasked.
@@ -104,7 +104,7 @@ impl Experiment {
     /// # Errors
     /// As for [`Experiment::new`].
     pub fn with_posterior(posterior: impl Posterior + 'static, config: &Config) -> Result<Self> {
-        Self::with_target(Marginals(posterior), config)
+        Self::with_target(PosteriorOnly::new(posterior), config)
     }
 
     /// An experiment on `own`, or else on the config's model.
@@ -128,8 +128,9 @@ impl Experiment {
 
     /// The same experiment on some of its variables only.
     fn restricted_to(&self, variables: Vec<usize>) -> Self {
-        let target = Arc::new(Restricted { whole: self.target().clone(), variables });
-        let resolved = Resolved { names: Target::names(&*target), target, ..self.resolved().clone() };
+        let target: Arc<dyn Target> = Arc::new(PosteriorOnly::part_of(self.target().clone(), variables));
+        let resolved =
+            Resolved { names: target.names(), space: target.space(), target, ..self.resolved().clone() };
         Self { seed: self.seed, ..Self::assemble(&self.setup.config, resolved) }
     }
 
@@ -237,14 +238,9 @@ impl Experiment {
     }
 
     pub(crate) fn starts(&self) -> Starts<'_> {
-        let run = &self.settings().run;
-        Starts {
-            target: &**self.target(),
-            draws_jointly: self.resolved().draws_jointly,
-            init: &run.init,
-            superchains: run.superchains,
-            seed: self.seed,
-        }
+        let Resolved { settings: Settings { run, .. }, target, space, draws_jointly, .. } = self.resolved();
+        let (init, superchains) = (&run.init, run.superchains);
+        Starts { target, space, draws_jointly: *draws_jointly, init, superchains, seed: self.seed }
     }
 
     /// The sampler that the config describes.

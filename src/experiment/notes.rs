@@ -8,11 +8,11 @@ use crate::verdict::{Cause, Status, Verdict};
 
 /// The notes on a verdict.
 pub(super) fn explain(verdict: &Verdict, variables: &[Variable], shape: Shape, claim: Claim) -> Vec<String> {
-    let judged = || variables.iter().filter(|variable| variable.exact.is_some());
+    let judged = &Vec::from_iter(variables.iter().filter(|variable| variable.exact.is_some()));
     let mut notes = Vec::new();
     if verdict.status != Status::Fail {
-        notes.extend(high_rhat(judged(), shape.draws, verdict.status));
-        notes.extend(misleading_ess(judged()).filter(|_| shape.chains >= 32));
+        notes.extend(high_rhat(judged, shape.draws, verdict.status));
+        notes.extend(misleading_ess(judged).filter(|_| shape.chains >= 32));
         if claim == Claim::SameSampler && !verdict.tested_transitions && verdict.status == Status::Pass {
             notes.push(
                 "The claim of the same sampler was not tested: the chains mix too slowly, or have too heavy tails."
@@ -21,18 +21,17 @@ pub(super) fn explain(verdict: &Verdict, variables: &[Variable], shape: Shape, c
         }
     }
     notes.extend(poor_mixing(judged).filter(|_| verdict.cause == Some(Cause::TooShort) && shape.chains < 32));
-    notes.extend(nested_rhat(judged()));
-    if !verdict.tested_dependence && judged().count() > 1 {
+    notes.extend(nested_rhat(judged));
+    if !verdict.tested_dependence && judged.len() > 1 {
         notes.push("The dependence between the variables was not tested.".to_owned());
     }
     notes
 }
 
 /// A high R-hat or a low tail ESS, which a run that is too short may owe to more than its length.
-fn poor_mixing<'a, I: Iterator<Item = &'a Variable>>(variables: impl Fn() -> I) -> Option<String> {
-    let rhat = worst(variables(), |variable| variable.summary.rhat).filter(|(_, rhat)| *rhat > 1.01);
-    let tail =
-        worst(variables(), |variable| Some(-variable.summary.ess_tail?)).filter(|(_, ess)| -ess < 400.0);
+fn poor_mixing(variables: &[&Variable]) -> Option<String> {
+    let rhat = worst(variables, |variable| variable.summary.rhat).filter(|(_, rhat)| *rhat > 1.01);
+    let tail = worst(variables, |variable| Some(-variable.summary.ess_tail?)).filter(|(_, ess)| -ess < 400.0);
     let clauses = [
         rhat.map(|(variable, rhat)| format!("R-hat is {rhat:.3} for {}", variable.summary.name)),
         tail.map(|(variable, ess)| format!("the tail ESS is {} for {}", count(-ess), variable.summary.name)),
@@ -45,17 +44,16 @@ fn poor_mixing<'a, I: Iterator<Item = &'a Variable>>(variables: impl Fn() -> I) 
 
 /// The variable with the greatest `measure`, and that measure.
 fn worst<'a>(
-    variables: impl Iterator<Item = &'a Variable>,
+    variables: &[&'a Variable],
     measure: impl Fn(&Variable) -> Option<f64>,
 ) -> Option<(&'a Variable, f64)> {
-    variables.filter_map(|variable| Some((variable, measure(variable)?))).max_by(|a, b| a.1.total_cmp(&b.1))
+    variables
+        .iter()
+        .filter_map(|&variable| Some((variable, measure(variable)?)))
+        .max_by(|a, b| a.1.total_cmp(&b.1))
 }
 
-fn high_rhat<'a>(
-    variables: impl Iterator<Item = &'a Variable>,
-    draws: usize,
-    status: Status,
-) -> Option<String> {
+fn high_rhat(variables: &[&Variable], draws: usize, status: Status) -> Option<String> {
     let (variable, rhat) = worst(variables, |variable| variable.summary.rhat.or(variable.summary.rhat_basic))
         .filter(|(_, rhat)| *rhat > 1.01)?;
     let explanation = match variable.exact.as_ref()?.mixing.rhat_basic {
@@ -73,7 +71,7 @@ fn high_rhat<'a>(
     ))
 }
 
-fn misleading_ess<'a>(variables: impl Iterator<Item = &'a Variable>) -> Option<String> {
+fn misleading_ess(variables: &[&Variable]) -> Option<String> {
     let ratio = |variable: &Variable| {
         let (estimate, realised) = (variable.summary.ess_mean?, variable.realised_ess?);
         // Without theory, only a gap well outside the interval is more than the luck of many variables.
@@ -98,7 +96,7 @@ fn misleading_ess<'a>(variables: impl Iterator<Item = &'a Variable>) -> Option<S
     ))
 }
 
-fn nested_rhat<'a>(variables: impl Iterator<Item = &'a Variable>) -> Option<String> {
+fn nested_rhat(variables: &[&Variable]) -> Option<String> {
     let (variable, excess) = worst(variables, |variable| {
         Some(variable.summary.rhat_nested? - variable.summary.rhat_nested_threshold?)
     })?;

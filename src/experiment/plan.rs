@@ -55,26 +55,12 @@ impl Experiment {
         }
         self.check_memory(source, 0.0)?;
         let (run, claim, starts) = (&self.settings().run, source.claim(), self.starts());
-        let (shape, everything) = (run.shape(), Vec::from_iter(0..self.names().len()));
+        let shape = run.shape();
         let yardstick = self.target().posterior().map(|_| {
-            let expectation = self.expectation(claim, None);
-            let approach = expectation.theory.approach(
-                self.target(),
-                &starts,
-                shape.chains,
-                self.detail != Detail::Lean,
-            );
-            let untested = untested_claim(claim, &expectation);
-            let (experiment, judged) = (self.clone(), self.clone());
-            Yardstick {
-                experiment,
-                judged,
-                in_target: everything.clone(),
-                in_draws: everything,
-                expectation,
-                approach,
-                untested,
-            }
+            let all = Yardstick::new(self, (0..self.names().len()).map(Some).collect(), claim, None);
+            let approach =
+                all.expectation.theory.approach(&starts, shape.chains, self.detail != Detail::Lean);
+            Yardstick { approach, ..all }
         });
         let exact_burn_in = yardstick.as_ref().and_then(|yardstick| yardstick.approach.burn_in);
         let (burn_in, burn_in_basis, note) = self.burn_in(exact_burn_in, claim)?;
@@ -180,6 +166,18 @@ impl<'a> Plan<'a> {
 }
 
 impl Yardstick {
+    /// For draws that have each of the target's variables at its place, if it has one. Unless they are of the
+    /// config's own run, they have a `shape`.
+    fn new(experiment: &Experiment, places: Vec<Option<usize>>, claim: Claim, shape: Option<Shape>) -> Self {
+        let (in_target, in_draws): (Vec<_>, _) =
+            (0..).zip(&places).filter_map(|(i, place)| Some((i, (*place)?))).unzip();
+        let is_whole = in_target.len() == places.len();
+        let judged = if is_whole { experiment.clone() } else { experiment.restricted_to(in_target.clone()) };
+        let (experiment, expectation) = (experiment.clone(), judged.expectation(claim, shape));
+        let untested = untested_claim(claim, &expectation);
+        Self { experiment, judged, in_target, in_draws, expectation, approach: Approach::default(), untested }
+    }
+
     fn of_made(
         experiment: &Experiment,
         (given, draws): (&Given, &Draws),
@@ -190,8 +188,7 @@ impl Yardstick {
         let (names, all) =
             (experiment.names(), if given.loaded.named { &given.loaded.available } else { draws.names() });
         let found = find(names, draws.names(), all)?;
-        let (in_target, missing): (Vec<_>, Vec<_>) =
-            (0..names.len()).partition(|&i| found.places[i].is_some());
+        let missing = Vec::from_iter((0..names.len()).filter(|&i| found.places[i].is_none()));
         notes.extend(missing.first().map(|&first| {
             let others = match missing.len() - 1 {
                 0 => String::new(),
@@ -200,31 +197,21 @@ impl Yardstick {
             format!("The draws lack {}{others}, so the rest were judged one by one.", names[first])
         }));
         notes.extend(found.notes);
-        let judged =
-            if missing.is_empty() { experiment.clone() } else { experiment.restricted_to(in_target.clone()) };
-        let expectation = judged.expectation(claim, Some(shape));
+        let whole = Self::new(experiment, found.places, claim, Some(shape));
         let is_partial = !missing.is_empty() && given.options.variables.is_empty();
         let partial = format!(
             "some of the model's variables are not in the draws; to judge a part on purpose, name it with {}",
             Remedy::Variables
         );
-        Ok(Self {
-            experiment: experiment.clone(),
-            judged,
-            in_target,
-            in_draws: found.places.into_iter().flatten().collect(),
-            untested: untested_claim(claim, &expectation).or(is_partial.then_some(partial)),
-            expectation,
-            approach: Approach::default(),
-        })
+        Ok(Self { untested: whole.untested.or(is_partial.then_some(partial)), ..whole })
     }
 }
 
 fn untested_claim(claim: Claim, Expectation { theory, .. }: &Expectation) -> Option<String> {
     (claim == Claim::SameSampler && theory.variables.iter().all(|mixing| mixing.acf.is_none())).then(|| {
-        let (why, flag) = (&theory.unknown, Remedy::SameSampler);
+        let (why, remedy) = (&theory.unknown, Remedy::SameSampler);
         format!(
-            "the draws are right, but the claim of the same sampler cannot be tested ({why}); drop {flag}"
+            "the draws are right, but the claim of the same sampler cannot be tested ({why}); drop {remedy}"
         )
     })
 }

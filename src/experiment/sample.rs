@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::plan::{Plan, Supply};
+use super::plan::{Plan, Supply, Yardstick};
 use super::source::Maker;
 use super::{DrawSource, Experiment};
 use crate::diagnostics::Layout;
@@ -28,41 +28,41 @@ pub(crate) struct Sampled<'a> {
 
 impl<'a> Plan<'a> {
     pub fn sample(self) -> Result<Sampled<'a>> {
-        let (began, shape) = (Instant::now(), self.shape);
-        match &self.supply {
+        let (shape, mut ended) = (self.shape, Instant::now());
+        let (draws, digest, recorded, seconds) = match &self.supply {
             Supply::Chains(experiment) => {
-                let run = &experiment.settings().run;
-                let recording = experiment.recording(shape, run.ensemble(), run.store);
-                let began = Instant::now();
-                let mut recorded = experiment.draw(
-                    self.source,
-                    experiment.starts(),
-                    (self.burn_in, shape.thin),
-                    recording,
-                )?;
-                let (seconds, ended) = (Some(began.elapsed().as_secs_f64()), Instant::now());
-                let draws =
-                    recorded.stored.take().map(|draws| draws.in_ensembles(run.ensemble())).transpose()?;
-                Ok(Sampled {
-                    plan: self,
-                    draws,
-                    digest: recorded.digest.clone(),
-                    recorded: Some(recorded),
-                    seconds,
-                    ended,
-                })
+                let (run, starts) = (&experiment.settings().run, experiment.starts());
+                let draw =
+                    |recording| experiment.draw(self.source, starts, (self.burn_in, shape.thin), recording);
+                let mut recording = experiment.recording(shape, run.ensemble(), run.store);
+                if !run.store && self.yardstick.is_none() {
+                    // Sums keep their digits only about a typical value, and nothing but a draw can give one.
+                    let one = Shape { chains: run.ensemble(), draws: 1, ..shape };
+                    let first =
+                        draw(experiment.recording(one, one.chains, true))?.stored.expect("it is stored");
+                    recording.centre = (0..first.names().len()).map(|i| first.variable(i)[0]).collect();
+                }
+                let clock = Instant::now();
+                let mut recorded = draw(recording)?;
+                ended = Instant::now();
+                let draws = recorded.stored.take().map(|draws| draws.in_ensembles(run.ensemble()));
+                (
+                    draws.transpose()?,
+                    recorded.digest.clone(),
+                    Some(recorded),
+                    Some((ended - clock).as_secs_f64()),
+                )
             }
             Supply::Made { draws, .. } => {
-                let recorded = self.yardstick.as_ref().map(|yardstick| {
-                    let judged = &yardstick.judged;
+                let recorded = self.yardstick.as_ref().map(|Yardstick { judged, in_draws, .. }| {
                     let unweighted = draws.resampled(uniform(&mut stream(judged.seed, 0, Purpose::Verdict)));
                     let recording = judged.recording(Shape { lags: 0, ..shape }, draws.ensemble(), false);
-                    driver::replay(&unweighted, &yardstick.in_draws, recording)
+                    driver::replay(&unweighted, in_draws, recording)
                 });
-                let (digest, draws) = (driver::digest(draws), Some(draws.clone()));
-                Ok(Sampled { plan: self, draws, recorded, digest, seconds: None, ended: began })
+                (Some(draws.clone()), driver::digest(draws), recorded, None)
             }
-        }
+        };
+        Ok(Sampled { plan: self, draws, recorded, digest, seconds, ended })
     }
 }
 
@@ -79,8 +79,7 @@ impl Experiment {
             Maker::BuiltIn => serde_json::Value::Null,
             _ => self.resolved().model_with_data(),
         };
-        let schedule =
-            Schedule { target: self.target(), model, starts, burn_in, thin, progress: &self.progress };
+        let schedule = Schedule { model, starts, burn_in, thin, progress: &self.progress };
         match &source.maker {
             Maker::BuiltIn => driver::sample(self.kernel()?, &schedule, recording),
             Maker::Sampler(kernel) => driver::sample(&**kernel, &schedule, recording),
@@ -94,11 +93,10 @@ impl Experiment {
         let (Shape { chains, draws, lags, .. }, variables) = (shape, self.names().len());
         let all = Subsample { chains, draws, stride: 1 };
         let scored = self.settings().verdict.subset(chains, draws, variables, ensemble);
-        let mut centre = vec![0.0; variables];
-        match self.target().posterior() {
-            Some(_) => centre = self.marginals().iter().map(|marginal| marginal.centre).collect(),
-            None => self.starts().fill(0, &mut centre),
-        }
+        let centre = match self.target().posterior() {
+            Some(_) => self.marginals().iter().map(|marginal| marginal.centre).collect(),
+            None => vec![0.0; variables],
+        };
         let only_if = |wanted: bool, subsample| if wanted { subsample } else { Subsample::default() };
         Recording {
             names: self.names().to_vec(),

@@ -11,7 +11,7 @@ impl Experiment {
     /// The settings, with each path changed to that of the file's copy.
     pub(crate) fn stored_settings(&self) -> Settings {
         let mut settings = Settings { seed: self.seed, ..self.settings().clone() };
-        for (file, (name, _)) in self.setup.resolved.files.iter().zip(self.data_copies()) {
+        for (file, (name, _)) in self.resolved().files.iter().zip(self.data_copies()) {
             for (key, _) in &file.mentions {
                 *value_at(&mut settings.model, key).expect("a path was read from this key") =
                     name.clone().into();
@@ -35,7 +35,7 @@ impl Experiment {
     /// Each data file's name in a result folder, and its contents.
     pub(crate) fn data_copies(&self) -> Vec<(String, &[u8])> {
         let mut copies: Vec<(String, &[u8])> = Vec::new();
-        for file in self.setup.resolved.files.iter() {
+        for file in self.resolved().files.iter() {
             let mut name = file.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             while FILES
                 .into_iter()
@@ -65,7 +65,7 @@ impl Experiment {
             .config
             .path
             .iter()
-            .chain(self.setup.resolved.files.iter().map(|file| &file.path))
+            .chain(self.resolved().files.iter().map(|file| &file.path))
             .cloned()
             .collect()
     }

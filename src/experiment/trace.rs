@@ -6,7 +6,7 @@
 use super::{Experiment, Run};
 use crate::conditional::Update;
 use crate::record::Source;
-use crate::sampler::{Kind, Launch};
+use crate::sampler::{Kind, Start};
 
 /// A chain's start, then for each sweep the watched variables after each of its updates.
 pub(crate) type Trace<'a> = Box<dyn Iterator<Item = Vec<f64>> + 'a>;
@@ -14,30 +14,30 @@ pub(crate) type Trace<'a> = Box<dyn Iterator<Item = Vec<f64>> + 'a>;
 impl Run {
     /// A chain's trace, if it can be had. `watched` are variables of the model.
     pub(crate) fn trace<'a>(&'a self, chain: usize, watched: &'a [usize]) -> Option<Trace<'a>> {
-        let (record, retained) = (&self.record, self.judged.as_ref()?);
-        let experiment = &retained.experiment;
+        let (record, judged) = (&self.record, self.judged.as_ref()?);
+        let experiment = &judged.experiment;
         let pick = move |x: &[f64]| watched.iter().map(|&i| x[i]).collect();
-        let mut start = vec![0.0; experiment.names().len()];
-        let sweeps: Trace = match record.source {
+        let mut x = vec![0.0; experiment.names().len()];
+        experiment.starts().fill(chain, &mut x);
+        let start = std::iter::once(pick(&x));
+        match record.source {
             Source::BuiltIn if chain < record.chains => {
-                experiment.starts().fill(chain, &mut start);
-                let launch = Launch {
-                    seed: experiment.seed,
-                    target: experiment.target(),
-                    model: &serde_json::Value::Null,
+                let first = Start::new(experiment.target(), experiment.seed, chain, x.clone());
+                let mut group = experiment.kernel().ok()?.start(first).ok()?;
+                let sweep = move |sweep| {
+                    if sweep == record.burn_in {
+                        group.end_burn_in();
+                    }
+                    group.trace(&mut x, watched)
                 };
-                let mut group = experiment.kernel().ok()?.start(launch, chain, &start).ok()?;
                 let sweeps = record.burn_in + record.draws * experiment.settings().run.thin;
-                Box::new((0..sweeps).map(move |sweep| group.trace(sweep < record.burn_in, watched)))
+                Some(Box::new(start.chain((0..sweeps).map(sweep))))
             }
             Source::Program { .. } => {
-                let rows = retained.openings.get(chain)?;
-                experiment.starts().fill(chain, &mut start);
-                Box::new(rows.chunks_exact(start.len()).map(pick))
+                Some(Box::new(start.chain(judged.openings.get(chain)?.chunks_exact(x.len()).map(pick))))
             }
-            _ => return None,
-        };
-        Some(Box::new(std::iter::once(pick(&start)).chain(sweeps)))
+            _ => None,
+        }
     }
 }
 

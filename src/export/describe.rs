@@ -114,14 +114,10 @@ fn meaning(verdict: &Verdict) -> String {
 }
 
 fn warnings(record: &Record) -> Vec<String> {
-    let divergences = match record.source {
-        Source::Files { divergences: Some(diverged @ 1..), .. } => Some(format!(
-            "{} of {} draws ended in a divergence, so the sampler may have missed part of the posterior. Raise the target acceptance rate, or reparameterise the model.",
-            count(diverged as f64),
-            count(record.chains as f64 * record.draws as f64)
-        )),
-        _ => None,
-    };
+    let divergences = (record.divergences() > 0).then(|| {
+        let [diverged, all] = [record.divergences(), record.chains * record.draws].map(|draws| count(draws as f64));
+        format!("{diverged} of {all} draws ended in a divergence, so the sampler may have missed part of the posterior. Raise the target acceptance rate, or reparameterise the model.")
+    });
     if record.verdict.as_ref().is_none_or(|verdict| verdict.status != Status::Pass) {
         return divergences.into_iter().chain(record.warnings.iter().map(ToString::to_string)).collect();
     }

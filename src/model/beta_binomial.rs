@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Inputs, ModelSettings, checks};
+use super::{Inputs, ModelSettings, cdf_and_survival, checks};
 use crate::conditional::{Beta, Conditionals, Update, Updater};
 use crate::error::{Error, Result, ensure};
 use crate::numeric::tails::Tails;
@@ -29,20 +29,22 @@ const LOWEST: f64 = 1e-300;
 const HIGHEST: f64 = 1f64.next_down();
 
 /// A binomial count whose chance of success has a beta distribution.
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct BetaBinomialSettings {
+pub(super) struct BetaBinomial {
     /// The number of trials.
     trials: u64,
     /// The first shape of the beta distribution: the prior successes.
     alpha: f64,
     /// The second shape: the prior failures.
     beta: f64,
+    #[serde(skip)]
+    tails_of_x: OnceLock<Vec<Tails>>,
 }
 
-impl ModelSettings for BetaBinomialSettings {
+impl ModelSettings for BetaBinomial {
     fn build(&mut self, _: &mut Inputs) -> Result<Arc<dyn Target>> {
-        let Self { trials, alpha, beta } = *self;
+        let Self { trials, alpha, beta, .. } = *self;
         ensure!(
             (1..=MAX_TRIALS).contains(&trials),
             "model.trials",
@@ -51,7 +53,7 @@ impl ModelSettings for BetaBinomialSettings {
         for (key, value) in [("alpha", alpha), ("beta", beta)] {
             checks::positive(key, value, 1e-3..=1e8, "the distribution would be improper")?;
         }
-        Ok(Arc::new(BetaBinomial { settings: *self, tails_of_x: OnceLock::new() }))
+        Ok(Arc::new(self.clone()))
     }
 
     fn random(dice: &mut Dice) -> Value {
@@ -59,17 +61,7 @@ impl ModelSettings for BetaBinomialSettings {
     }
 }
 
-impl BetaBinomialSettings {
-    fn theta_given(&self, x: f64) -> Beta {
-        Beta { a: self.alpha + x, b: self.beta + (self.trials as f64 - x) }
-    }
-
-    fn squared_correlation(&self) -> f64 {
-        self.trials as f64 / (self.trials as f64 + self.alpha + self.beta)
-    }
-}
-
-impl Conditionals for BetaBinomialSettings {
+impl Conditionals for Arc<BetaBinomial> {
     fn blocks(&self) -> usize {
         2
     }
@@ -98,19 +90,14 @@ impl Conditionals for BetaBinomialSettings {
     }
 }
 
-struct BetaBinomial {
-    settings: BetaBinomialSettings,
-    tails_of_x: OnceLock<Vec<Tails>>,
-}
-
 impl Target for BetaBinomial {
     fn supports(&self) -> Vec<Support> {
-        vec![Support::Integer(0.0, self.settings.trials as f64), Support::Interval(0.0, 1.0)]
+        vec![Support::Integer(0.0, self.trials as f64), Support::Interval(0.0, 1.0)]
     }
 
     fn log_density(&self, point: &[f64]) -> f64 {
-        let (x, theta, n) = (point[X], point[THETA], self.settings.trials as f64);
-        let Beta { a, b } = self.settings.theta_given(x);
+        let (x, theta, n) = (point[X], point[THETA], self.trials as f64);
+        let Beta { a, b } = self.theta_given(x);
         (a - 1.0) * log(theta) + (b - 1.0) * log1p(-theta) - lgamma(x + 1.0) - lgamma(n - x + 1.0)
     }
 
@@ -119,14 +106,14 @@ impl Target for BetaBinomial {
     }
 
     fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
-        Some(Box::new(self.settings))
+        Some(Box::new(self))
     }
 
     fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
-        if let Some(objection) = self.settings.objection(Update::Metropolis) {
+        if let Some(objection) = self.objection(Update::Metropolis) {
             return Err(Error::setting("sampler.kind", objection));
         }
-        let (BetaBinomialSettings { trials, alpha, beta }, supports) = (self.settings, self.supports());
+        let (&Self { trials, alpha, beta, .. }, supports) = (&*self, self.supports());
         let (n, total) = (trials as f64, alpha + beta);
         let variance = alpha * beta / (total * (total + 1.0));
         Ok(Some(Box::new(move |point, step| {
@@ -137,13 +124,21 @@ impl Target for BetaBinomial {
 }
 
 impl BetaBinomial {
+    fn theta_given(&self, x: f64) -> Beta {
+        Beta { a: self.alpha + x, b: self.beta + (self.trials as f64 - x) }
+    }
+
+    fn squared_correlation(&self) -> f64 {
+        self.trials as f64 / (self.trials as f64 + self.alpha + self.beta)
+    }
+
     /// The tails of x at each of its values, from the ratios of successive probabilities.
     fn tabulate(&self) -> Vec<Tails> {
-        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
-        let mut height = 0.0;
+        let Self { trials, alpha, beta, .. } = *self;
+        let mut log_ratio = 0.0;
         let log_mass = |k: u64| {
-            let (successes, failures, own) = (k as f64, (trials - k) as f64, height);
-            height += log(failures * (successes + alpha) / ((successes + 1.0) * (failures - 1.0 + beta)));
+            let (successes, failures, own) = (k as f64, (trials - k) as f64, log_ratio);
+            log_ratio += log(failures * (successes + alpha) / ((successes + 1.0) * (failures - 1.0 + beta)));
             Tails { below: own, above: 0.0 }
         };
         let mut table: Vec<Tails> = (0..=trials).map(log_mass).collect();
@@ -161,7 +156,7 @@ impl BetaBinomial {
     }
 
     fn tails(&self, variable: usize, x: f64) -> Tails {
-        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
+        let Self { trials, alpha, beta, .. } = *self;
         match variable {
             X if (0.0..trials as f64).contains(&x) => {
                 self.tails_of_x.get_or_init(|| self.tabulate())[x as usize]
@@ -173,7 +168,7 @@ impl BetaBinomial {
 
     /// The mean and variance of a variable.
     fn moments(&self, variable: usize) -> (f64, f64) {
-        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
+        let Self { trials, alpha, beta, .. } = *self;
         let (n, total) = (trials as f64, alpha + beta);
         let (mean, variance) = (alpha / total, alpha * beta / (total * total * (total + 1.0)));
         if variable == X { (n * mean, n * (n + total) * variance) } else { (mean, variance) }
@@ -185,13 +180,7 @@ impl Posterior for BetaBinomial {
         vec!["x".into(), "theta".into()]
     }
 
-    fn cdf(&self, variable: usize, x: f64) -> f64 {
-        self.tails(variable, x).below
-    }
-
-    fn survival(&self, variable: usize, x: f64) -> f64 {
-        self.tails(variable, x).above
-    }
+    cdf_and_survival!(tails);
 
     fn mean(&self, variable: usize) -> Option<f64> {
         Some(self.moments(variable).0)
@@ -202,7 +191,7 @@ impl Posterior for BetaBinomial {
     }
 
     fn correlation(&self, a: usize, b: usize) -> Option<f64> {
-        Some(if a == b { 1.0 } else { self.settings.squared_correlation().sqrt() })
+        Some(if a == b { 1.0 } else { self.squared_correlation().sqrt() })
     }
 
     fn is_discrete(&self, variable: usize) -> bool {
@@ -210,7 +199,7 @@ impl Posterior for BetaBinomial {
     }
 
     fn uniforms(&self, point: &[f64], rng: &mut ChainRng, u: &mut [f64]) -> bool {
-        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
+        let Self { trials, alpha, beta, .. } = *self;
         let mut between = |low: f64, high: f64| low + (high - low) * uniform(rng);
         u[X] = between(self.cdf(X, point[X] - 1.0), self.cdf(X, point[X]));
 
@@ -228,7 +217,7 @@ impl Posterior for BetaBinomial {
     }
 
     fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
-        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
+        let Self { trials, alpha, beta, .. } = *self;
         let theta = rand_distr::Beta::new(alpha, beta).map_or(f64::NAN, |beta| rng.sample(beta));
         x[THETA] = theta.clamp(LOWEST, HIGHEST);
         x[X] = Binomial::new(trials, theta).map_or(f64::NAN, |binomial| rng.sample(binomial) as f64);
@@ -236,7 +225,7 @@ impl Posterior for BetaBinomial {
 
     /// Doubles the log odds of theta about the mean, and takes x along with it.
     fn overdisperse(&self, x: &mut [f64]) {
-        let BetaBinomialSettings { trials, alpha, beta } = self.settings;
+        let Self { trials, alpha, beta, .. } = *self;
         let (n, odds_against) = (trials as f64, (1.0 - x[THETA]) / x[THETA]);
         let theta = (1.0 / (1.0 + odds_against * odds_against * alpha / beta)).clamp(LOWEST, HIGHEST);
         let noise = |theta: f64| (theta * (1.0 - theta)).sqrt();

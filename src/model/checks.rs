@@ -15,6 +15,13 @@ pub(super) fn positive(key: &str, value: f64, range: RangeInclusive<f64>, why: &
     within(key, value, range)
 }
 
+/// Checks the positive parameters of priors.
+pub(super) fn priors(parameters: &[(&str, f64)]) -> Result<()> {
+    parameters
+        .iter()
+        .try_for_each(|&(key, value)| positive(key, value, SCALES, "the prior would be improper"))
+}
+
 /// Checks a setting against its limits.
 pub(super) fn within(key: &str, value: f64, range: RangeInclusive<f64>) -> Result<()> {
     let (low, high) = (range.start(), range.end());
@@ -23,6 +30,20 @@ pub(super) fn within(key: &str, value: f64, range: RangeInclusive<f64>) -> Resul
         format!("model.{key}"),
         "must be from {low:e} to {high:e}, not {value:e}"
     );
+    Ok(())
+}
+
+/// Checks that an sd is not lost in the rounding of its mean.
+pub(super) fn resolved(key: &str, sd: f64, mean: f64) -> Result<()> {
+    let cause = format!("64-bit numbers cannot resolve an sd of {sd:e} beside {mean:e}");
+    ensure!(sd > 1e-13 * mean.abs(), format!("model.{key}"), "{cause}");
+    Ok(())
+}
+
+/// Checks the number of a model's variables. This key is a whole one.
+pub(super) fn variables(key: &str, count: usize) -> Result<()> {
+    let cause = format!("a model has from 1 to {MAX_VARIABLES} variables, not {count}");
+    ensure!((1..=MAX_VARIABLES).contains(&count), key, "{cause}");
     Ok(())
 }
 
@@ -40,15 +61,9 @@ pub(super) fn each(key: &str, values: &[f64], check: impl Fn(&str, f64) -> Resul
 
 /// Checks that two lists have one item for each group, and that there are not too many groups.
 pub(super) fn groups(first: (&str, &[f64]), second: (&str, &[f64])) -> Result<()> {
-    let (count, other, most) = (first.1.len(), second.1.len(), MAX_VARIABLES - 2);
-    ensure!(
-        count == other,
-        format!("model.{}", second.0),
-        "has length {other}, but {} has length {count}",
-        first.0
-    );
-    ensure!(count <= most, format!("model.{}", first.0), "has {count} groups, and the limit is {most}");
-    Ok(())
+    let ((key, count), (other_key, other)) = ((first.0, first.1.len()), (second.0, second.1.len()));
+    ensure!(count == other, format!("model.{other_key}"), "has length {other}, but {key} has length {count}");
+    variables(&format!("model.{key}"), count + 2)
 }
 
 /// The error for a posterior that could not be integrated.

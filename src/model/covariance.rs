@@ -4,11 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Inputs, Matrix};
+use super::{Inputs, Matrix, checks};
 use crate::error::{Error, Result, ensure};
 use crate::numeric::linalg::{Cholesky, Sparse, sparse};
 use crate::random::Dice;
-use crate::target::MAX_VARIABLES;
 
 /// One number for all variables, or one for each.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -41,11 +40,7 @@ impl PerVariable {
         let sds = self.expand(key, dim)?;
         for (i, sd) in sds.iter().enumerate() {
             ensure!(*sd > 0.0, format!("{key}.{i}"), "a standard deviation must be positive, not {sd}");
-            ensure!(
-                (1e-100..=1e100).contains(sd),
-                format!("{key}.{i}"),
-                "must be from 1e-100 to 1e100, not {sd:e}"
-            );
+            checks::within(&format!("{}.{i}", key.trim_start_matches("model.")), *sd, 1e-100..=1e100)?;
         }
         Ok(sds)
     }
@@ -125,7 +120,7 @@ impl Keys<'_> {
     /// Checks the keys and fills in their defaults. `implied` is the dimension that other keys give.
     pub fn resolve(self, implied: Option<usize>, inputs: &mut Inputs) -> Result<Precision> {
         if let Some(dim) = *self.dim {
-            check_dim("model.dim", dim)?;
+            checks::variables("model.dim", dim)?;
         }
         let (key, given) = match (self.covariance, self.precision) {
             (None, None) => return self.structured(implied),
@@ -148,7 +143,7 @@ impl Keys<'_> {
 
         let rows = inputs.matrix(key, given)?;
         let full_key = format!("model.{key}");
-        check_dim(&full_key, rows.len())?;
+        checks::variables(&full_key, rows.len())?;
         let is_kept = |value: &&f64| key == "covariance" || **value != 0.0;
         check_memory(&full_key, rows.len(), rows.iter().flatten().filter(is_kept).count())?;
         let matrix = symmetric(&full_key, &rows)?;
@@ -171,7 +166,7 @@ impl Keys<'_> {
     fn structured(self, implied: Option<usize>) -> Result<Precision> {
         let sd = self.sd.get_or_insert(PerVariable::All(1.0));
         let dim = *self.dim.get_or_insert(sd.len().or(implied).unwrap_or(2));
-        check_dim(if sd.len().is_some() { "model.sd" } else { "model" }, dim)?;
+        checks::variables(if sd.len().is_some() { "model.sd" } else { "model" }, dim)?;
         let sds = sd.sds("model.sd", dim)?;
         let rho = *self.correlation.get_or_insert(0.0);
         ensure!(rho.abs() < 1.0, "model.correlation", "must be strictly between -1 and 1, not {rho}");
@@ -202,15 +197,6 @@ impl Keys<'_> {
     }
 }
 
-fn check_dim(key: &str, dim: usize) -> Result<()> {
-    ensure!(
-        (1..=MAX_VARIABLES).contains(&dim),
-        key,
-        "a model has from 1 to {MAX_VARIABLES} variables, not {dim}"
-    );
-    Ok(())
-}
-
 /// Checks that a precision with so many non-zeros fits, with its factor and the sampler's formulas.
 fn check_memory(key: &str, dim: usize, entries: usize) -> Result<()> {
     crate::system::memory::check((96 * entries + 4 * dim * dim) as f64)
@@ -218,7 +204,7 @@ fn check_memory(key: &str, dim: usize, entries: usize) -> Result<()> {
 }
 
 /// The matrix with these rows, if it is square and symmetric up to rounding in the last digits.
-fn symmetric(key: &str, rows: &[Vec<f64>]) -> Result<Sparse> {
+pub(super) fn symmetric(key: &str, rows: &[Vec<f64>]) -> Result<Sparse> {
     let size = rows.len();
     for (i, row) in rows.iter().enumerate() {
         let (number, len) = (i + 1, row.len());

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::checks::{self, SCALES};
 use super::mixed::Mixed;
-use super::{Data, Inputs, List, ModelSettings};
+use super::{Data, Inputs, List, ModelSettings, cdf_and_survival};
 use crate::conditional::{Conditionals, Gamma, GammaShape, LogGamma, Updater, log_gamma_spread};
 use crate::draws::indexed_names;
 use crate::error::{Result, ensure};
@@ -73,12 +73,9 @@ impl ModelSettings for GammaPoissonSettings {
             checks::positive(key, t, SCALES, "it is a time at risk")
         })?;
         let Self { alpha_rate, beta_shape, beta_rate, .. } = *self;
-        for (key, value) in [("alpha_rate", alpha_rate), ("beta_shape", beta_shape), ("beta_rate", beta_rate)]
-        {
-            checks::positive(key, value, SCALES, "the prior would be improper")?;
-        }
+        checks::priors(&[("alpha_rate", alpha_rate), ("beta_shape", beta_shape), ("beta_rate", beta_rate)])?;
         let groups = counts.into_iter().zip(exposures).collect();
-        let problem = Arc::new(Problem { groups, alpha_rate, beta_shape, beta_rate });
+        let problem = Problem { groups, alpha_rate, beta_shape, beta_rate };
         Ok(Arc::new(GammaPoisson::new(problem).ok_or_else(checks::no_convergence)?))
     }
 
@@ -127,18 +124,18 @@ impl Problem {
 }
 
 /// Alpha and beta form one block, and each theta is its own.
-impl Conditionals for Arc<Problem> {
+impl Conditionals for Arc<GammaPoisson> {
     fn blocks(&self) -> usize {
-        1 + self.groups.len()
+        1 + self.problem.groups.len()
     }
 
     #[inline]
     fn update(&mut self, block: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
-        let Problem { ref groups, alpha_rate, beta_shape, beta_rate } = **self;
+        let Problem { ref groups, alpha_rate, beta_shape, beta_rate } = self.problem;
         let Some(group) = block.checked_sub(1) else {
             // Alpha with beta integrated out, then beta given alpha: the two are strongly correlated.
             let (count, rate) = (groups.len() as f64, beta_rate + x[THETA..].iter().sum::<f64>());
-            let decay = alpha_rate + count * log(rate) - self.sum_of_logs(x, rng);
+            let decay = alpha_rate + count * log(rate) - self.problem.sum_of_logs(x, rng);
             x[ALPHA] =
                 updater.update(ALPHA, &GammaShape { count, prior_shape: beta_shape, decay }, x[ALPHA], rng);
             x[BETA] = Gamma { shape: beta_shape + count * x[ALPHA], rate }.sample(rng).max(FLOOR);
@@ -157,7 +154,7 @@ impl Conditionals for Arc<Problem> {
 
 /// The exact posterior: given alpha and beta the thetas are gamma, which leaves a double integral.
 struct GammaPoisson {
-    problem: Arc<Problem>,
+    problem: Problem,
     /// The distribution of log alpha and log beta.
     logs: Bivariate,
     /// A quadrature rule in alpha and beta.
@@ -167,7 +164,7 @@ struct GammaPoisson {
 }
 
 impl GammaPoisson {
-    fn new(problem: Arc<Problem>) -> Option<Self> {
+    fn new(problem: Problem) -> Option<Self> {
         // With the thetas integrated out, each count is negative binomial.
         let groups = || problem.groups.iter().copied();
         let mut alpha = Parts::new(|a| {
@@ -186,8 +183,7 @@ impl GammaPoisson {
         let pooled = (1.0 + groups().map(|(y, _)| y).sum::<f64>()) / groups().map(|(_, t)| t).sum::<f64>();
         let far = (1.0 + problem.beta_shape) / (problem.alpha_rate + problem.beta_rate / pooled);
         let logs = Bivariate::new(&mut alpha, &mut beta, [log(far), log(far / pooled)])?;
-        let mut posterior =
-            Self { problem: Arc::clone(&problem), logs, rule: Vec::new(), centre: OnceLock::new() };
+        let mut posterior = Self { problem, logs, rule: Vec::new(), centre: OnceLock::new() };
         posterior.refine_rule()?;
         Some(posterior)
     }
@@ -271,13 +267,7 @@ impl Posterior for GammaPoisson {
         [vec!["alpha".into(), "beta".into()], indexed_names("theta", self.problem.groups.len())].concat()
     }
 
-    fn cdf(&self, variable: usize, x: f64) -> f64 {
-        self.tails(variable, x).below
-    }
-
-    fn survival(&self, variable: usize, x: f64) -> f64 {
-        self.tails(variable, x).above
-    }
+    cdf_and_survival!(tails);
 
     fn quantile(&self, i: usize, p: f64) -> f64 {
         let in_logs =
@@ -345,7 +335,7 @@ impl Target for GammaPoisson {
     }
 
     fn log_density(&self, x: &[f64]) -> f64 {
-        let Problem { ref groups, alpha_rate, beta_shape, beta_rate } = *self.problem;
+        let Problem { ref groups, alpha_rate, beta_shape, beta_rate } = self.problem;
         let (alpha, beta, n) = (x[ALPHA], x[BETA], groups.len() as f64);
         let group =
             |(theta, (y, t)): (&f64, &(f64, f64))| (alpha + y - 1.0) * log(*theta) - (beta + t) * theta;
@@ -358,7 +348,7 @@ impl Target for GammaPoisson {
     }
 
     fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
-        Some(Box::new(Arc::clone(&self.problem)))
+        Some(Box::new(self))
     }
 
     fn walk(self: Arc<Self>) -> Result<Option<Walk>> {

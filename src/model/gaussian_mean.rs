@@ -63,9 +63,9 @@ impl ModelSettings for GaussianMeanSettings {
         precision.sds.iter_mut().flatten().for_each(|sd| *sd /= n.sqrt());
 
         if let Some(prior) = &self.prior {
-            let mut pull = prior.mean.expand("model.prior.mean", dim)?;
+            let mut shift = prior.mean.expand("model.prior.mean", dim)?;
             for (i, sd) in prior.sd.sds("model.prior.sd", dim)?.into_iter().enumerate() {
-                pull[i] = (pull[i] - mean[i]) / (sd * sd);
+                shift[i] = (shift[i] - mean[i]) / (sd * sd);
                 precision.matrix[i]
                     .iter_mut()
                     .filter(|(j, _)| *j == i)
@@ -75,8 +75,8 @@ impl ModelSettings for GaussianMeanSettings {
             let singular = |_| {
                 Error::setting("model.prior", "the posterior is singular to the precision of 64-bit numbers")
             };
-            Cholesky::new(&precision.matrix).map_err(singular)?.solve(&mut pull);
-            mean.iter_mut().zip(pull).for_each(|(mean, pull)| *mean += pull);
+            Cholesky::new(&precision.matrix).map_err(singular)?.solve(&mut shift);
+            mean.iter_mut().zip(shift).for_each(|(mean, shift)| *mean += shift);
         }
         if self.simulate.is_some() {
             inputs.simulated(columns);

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::checks::{self, LOCATIONS, SCALES};
+use super::covariance::symmetric;
 use super::mixed::Mixed;
-use super::{Inputs, Matrix, ModelSettings};
+use super::{Inputs, Matrix, ModelSettings, cdf_and_survival};
 use crate::conditional::{Conditional, Conditionals, Normal, Update, Updater};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
@@ -18,7 +19,7 @@ use crate::numeric::linalg::{Cholesky, dot, dot_about, sparse};
 use crate::numeric::normal;
 use crate::numeric::tails::Tails;
 use crate::random::{self, ChainRng, Dice, uniform};
-use crate::target::{MAX_VARIABLES, Posterior, Space, Target, Walk};
+use crate::target::{Posterior, Space, Target, Walk};
 
 /// A weighted sum of multivariate normal distributions.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -43,26 +44,18 @@ impl ModelSettings for GaussianMixtureSettings {
             ensure!(length == count, key, "has length {length}, but weights has length {count}");
         }
         let (d, total) = (means[0].len(), self.weights.iter().sum::<f64>());
-        ensure!(
-            (1..=MAX_VARIABLES).contains(&d),
-            "model.means.0",
-            "must have 1 to {MAX_VARIABLES} variables, not {d}"
-        );
+        checks::variables("model.means.0", d)?;
 
         let (mut parts, mut terms) = (Vec::new(), Vec::new());
         for (k, mean) in means.into_iter().enumerate() {
-            ensure!(
-                mean.len() == d,
-                format!("model.means.{k}"),
-                "has length {}, but the first has length {d}",
-                mean.len()
-            );
+            let (key, length) = (format!("model.means.{k}"), mean.len());
+            ensure!(length == d, key, "has length {length}, but the first has length {d}");
             checks::each(&format!("means.{k}"), &mean, |key, mean| checks::within(key, mean, LOCATIONS))?;
             let (key, weight) = (format!("covariances.{k}"), self.weights[k] / total);
             let covariance = check_covariance(&key, &inputs.matrix(&key, &self.covariances[k])?, &mean)?;
             let indefinite = || Error::setting(format!("model.{key}"), "is not positive definite");
             let factor = Cholesky::new(&sparse(d, |i, j| covariance[(i, j)])).map_err(|_| indefinite())?;
-            terms.push(Term::new(weight, &mean, &covariance).ok_or_else(indefinite)?);
+            terms.push(Summand::new(weight, &mean, &covariance).ok_or_else(indefinite)?);
             parts.push((weight, Component { mean, covariance, factor }));
         }
         Ok(Arc::new(GaussianMixture { terms: terms.into(), parts }))
@@ -88,32 +81,17 @@ fn check_covariance(key: &str, rows: &[Vec<f64>], mean: &[f64]) -> Result<DMatri
     let d = mean.len();
     let square = rows.len() == d && rows.iter().all(|row| row.len() == d);
     ensure!(square, format!("model.{key}"), "must be {d} by {d}, since each mean has length {d}");
+    symmetric(&format!("model.{key}"), rows)?;
     for (i, row) in rows.iter().enumerate() {
         let place = format!("{key}.{i}.{i}");
         checks::positive(&place, row[i], SCALES, "it is a variance")?;
-        let resolved = row[i].sqrt() > 1e-13 * mean[i].abs();
-        ensure!(
-            resolved,
-            format!("model.{place}"),
-            "64-bit numbers cannot resolve this beside a mean of {:e}",
-            mean[i]
-        );
-        for (j, other) in rows[..i].iter().enumerate() {
-            let symmetric = (row[j] - other[i]).abs() <= 1e-10 * (row[i] * other[j]).sqrt();
-            ensure!(
-                symmetric,
-                format!("model.{key}.{i}.{j}"),
-                "is not symmetric: {} mirrors {}",
-                row[j],
-                other[i]
-            );
-        }
+        checks::resolved(&place, row[i].sqrt(), mean[i])?;
     }
     Ok(DMatrix::from_fn(d, d, |i, j| rows[i][j].midpoint(rows[j][i])))
 }
 
 /// One term of the density, as the samplers know it.
-struct Term {
+struct Summand {
     weight: f64,
     log_peak: f64,
     mean: Vec<f64>,
@@ -122,7 +100,7 @@ struct Term {
     sds: Vec<(f64, f64)>,
 }
 
-impl Term {
+impl Summand {
     fn new(weight: f64, mean: &[f64], covariance: &DMatrix<f64>) -> Option<Self> {
         let factor = covariance.clone().cholesky()?;
         let precision = factor.inverse();
@@ -182,9 +160,9 @@ impl Conditional for Vec<Section> {
 }
 
 /// One chain's Gibbs sampler, which has no component labels to help it between modes.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct MixtureConditionals {
-    terms: Arc<[Term]>,
+    terms: Arc<[Summand]>,
     sections: Vec<Section>,
     /// Each term's log density where the chain is, kept up to date so that an update costs O(d).
     log_densities: Vec<f64>,
@@ -200,22 +178,21 @@ impl Conditionals for MixtureConditionals {
     fn update(&mut self, i: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
         let terms = &*self.terms;
         if self.fresh_for == 0 {
-            self.log_densities
-                .iter_mut()
-                .zip(terms)
-                .for_each(|(log_density, term)| *log_density = term.log_density(x));
+            self.log_densities.clear();
+            self.log_densities.extend(terms.iter().map(|term| term.log_density(x)));
             self.fresh_for = x.len();
         }
         self.fresh_for -= 1;
 
         let mut largest = f64::NEG_INFINITY;
-        for ((section, term), log_density) in self.sections.iter_mut().zip(terms).zip(&self.log_densities) {
+        self.sections.clear();
+        for (term, log_density) in terms.iter().zip(&self.log_densities) {
             let (sd, log_sd) = term.sds[i];
             let score = term.precision_row(i, x) * sd;
             let log_peak = log_density + 0.5 * score * score;
-            *section =
-                Section { normal: Normal { mean: x[i] - score * sd, sd }, log_peak, mass: log_peak + log_sd };
-            largest = largest.max(section.mass);
+            let mass = log_peak + log_sd;
+            self.sections.push(Section { normal: Normal { mean: x[i] - score * sd, sd }, log_peak, mass });
+            largest = largest.max(mass);
         }
         self.sections.iter_mut().for_each(|section| section.mass = exp(section.mass - largest));
         x[i] = updater.update(i, &self.sections, x[i], rng);
@@ -239,7 +216,7 @@ struct Component {
 }
 
 struct GaussianMixture {
-    terms: Arc<[Term]>,
+    terms: Arc<[Summand]>,
     parts: Vec<(f64, Component)>,
 }
 
@@ -253,10 +230,7 @@ impl Target for GaussianMixture {
     }
 
     fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
-        let (terms, count) = (Arc::clone(&self.terms), self.terms.len());
-        let sections =
-            vec![Section { normal: Normal { mean: 0.0, sd: 1.0 }, log_peak: 0.0, mass: 0.0 }; count];
-        Some(Box::new(MixtureConditionals { terms, sections, log_densities: vec![0.0; count], fresh_for: 0 }))
+        Some(Box::new(MixtureConditionals { terms: self.terms.clone(), ..Default::default() }))
     }
 
     fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
@@ -290,13 +264,7 @@ impl Posterior for GaussianMixture {
         indexed_names("x", self.parts[0].1.mean.len())
     }
 
-    fn cdf(&self, variable: usize, x: f64) -> f64 {
-        self.mixed_tails(variable, x).below
-    }
-
-    fn survival(&self, variable: usize, x: f64) -> f64 {
-        self.mixed_tails(variable, x).above
-    }
+    cdf_and_survival!(mixed_tails);
 
     fn mean(&self, variable: usize) -> Option<f64> {
         Some(self.mixed_mean(variable))

@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 
 use super::checks::{self, LOCATIONS, SCALES};
 use super::mixed::Mixed;
-use super::{Data, Inputs, List, ModelSettings};
+use super::{Data, Inputs, List, ModelSettings, cdf_and_survival};
 use crate::conditional::{Conditionals, Gamma, HalfCauchyPrecision, Normal, Updater};
 use crate::draws::indexed_names;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::numeric::tabulated::Tabulated;
 use crate::numeric::tails::Tails;
 use crate::numeric::{normal, root};
@@ -75,23 +75,13 @@ impl ModelSettings for HierarchicalNormalSettings {
         checks::each("sigma", &sigma, |key, sigma| {
             checks::positive(key, sigma, SCALES, "it is a standard error")
         })?;
-        for (key, value) in [("mu_sd", self.mu_sd), ("tau_scale", self.tau_scale)] {
-            checks::positive(key, value, SCALES, "the prior would be improper")?;
-        }
+        checks::priors(&[("mu_sd", self.mu_sd), ("tau_scale", self.tau_scale)])?;
         for (j, (y, sigma)) in y.iter().zip(&sigma).enumerate() {
-            let key = format!("model.sigma.{j}");
-            ensure!(
-                *sigma > 1e-13 * y.abs(),
-                key,
-                "64-bit numbers cannot resolve {sigma:e} beside y = {y:e}"
-            );
+            checks::resolved(&format!("sigma.{j}"), *sigma, *y)?;
         }
         let problem = Problem { y, sigma, mu_sd: self.mu_sd, tau_scale: self.tau_scale };
         let exact = Exact::new(problem.clone()).ok_or_else(checks::no_convergence)?;
-        Ok(Arc::new(HierarchicalNormal {
-            density: Arc::new(Density::new(problem, self.parameterization)),
-            exact,
-        }))
+        Ok(Arc::new(HierarchicalNormal::new(problem, self.parameterization, exact)))
     }
 
     fn random(dice: &mut Dice) -> Value {
@@ -118,21 +108,14 @@ struct Problem {
     tau_scale: f64,
 }
 
-struct HierarchicalNormal {
-    density: Arc<Density>,
-    exact: Exact,
-}
-
 impl Target for HierarchicalNormal {
     fn supports(&self) -> Vec<Support> {
-        (0..self.density.steps.len())
-            .map(|i| if i == TAU { Support::Positive } else { Support::Real })
-            .collect()
+        (0..self.steps.len()).map(|i| if i == TAU { Support::Positive } else { Support::Real }).collect()
     }
 
     fn log_density(&self, x: &[f64]) -> f64 {
-        let (Problem { y, mu_sd, tau_scale, .. }, mu, tau) = (&self.density.problem, x[MU], x[TAU]);
-        let groups = x[THETA..].iter().zip(y).zip(&self.density.weights);
+        let (Problem { y, mu_sd, tau_scale, .. }, mu, tau) = (&self.problem, x[MU], x[TAU]);
+        let groups = x[THETA..].iter().zip(y).zip(&self.weights);
         let squares: f64 =
             groups.map(|((theta, y), w)| square((theta - mu) / tau) + w * square(y - theta)).sum();
         -0.5 * (square(mu / mu_sd) + squares) - y.len() as f64 * log(tau) - log1p(square(tau / tau_scale))
@@ -143,11 +126,11 @@ impl Target for HierarchicalNormal {
     }
 
     fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
-        Some(Box::new(Arc::clone(&self.density)))
+        Some(Box::new(self))
     }
 
     fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
-        Ok(Some(Box::new(move |x, step| self.density.shift(x, step))))
+        Ok(Some(Box::new(move |x, step| self.shift(x, step))))
     }
 }
 
@@ -155,8 +138,9 @@ fn square(x: f64) -> f64 {
     x * x
 }
 
-/// What the samplers know.
-struct Density {
+/// What the samplers know and, apart from that, the exact posterior.
+struct HierarchicalNormal {
+    exact: Exact,
     problem: Problem,
     centered: bool,
     /// `1 / sigma^2`.
@@ -167,8 +151,8 @@ struct Density {
     steps: Vec<f64>,
 }
 
-impl Density {
-    fn new(problem: Problem, parameterization: Parameterization) -> Self {
+impl HierarchicalNormal {
+    fn new(problem: Problem, parameterization: Parameterization, exact: Exact) -> Self {
         let Problem { y, sigma, mu_sd, tau_scale } = &problem;
         let centered = parameterization == Parameterization::Centered;
         let weights: Vec<f64> = sigma.iter().map(|sigma| 1.0 / square(*sigma)).collect();
@@ -188,7 +172,7 @@ impl Density {
         steps.extend(
             weights.iter().map(|w| if centered { tau } else { 1.0 } / (1.0 + square(tau) * w).sqrt()),
         );
-        Self { problem, centered, weights, pooled_variance, steps }
+        Self { exact, problem, centered, weights, pooled_variance, steps }
     }
 
     /// A step of a random walk. When it is not centred, the groups follow mu and tau.
@@ -226,9 +210,9 @@ impl Density {
     /// Moves every theta along with mu.
     fn non_centered_mu(&self, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
         let groups = x[THETA..].iter().zip(&self.problem.y).zip(&self.weights);
-        let pull =
+        let slope =
             groups.map(|((theta, y), w)| w * (y - theta)).sum::<f64>() - x[MU] / square(self.problem.mu_sd);
-        let conditional = Normal { mean: pull * self.pooled_variance, sd: self.pooled_variance.sqrt() };
+        let conditional = Normal { mean: slope * self.pooled_variance, sd: self.pooled_variance.sqrt() };
         let change = updater.update(MU, &conditional, 0.0, rng);
         x[MU] += change;
         x[THETA..].iter_mut().for_each(|theta| *theta += change);
@@ -239,19 +223,19 @@ impl Density {
     fn non_centered_tau(&self, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
         let (mu, tau) = (x[MU], x[TAU]);
         let mut precision = 2.0 * rng.sample::<f64, _>(Exp1) / (1.0 + square(self.problem.tau_scale / tau));
-        let mut pull = 0.0;
+        let mut slope = 0.0;
         for ((theta, y), w) in x[THETA..].iter().zip(&self.problem.y).zip(&self.weights) {
             precision += w * square(theta - mu);
-            pull += w * (theta - mu) * (y - mu);
+            slope += w * (theta - mu) * (y - mu);
         }
         let stretch =
-            updater.update(TAU, &Normal { mean: pull / precision, sd: 1.0 / precision.sqrt() }, 1.0, rng);
+            updater.update(TAU, &Normal { mean: slope / precision, sd: 1.0 / precision.sqrt() }, 1.0, rng);
         x[TAU] = tau * stretch.abs();
         x[THETA..].iter_mut().for_each(|theta| *theta = mu + (*theta - mu) * stretch);
     }
 }
 
-impl Conditionals for Arc<Density> {
+impl Conditionals for Arc<HierarchicalNormal> {
     fn blocks(&self) -> usize {
         self.steps.len()
     }
@@ -387,13 +371,7 @@ impl Posterior for Exact {
         [vec!["mu".into(), "tau".into()], indexed_names("theta", self.problem.y.len())].concat()
     }
 
-    fn cdf(&self, variable: usize, x: f64) -> f64 {
-        self.tails(variable, x).below
-    }
-
-    fn survival(&self, variable: usize, x: f64) -> f64 {
-        self.tails(variable, x).above
-    }
+    cdf_and_survival!(tails);
 
     fn quantile(&self, i: usize, p: f64) -> f64 {
         if i == TAU {

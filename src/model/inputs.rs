@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::error::{Error, Result, ensure, suggestion};
 use crate::formats::{Frame, TextTable, in_file};
@@ -55,29 +56,31 @@ pub(crate) struct Inputs {
 /// The numbers that stand behind a model's paths.
 #[derive(Default)]
 pub(crate) struct Values {
-    pub lists: Vec<(String, Vec<f64>)>,
-    pub matrices: Vec<(String, Matrices)>,
+    lists: Vec<(String, Vec<f64>)>,
+    /// The rows under a key, such as `means` or `covariances.1`.
+    matrices: Vec<(String, Vec<Vec<f64>>)>,
     /// The columns of `data` that are used.
-    pub columns: Vec<(String, Vec<f64>)>,
-}
-
-/// The rows of the matrix under a key, or of each matrix in the list under it.
-#[derive(Serialize)]
-#[serde(untagged)]
-pub(crate) enum Matrices {
-    One(Vec<Vec<f64>>),
-    List(Vec<Vec<Vec<f64>>>),
+    columns: Vec<(String, Vec<f64>)>,
 }
 
 impl Values {
     /// How many numbers there are.
     pub fn count(&self) -> usize {
-        let matrices = self.matrices.iter().flat_map(|(_, matrices)| match matrices {
-            Matrices::One(rows) => std::slice::from_ref(rows),
-            Matrices::List(list) => list,
-        });
-        let rows = matrices.flatten();
+        let rows = self.matrices.iter().flat_map(|(_, rows)| rows);
         self.lists.iter().chain(&self.columns).map(|(_, list)| list).chain(rows).map(Vec::len).sum()
+    }
+
+    /// Puts them in place of a `[model]` table's paths.
+    pub fn fill_in(&self, mut model: Value) -> Value {
+        self.lists.iter().for_each(|(key, list)| model[key] = json!(list));
+        for (key, rows) in &self.matrices {
+            let pointer = format!("/{}", key.replace('.', "/"));
+            *model.pointer_mut(&pointer).expect("a path was read from this key") = json!(rows);
+        }
+        if !self.columns.is_empty() {
+            model["data"] = self.columns.iter().map(|(name, column)| (name.clone(), json!(column))).collect();
+        }
+        model
     }
 }
 
@@ -112,26 +115,16 @@ impl Inputs {
         Ok(list)
     }
 
-    /// The rows of the matrix under `key`. The items of a list, `key.0` and so on, are read in order.
+    /// The rows of the matrix under `key`. The items of a list are `key.0` and so on.
     pub fn matrix(&mut self, key: &str, given: &Matrix) -> Result<Vec<Vec<f64>>> {
-        let list = key.split_once('.').map(|(list, _)| list);
-        let rows = match given {
-            Matrix::Inline(rows) if list.is_none() => return Ok(rows.clone()),
-            Matrix::Inline(rows) => rows.clone(),
-            Matrix::File(path) => {
-                let table = self.table(key, path)?;
-                let columns = table.columns(&Vec::from_iter(numeric_columns(table)));
-                let columns = columns.map_err(in_file(&self.base.join(path)))?;
-                let count = columns.first().map_or(0, Vec::len);
-                (0..count).map(|i| columns.iter().map(|column| column[i]).collect()).collect()
-            }
+        let (path, table) = match given {
+            Matrix::Inline(rows) => return Ok(rows.clone()),
+            Matrix::File(path) => (self.base.join(path), self.table(key, path)?),
         };
-        let kept = &mut self.values.matrices;
-        match (list, kept.last_mut()) {
-            (Some(list), Some((last, Matrices::List(items)))) if last == list => items.push(rows.clone()),
-            (Some(list), _) => kept.push((list.to_owned(), Matrices::List(vec![rows.clone()]))),
-            (None, _) => kept.push((key.to_owned(), Matrices::One(rows.clone()))),
-        }
+        let columns = table.columns(&Vec::from_iter(numeric_columns(table))).map_err(in_file(&path))?;
+        let row = |i: usize| columns.iter().map(|column| column[i]).collect();
+        let rows: Vec<Vec<f64>> = (0..columns.first().map_or(0, Vec::len)).map(row).collect();
+        self.values.matrices.push((key.to_owned(), rows.clone()));
         Ok(rows)
     }
 

@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::checks::{LOCATIONS, SCALES};
-use super::{Data, Inputs, ModelSettings};
+use super::checks::{self, LOCATIONS, SCALES};
+use super::{Data, Inputs, ModelSettings, cdf_and_survival};
 use crate::conditional::{Conditionals, Gamma, Normal, Updater, log_gamma_spread};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
@@ -19,7 +19,7 @@ use crate::numeric::normal;
 use crate::numeric::tails::Tails;
 use crate::random::{self, ChainRng, Dice};
 use crate::system::memory;
-use crate::target::{MAX_VARIABLES, Posterior, Support, Target, Walk};
+use crate::target::{Posterior, Support, Target, Walk};
 
 /// A linear regression with normal errors and the prior 1/sigma2.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -60,20 +60,16 @@ impl ModelSettings for LinearRegressionSettings {
         }
         let others = || names.iter().filter(|name| !is_response(name)).cloned().collect();
         let predictors = &*self.predictors.get_or_insert_with(others);
-        if let Some(i) = predictors.iter().position(is_response) {
-            return Err(Error::setting(
+        for (i, name) in predictors.iter().enumerate() {
+            ensure!(
+                !is_response(name),
                 format!("model.predictors.{i}"),
-                "the response cannot also be a predictor",
-            ));
+                "the response cannot also be a predictor"
+            );
         }
         let (n, p) = (y.len(), predictors.len() + usize::from(self.intercept));
         ensure!(p > 0, "model.predictors", "there are no coefficients: give a predictor or an intercept");
-        ensure!(
-            p < MAX_VARIABLES,
-            "model.predictors",
-            "{p} coefficients are over the limit of {}",
-            MAX_VARIABLES - 1
-        );
+        checks::variables("model.predictors", p + 1)?;
         ensure!(
             n > p,
             "model.data",
@@ -97,7 +93,7 @@ impl ModelSettings for LinearRegressionSettings {
             );
         }
         let exact = Exact::new(&columns, &labels)?;
-        Ok(Arc::new(LinearRegression { density: Arc::new(Density::new(columns)), exact }))
+        Ok(Arc::new(LinearRegression::new(columns, exact)))
     }
 
     fn random(dice: &mut Dice) -> Value {
@@ -120,19 +116,14 @@ impl ModelSettings for LinearRegressionSettings {
     }
 }
 
-struct LinearRegression {
-    density: Arc<Density>,
-    exact: Exact,
-}
-
 impl Target for LinearRegression {
     fn supports(&self) -> Vec<Support> {
-        [vec![Support::Real; self.density.fit.len()], vec![Support::Positive]].concat()
+        [vec![Support::Real; self.fit.len()], vec![Support::Positive]].concat()
     }
 
     fn log_density(&self, x: &[f64]) -> f64 {
-        let (density, sigma2) = (&self.density, x[self.density.fit.len()]);
-        -(density.rows / 2.0 + 1.0) * log(sigma2) - density.sum_of_squares(x) / (2.0 * sigma2)
+        let sigma2 = x[self.fit.len()];
+        -(self.rows / 2.0 + 1.0) * log(sigma2) - self.sum_of_squares(x) / (2.0 * sigma2)
     }
 
     fn posterior(&self) -> Option<&dyn Posterior> {
@@ -141,12 +132,12 @@ impl Target for LinearRegression {
 
     fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
         // By default the coefficients are one block, and sigma2 the other.
-        let blocks = [Some(self.density.axes.clone()), None].into();
-        Some(Box::new(Blocks { density: Arc::clone(&self.density), blocks }))
+        let blocks = [Some(self.axes.clone()), None].into();
+        Some(Box::new(RegressionBlocks { model: self, blocks }))
     }
 
     fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
-        Ok(Some(Box::new(move |x, step| self.density.shift(x, step))))
+        Ok(Some(Box::new(move |x, step| self.shift(x, step))))
     }
 }
 
@@ -183,8 +174,8 @@ fn orthonormalize(columns: &mut [Vec<f64>]) -> Vec<Vec<f64>> {
 /// Directions that span a block, along which its conditional has independent parts. `columns` are
 /// those of `R`; `X'X` is never formed, since that would square the condition number.
 fn directions(columns: &[Vec<f64>], block: &[usize]) -> Vec<Direction> {
-    let (p, height) = (columns.len(), block.iter().max().map_or(0, |last| last + 1));
-    let padded = |&j: &usize| [&columns[j][..], &vec![0.0; height - j - 1]].concat();
+    let (p, rows) = (columns.len(), block.iter().max().map_or(0, |last| last + 1));
+    let padded = |&j: &usize| [&columns[j][..], &vec![0.0; rows - j - 1]].concat();
     let mut images: Vec<Vec<f64>> = block.iter().map(padded).collect();
     let triangle = orthonormalize(&mut images);
     let mut found: Vec<Direction> = Vec::with_capacity(block.len());
@@ -202,8 +193,9 @@ fn directions(columns: &[Vec<f64>], block: &[usize]) -> Vec<Direction> {
     found
 }
 
-/// What the samplers know: the sum of squares is `residual + |R (beta - fit)|^2`.
-struct Density {
+/// To the samplers, the sum of squares is `residual + |R (beta - fit)|^2`. They do not use `exact`.
+struct LinearRegression {
+    exact: Exact,
     rows: f64,
     fit: Vec<f64>,
     residual: f64,
@@ -213,9 +205,9 @@ struct Density {
     axes: Vec<Direction>,
 }
 
-impl Density {
+impl LinearRegression {
     /// From the columns of the design, then the response.
-    fn new(mut data: Vec<Vec<f64>>) -> Self {
+    fn new(mut data: Vec<Vec<f64>>, exact: Exact) -> Self {
         let (mut columns, p) = (orthonormalize(&mut data), data.len() - 1);
         let response = columns.remove(p);
         let axes = directions(&columns, &Vec::from_iter(0..p));
@@ -225,7 +217,7 @@ impl Density {
             add_scaled(&mut fit[..j], -coefficient, column);
             fit[j] = coefficient;
         }
-        Self { rows: data[0].len() as f64, fit, residual: response[p] * response[p], columns, axes }
+        Self { exact, rows: data[0].len() as f64, fit, residual: response[p] * response[p], columns, axes }
     }
 
     fn sum_of_squares(&self, x: &[f64]) -> f64 {
@@ -244,34 +236,34 @@ impl Density {
 }
 
 #[derive(Clone)]
-struct Blocks {
-    density: Arc<Density>,
+struct RegressionBlocks {
+    model: Arc<LinearRegression>,
     /// Each block's directions, or `None` for sigma2.
     blocks: Arc<[Option<Vec<Direction>>]>,
 }
 
-impl Conditionals for Blocks {
+impl Conditionals for RegressionBlocks {
     fn blocks(&self) -> usize {
         self.blocks.len()
     }
 
     fn update(&mut self, block: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
-        let (density, p) = (&*self.density, self.density.fit.len());
+        let (model, p) = (&*self.model, self.model.fit.len());
         let Some(directions) = &self.blocks[block] else {
-            let precision = Gamma { shape: density.rows / 2.0, rate: density.sum_of_squares(x) / 2.0 };
+            let precision = Gamma { shape: model.rows / 2.0, rate: model.sum_of_squares(x) / 2.0 };
             x[p] = 1.0 / updater.update(p, &precision, 1.0 / x[p], rng);
             return;
         };
         let conditional = Normal { mean: 0.0, sd: x[p].sqrt() };
         for direction in directions {
-            let score = dot_about(&direction.gauge, x, &density.fit);
+            let score = dot_about(&direction.gauge, x, &model.fit);
             let change = updater.update(direction.variable, &conditional, score, rng) - score;
             add_scaled(x, change, &direction.along);
         }
     }
 
     fn in_blocks(&self, blocks: &[Vec<usize>]) -> Result<Option<Box<dyn Conditionals>>> {
-        let (density, p) = (Arc::clone(&self.density), self.density.fit.len());
+        let (model, p) = (Arc::clone(&self.model), self.model.fit.len());
         let blocks = blocks.iter().enumerate().map(|(b, block)| {
             let (alone, key) = (*block == [p], format!("sampler.blocks.{b}"));
             ensure!(
@@ -280,15 +272,15 @@ impl Conditionals for Blocks {
                 "sigma2, variable {}, is supported only in a block of its own",
                 p + 1
             );
-            Ok((!alone).then(|| directions(&density.columns, block)))
+            Ok((!alone).then(|| directions(&model.columns, block)))
         });
-        Ok(Some(Box::new(Self { blocks: blocks.collect::<Result<_>>()?, density })))
+        Ok(Some(Box::new(Self { blocks: blocks.collect::<Result<_>>()?, model })))
     }
 
     /// The coefficients' conditional mean does not depend on sigma2, and the expected next sigma2
     /// is `(RSS + p sigma2) / (n - 2)`. It has a variance from 5 degrees of freedom.
     fn geometric_decay(&self, blocks: &[usize]) -> Option<Vec<Option<f64>>> {
-        let (rows, p) = (self.density.rows, self.density.fit.len());
+        let (rows, p) = (self.model.rows, self.model.fit.len());
         // A symmetric sweep that begins with sigma2 draws it twice.
         let once = blocks.iter().filter(|&&block| self.blocks[block].is_none()).count() == 1;
         (once && self.blocks.len() == 2 && rows > p as f64 + 4.0)
@@ -362,13 +354,7 @@ impl Posterior for Exact {
         [indexed_names("beta", self.estimate.len()), vec!["sigma2".into()]].concat()
     }
 
-    fn cdf(&self, variable: usize, x: f64) -> f64 {
-        self.tails(variable, x).below
-    }
-
-    fn survival(&self, variable: usize, x: f64) -> f64 {
-        self.tails(variable, x).above
-    }
+    cdf_and_survival!(tails);
 
     fn mean(&self, variable: usize) -> Option<f64> {
         match self.estimate.get(variable) {

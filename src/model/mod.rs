@@ -38,3 +38,17 @@ pub(crate) trait ModelSettings: DeserializeOwned + Serialize + JsonSchema {
     /// Random keys and data, as varied as users' are. The model's tests and the verdict's rates use them.
     fn random(dice: &mut Dice) -> serde_json::Value;
 }
+
+/// Implements a posterior's `cdf` and `survival` by its method that gives a variable's `Tails`.
+macro_rules! cdf_and_survival {
+    ($tails:ident) => {
+        fn cdf(&self, variable: usize, x: f64) -> f64 {
+            self.$tails(variable, x).below
+        }
+
+        fn survival(&self, variable: usize, x: f64) -> f64 {
+            self.$tails(variable, x).above
+        }
+    };
+}
+use cdf_and_survival;

@@ -16,7 +16,7 @@ pub(crate) const MODELS: &[Entry] = &[
     entry::<super::linear_regression::LinearRegressionSettings>("linear-regression"),
     entry::<super::hierarchical_normal::HierarchicalNormalSettings>("hierarchical-normal"),
     entry::<super::gamma_poisson::GammaPoissonSettings>("gamma-poisson"),
-    entry::<super::beta_binomial::BetaBinomialSettings>("beta-binomial"),
+    entry::<super::beta_binomial::BetaBinomial>("beta-binomial"),
     entry::<super::gaussian_mixture::GaussianMixtureSettings>("gaussian-mixture"),
 ];
 

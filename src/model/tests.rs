@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Inputs;
 use super::registry::MODELS;
 use crate::random::{Dice, Purpose, stream};
-use crate::sampler::{Launch, kernel};
+use crate::sampler::{Start, kernel};
 use crate::target::{Posterior, Target};
 
 /// Awkward cases: a kind, and its keys.
@@ -142,10 +142,11 @@ fn every_sampler_keeps_exact_draws_exact() {
                 continue;
             };
             let advance = |(chain, start): (usize, &Vec<f64>)| {
-                let (mut x, launch) =
-                    (start.clone(), Launch { seed: 1, target: &model, model: &serde_json::Value::Null });
+                let mut x = start.clone();
                 let sweeps = if sampler.starts_with("kind") { 40 } else { 8 };
-                kernel.start(launch, chain, start).unwrap().sample(sweeps, &mut x).unwrap();
+                let mut group = kernel.start(Start::new(&model, 1, chain, x.clone())).unwrap();
+                group.end_burn_in();
+                group.sample(sweeps, &mut x).unwrap();
                 x
             };
             let ends: Vec<Vec<f64>> = starts.iter().enumerate().map(advance).collect();

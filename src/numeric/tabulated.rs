@@ -20,7 +20,7 @@ const MAX_PANELS: usize = 1000;
 const MAX_HALVINGS: u32 = 10;
 
 /// Chebyshev points of the first kind in rising order, and what depends on them alone.
-struct Basis {
+struct Chebyshev {
     points: [f64; NODES],
     /// What the value at each point adds to each coefficient.
     transform: [[f64; NODES]; NODES],
@@ -28,11 +28,11 @@ struct Basis {
     weights: [f64; NODES],
 }
 
-static BASIS: LazyLock<Basis> = LazyLock::new(|| {
+static CHEBYSHEV: LazyLock<Chebyshev> = LazyLock::new(|| {
     let chebyshev = |k: usize, j: usize| cos(k as f64 * PI * (1.0 - (j as f64 + 0.5) / NODES as f64));
     let transform: [[f64; NODES]; NODES] = from_fn(|j| from_fn(|k| chebyshev(k, j) * 2.0 / NODES as f64));
     let weights = transform.map(|series| clenshaw(&integrate(&series), 1.0).0);
-    Basis { points: from_fn(|j| chebyshev(1, j)), transform, weights }
+    Chebyshev { points: from_fn(|j| chebyshev(1, j)), transform, weights }
 });
 
 /// The integral from -1 of a Chebyshev series whose first coefficient counts half.
@@ -99,7 +99,7 @@ impl Tabulated {
             .rev()
             .map(|pair| (pair[0].0, pair[1].0, f64::INFINITY, 0))
             .collect();
-        let (basis, mut panels) = (&*BASIS, Vec::with_capacity(pending.len() + 4));
+        let (basis, mut panels) = (&*CHEBYSHEV, Vec::with_capacity(pending.len() + 4));
         while let Some((start, end, earlier_error, halvings)) = pending.pop() {
             let (middle, half_width) = (start.midpoint(end), (end - start) / 2.0);
             let values = basis
@@ -135,7 +135,7 @@ impl Tabulated {
     pub fn nodes(&self) -> impl Iterator<Item = (f64, f64)> {
         self.panels.iter().flat_map(|panel| {
             let node = |(mass, x): (&f64, f64)| (mass / self.total, panel.middle + panel.half_width * x);
-            panel.masses.iter().zip(BASIS.points).map(node)
+            panel.masses.iter().zip(CHEBYSHEV.points).map(node)
         })
     }
 

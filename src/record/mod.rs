@@ -111,7 +111,7 @@ impl Record {
         self.verdict.as_ref().map_or(Status::Pass, |verdict| verdict.status)
     }
 
-    /// How many kept draws, or sweeps after the burn-in, are known to have diverged.
+    /// How many kept draws are known to have diverged.
     pub fn divergences(&self) -> usize {
         self.source.divergences(&self.effort)
     }

@@ -1,13 +1,8 @@
 //! A sampler that moves one chain at a time, as a user writes it.
 
-use std::sync::Arc;
-
-use rand::Rng;
-
-use super::kernel::{Failure, Group, Kernel, Launch};
+use super::kernel::{Failure, Group, Kernel, Start};
 use crate::conditional::Effort;
-use crate::random::{ChainRng, Purpose, stream};
-use crate::target::Target;
+use crate::random::ChainRng;
 
 /// An algorithm, which starts chains.
 ///
@@ -19,22 +14,6 @@ pub trait Sampler: Send + Sync {
     /// # Errors
     /// Whatever keeps it from starting. That ends the run.
     fn init<'a>(&'a self, start: Start<'a>) -> Result<impl Chain + 'a, Failure>;
-}
-
-/// What a chain is told when it starts.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Start<'a> {
-    /// Its number, counted from 0.
-    pub chain: usize,
-    /// A seed of its own, for a sampler that cannot use a [`ChainRng`].
-    pub seed: u64,
-    /// Where it starts.
-    pub x: Vec<f64>,
-    /// What it samples.
-    pub target: &'a Arc<dyn Target>,
-    /// The config's `[model]` table, with its defaults and its data.
-    pub model: &'a serde_json::Value,
 }
 
 /// One chain's state, beside its position.
@@ -82,20 +61,9 @@ impl<F: FnMut(&mut [f64], &mut ChainRng)> Chain for F {
 pub(crate) struct OneByOne<S>(pub S, pub &'static str);
 
 impl<S: Sampler> Kernel for OneByOne<S> {
-    fn start<'a>(
-        &'a self,
-        launch: Launch<'a>,
-        first: usize,
-        starts: &[f64],
-    ) -> Result<Box<dyn Group + 'a>, Failure> {
-        let (Launch { target, model, .. }, x) = (launch, starts.to_vec());
-        let seed = stream(launch.seed, first, Purpose::Sampler).next_u64();
-        Ok(Box::new(Single {
-            chain: self.0.init(Start { chain: first, seed, x: x.clone(), target, model })?,
-            x,
-            rng: stream(launch.seed, first, Purpose::Step),
-            effort: Effort { method: self.1.into(), ..Effort::default() },
-        }))
+    fn start<'a>(&'a self, start: Start<'a>) -> Result<Box<dyn Group + 'a>, Failure> {
+        let (x, rng) = (start.x.clone(), start.rng());
+        Ok(Box::new(Single { chain: self.0.init(start)?, x, rng, method: self.1, effort: None }))
     }
 }
 
@@ -103,38 +71,40 @@ struct Single<C> {
     chain: C,
     x: Vec<f64>,
     rng: ChainRng,
-    effort: Effort,
+    method: &'static str,
+    /// There is none in the burn-in.
+    effort: Option<Effort>,
 }
 
 impl<C: Chain> Group for Single<C> {
-    fn burn_in(&mut self, sweeps: usize) -> Result<(), Failure> {
-        (0..sweeps).try_for_each(|_| self.chain.adapt(&mut self.x, &mut self.rng).map(drop))
-    }
-
     fn sample(&mut self, thin: usize, out: &mut [f64]) -> Result<(), Failure> {
-        self.effort.updates += (out.len() / self.x.len() * thin) as u64;
-        for draw in out.chunks_exact_mut(self.x.len()) {
-            for _ in 0..thin {
-                let Step { evaluations, accepted, diverged } = self.chain.step(&mut self.x, &mut self.rng)?;
-                self.effort.evaluations += evaluations;
-                self.effort.proposals += u64::from(accepted.is_some());
-                self.effort.accepted += u64::from(accepted == Some(true));
-                self.effort.divergences += u64::from(diverged);
+        let Self { chain, x, rng, effort, .. } = self;
+        for draw in out.chunks_exact_mut(x.len()) {
+            match effort {
+                None => (0..thin).try_for_each(|_| chain.adapt(x, rng).map(drop))?,
+                Some(effort) => {
+                    let mut has_diverged = false;
+                    for _ in 0..thin {
+                        let Step { evaluations, accepted, diverged } = chain.step(x, rng)?;
+                        effort.evaluations += evaluations;
+                        effort.proposals += u64::from(accepted.is_some());
+                        effort.accepted += u64::from(accepted == Some(true));
+                        has_diverged |= diverged;
+                    }
+                    effort.updates += thin as u64;
+                    effort.divergences += u64::from(has_diverged);
+                }
             }
-            draw.copy_from_slice(&self.x);
+            draw.copy_from_slice(x);
         }
         Ok(())
     }
 
-    #[cfg(feature = "report")]
-    fn trace(&mut self, is_burn_in: bool, watched: &[usize]) -> Vec<f64> {
-        // Only built-in chains are traced, and they do not fail.
-        let _ = if is_burn_in { self.burn_in(1) } else { self.sample(1, &mut self.x.clone()) };
-        watched.iter().map(|&i| self.x[i]).collect()
+    fn end_burn_in(&mut self) {
+        self.effort = Some(Effort { method: self.method.into(), ..Effort::default() });
     }
 
     fn effort(&self) -> Vec<Effort> {
-        let Effort { evaluations, proposals, divergences, .. } = self.effort;
-        Vec::from_iter((evaluations + proposals + divergences > 0).then(|| self.effort.clone()))
+        Vec::from_iter(self.effort.clone().filter(|it| it.evaluations + it.proposals + it.divergences > 0))
     }
 }

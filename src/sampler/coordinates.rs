@@ -1,11 +1,10 @@
 //! The conditionals of any target, known by its density along each unconstrained coordinate.
 
 use std::cell::RefCell;
-use std::ops::Range;
 use std::sync::Arc;
 
 use crate::conditional::{Conditional, Conditionals, Update, Updater};
-use crate::error::{Error, Result};
+use crate::error::{Result, ensure};
 use crate::random::{ChainRng, Purpose, stream, uniform};
 use crate::target::{Space, Support, Target};
 
@@ -25,11 +24,8 @@ impl Coordinates {
     pub fn new(target: &Arc<dyn Target>) -> Result<Self> {
         let (space, rng) = (Arc::new(target.space()), &mut stream(0, 0, Purpose::Pilot));
         let mut x = vec![0.0; space.variables()];
-        if !space.find_start(&**target, rng, &mut x) {
-            let cause =
-                "needs a log density, and the target has no finite one near the middle of its supports";
-            return Err(Error::setting("sampler", cause));
-        }
+        let cause = "needs a log density, and the target has no finite one near the middle of its supports";
+        ensure!(space.find_start(&**target, rng, &mut x), "sampler", "{cause}");
         let mut updater = Updater::new(Update::Slice, x.len());
         let mut found = Self { target: target.clone(), scales: vec![1.0; space.coordinates()], space };
         let order = Vec::from_iter(0..found.blocks());
@@ -43,6 +39,8 @@ impl Coordinates {
                 *scale += gain * ((after - before).abs() - *scale);
             }
         }
+        let cause = "the target's density does not fall off in every direction, so it is improper";
+        ensure!(found.scales.iter().all(|scale| *scale < 1e150), "sampler", "{cause}");
         // A whole number must be able to move.
         for (_, _, z) in found.space.parts.iter().filter(|part| matches!(part.0, Support::Integer(..))) {
             found.scales[z.start] = found.scales[z.start].max(0.5);
@@ -57,24 +55,26 @@ impl Conditionals for Coordinates {
     }
 
     fn update(&mut self, k: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+        // A sweep asks for the whole density many times over, so it can be long.
+        crate::system::cancel::checkpoint();
         let parts = &self.space.parts;
         let (support, variables, coordinates) = parts[parts.partition_point(|(_, _, z)| z.end <= k)].clone();
-        let (place, z) = (k - coordinates.start, support.unconstrain(&x[variables.clone()]));
+        let (place, mut z) = (k - coordinates.start, support.unconstrain(&x[variables.clone()]));
         // A whole number stands for the unit interval about it.
         let current =
             z[place] + if matches!(support, Support::Integer(..)) { uniform(rng) - 0.5 } else { 0.0 };
         let old = x[variables.clone()].to_vec();
-        let line = Line {
-            coordinates: self,
-            support,
-            variables: variables.clone(),
-            k,
-            place,
-            point: RefCell::new((z, x)),
+        let mut go_to = |t: f64, x: &mut [f64]| {
+            z[place] = t;
+            support.constrain(&z, &mut x[variables.clone()])
         };
-        let next = updater.update(variables.start + place, &line, current, rng);
-        line.go_to(next);
-        if next == current {
+        let log_density = RefCell::new(|t| {
+            let log_jacobian = go_to(t, x);
+            self.target.log_density_if(support.contains(&x[variables.clone()]), x) + log_jacobian
+        });
+        let next = updater.update(variables.start + place, &Line(log_density, self.scales[k]), current, rng);
+        go_to(next, x);
+        if next == current || !support.contains(&x[variables.clone()]) {
             x[variables].copy_from_slice(&old);
         }
     }
@@ -89,37 +89,16 @@ impl Conditionals for Coordinates {
     }
 }
 
-/// The target along coordinate `k`, which is at `place` among those of its support.
-struct Line<'a> {
-    coordinates: &'a Coordinates,
-    support: Support,
-    variables: Range<usize>,
-    k: usize,
-    place: usize,
-    /// The support's coordinates, and all the variables.
-    point: RefCell<(Vec<f64>, &'a mut [f64])>,
-}
+/// The log density along one coordinate, and that coordinate's scale.
+struct Line<F>(RefCell<F>, f64);
 
-impl Line<'_> {
-    /// Returns the log of the Jacobian there.
-    fn go_to(&self, t: f64) -> f64 {
-        let (z, x) = &mut *self.point.borrow_mut();
-        z[self.place] = t;
-        self.support.constrain(z, &mut x[self.variables.clone()])
-    }
-}
-
-impl Conditional for Line<'_> {
+impl<F: FnMut(f64) -> f64> Conditional for Line<F> {
     fn log_density(&self, t: f64) -> f64 {
-        let (log_jacobian, x) = (self.go_to(t), &self.point.borrow().1);
-        match self.support.contains(&x[self.variables.clone()]) {
-            true => self.coordinates.target.log_density(x) + log_jacobian,
-            false => f64::NEG_INFINITY,
-        }
+        self.0.borrow_mut()(t)
     }
 
     /// Slice and Metropolis updates use only its width.
     fn bulk(&self) -> [f64; 2] {
-        [-1.0, 1.0].map(|side| side * self.coordinates.scales[self.k])
+        [-self.1, self.1]
     }
 }

@@ -1,9 +1,9 @@
 //! Gibbs sampling for any target that can state its conditionals.
 
 use super::Scan;
-use super::kernel::{Failure, Group, Kernel, Launch};
+use super::kernel::{Failure, Group, Kernel, Start};
 use crate::conditional::{Conditionals, Effort, Update, Updater};
-use crate::random::{ChainRng, Purpose, stream};
+use crate::random::ChainRng;
 
 pub(super) struct Gibbs {
     pub conditionals: Box<dyn Conditionals>,
@@ -12,19 +12,16 @@ pub(super) struct Gibbs {
 }
 
 impl Kernel for Gibbs {
-    fn start<'a>(
-        &'a self,
-        launch: Launch<'a>,
-        first: usize,
-        starts: &[f64],
-    ) -> Result<Box<dyn Group + 'a>, Failure> {
+    fn start<'a>(&'a self, start: Start<'a>) -> Result<Box<dyn Group + 'a>, Failure> {
+        let mut updater = Updater::new(self.update, start.x.len());
+        updater.adapting = true;
         Ok(Box::new(GibbsChain {
             conditionals: dyn_clone::clone_box(&*self.conditionals),
             scan: self.scan,
             order: self.scan.order(self.conditionals.blocks()),
-            updater: Updater::new(self.update, starts.len()),
-            x: starts.to_vec(),
-            rng: stream(launch.seed, first, Purpose::Step),
+            updater,
+            rng: start.rng(),
+            x: start.x,
         }))
     }
 }
@@ -38,33 +35,24 @@ struct GibbsChain {
     rng: ChainRng,
 }
 
-impl GibbsChain {
-    fn advance(&mut self, sweeps: usize, is_burn_in: bool) {
-        self.updater.adapting = is_burn_in;
-        for _ in 0..sweeps {
-            self.scan.redraw(&mut self.order, &mut self.rng);
-            self.conditionals.sweep(&self.order, &mut self.x, &mut self.updater, &mut self.rng);
-        }
-    }
-}
-
 impl Group for GibbsChain {
-    fn burn_in(&mut self, sweeps: usize) -> Result<(), Failure> {
-        self.advance(sweeps, true);
-        Ok(())
-    }
-
     fn sample(&mut self, thin: usize, out: &mut [f64]) -> Result<(), Failure> {
         for draw in out.chunks_exact_mut(self.x.len()) {
-            self.advance(thin, false);
+            for _ in 0..thin {
+                self.scan.redraw(&mut self.order, &mut self.rng);
+                self.conditionals.sweep(&self.order, &mut self.x, &mut self.updater, &mut self.rng);
+            }
             draw.copy_from_slice(&self.x);
         }
         Ok(())
     }
 
+    fn end_burn_in(&mut self) {
+        self.updater.adapting = false;
+    }
+
     #[cfg(feature = "report")]
-    fn trace(&mut self, is_burn_in: bool, watched: &[usize]) -> Vec<f64> {
-        self.updater.adapting = is_burn_in;
+    fn trace(&mut self, _: &mut [f64], watched: &[usize]) -> Vec<f64> {
         self.scan.redraw(&mut self.order, &mut self.rng);
         let mut rows = Vec::with_capacity(self.order.len() * watched.len());
         for &block in &self.order {

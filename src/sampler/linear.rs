@@ -7,11 +7,11 @@ use fearless_simd::Simd;
 use super::Scan;
 use super::assignment::Assignment;
 use super::formula::{Formula, Instruction, RUN, compile};
-use super::kernel::{Failure, Group, Kernel, Launch};
+use super::kernel::{Failure, Group, Kernel, Start};
 use super::panel::Panel;
 use crate::numeric::aligned::Aligned;
 use crate::numeric::linalg::is_dense;
-use crate::random::{ChainRng, Noise, Purpose, stream};
+use crate::random::{ChainRng, Noise};
 use crate::system::workers::vectorized;
 use crate::target::Gaussian;
 
@@ -78,16 +78,11 @@ impl Kernel for LinearGibbs {
         }
     }
 
-    fn start<'a>(
-        &'a self,
-        launch: Launch<'a>,
-        first: usize,
-        starts: &[f64],
-    ) -> Result<Box<dyn Group + 'a>, Failure> {
-        let (seed, lanes) = (launch.seed, starts.len() / self.mean.len());
+    fn start<'a>(&'a self, start: Start<'a>) -> Result<Box<dyn Group + 'a>, Failure> {
+        let lanes = start.x.len() / self.mean.len();
         macro_rules! group {
             ($lanes:literal, $blocks:expr) => {
-                Ok(Box::new(Lanes::<_, $lanes>::new(self, $blocks, seed, first, starts)))
+                Ok(Box::new(Lanes::<_, $lanes>::new(self, $blocks, &start)))
             };
         }
         match &self.form {
@@ -119,32 +114,23 @@ struct Lanes<'a, S, const L: usize> {
 }
 
 impl<'a, S: Instruction, const L: usize> Lanes<'a, S, L> {
-    fn new(gibbs: &'a LinearGibbs, blocks: &'a [Vec<S>], seed: u64, first: usize, starts: &[f64]) -> Self {
+    fn new(gibbs: &'a LinearGibbs, blocks: &'a [Vec<S>], start: &Start) -> Self {
         let mut state = Aligned::zeros(gibbs.slots.next_multiple_of(RUN) * L);
-        for (index, start) in starts.iter().enumerate() {
-            state[index] = start - gibbs.mean[index / L];
+        for (index, x) in start.x.iter().enumerate() {
+            state[index] = x - gibbs.mean[index / L];
         }
-        let (order, rng) = (gibbs.scan.order(blocks.len()), stream(seed, first, Purpose::Step));
-        Self { gibbs, blocks, state, noise: Noise::new(seed, first), order, rng }
+        let (order, rng) = (gibbs.scan.order(blocks.len()), start.rng());
+        Self { gibbs, blocks, state, noise: Noise::new(start.run_seed, start.chain), order, rng }
     }
 
-    /// Makes `thin` sweeps for each of `draws` draws, and writes as many of them as `out` holds.
-    /// `visit` sees the state after each update.
+    /// [`Group::sample`], where `visit` sees the state after each update.
     #[inline(always)]
-    fn advance(
-        &mut self,
-        simd: impl Simd,
-        draws: usize,
-        thin: usize,
-        out: &mut [f64],
-        mut visit: impl FnMut(&[[f64; L]]),
-    ) {
+    fn advance(&mut self, simd: impl Simd, thin: usize, out: &mut [f64], mut visit: impl FnMut(&[[f64; L]])) {
         let Self { gibbs, blocks, state, noise, order, rng } = self;
         let x = state.as_chunks_mut::<L>().0;
-        let mut out = out.as_chunks_mut::<L>().0.chunks_exact_mut(gibbs.mean.len());
         let (blocks, mean, mut rows) = (*blocks, &gibbs.mean[..], noise.unused());
         let mut last = x[gibbs.newest];
-        for _ in 0..draws {
+        for out in out.as_chunks_mut::<L>().0.chunks_exact_mut(mean.len()) {
             for _ in 0..thin {
                 if L == 1 {
                     gibbs.scan.redraw(order, rng);
@@ -161,7 +147,7 @@ impl<'a, S: Instruction, const L: usize> Lanes<'a, S, L> {
                     }
                 }
             }
-            for ((out, x), &mean) in out.next().unwrap_or_default().iter_mut().zip(&*x).zip(mean) {
+            for ((out, x), &mean) in out.iter_mut().zip(&*x).zip(mean) {
                 let mut draw = *x;
                 for value in &mut draw {
                     *value += mean;
@@ -175,34 +161,20 @@ impl<'a, S: Instruction, const L: usize> Lanes<'a, S, L> {
 }
 
 impl<S: Instruction, const L: usize> Group for Lanes<'_, S, L> {
-    fn burn_in(&mut self, sweeps: usize) -> Result<(), Failure> {
-        advance(self, 1, sweeps, &mut []);
-        Ok(())
-    }
-
     fn sample(&mut self, thin: usize, out: &mut [f64]) -> Result<(), Failure> {
-        advance(self, out.len() / (L * self.gibbs.mean.len()), thin, out);
+        vectorized!(simd => self.advance(simd, thin, out, |_| {}));
         Ok(())
     }
 
     #[cfg(feature = "report")]
-    fn trace(&mut self, _: bool, watched: &[usize]) -> Vec<f64> {
+    fn trace(&mut self, out: &mut [f64], watched: &[usize]) -> Vec<f64> {
         let mean = &self.gibbs.mean;
         let mut rows = Vec::with_capacity(mean.len() * watched.len());
         let visit = |x: &[[f64; L]]| rows.extend(watched.iter().map(|&i| x[i][0] + mean[i]));
         assert_eq!(L, 1);
-        vectorized!(simd => self.advance(simd, 1, 1, &mut [], visit));
+        vectorized!(simd => self.advance(simd, 1, out, visit));
         rows
     }
-}
-
-fn advance<const L: usize>(
-    lanes: &mut Lanes<impl Instruction, L>,
-    draws: usize,
-    thin: usize,
-    out: &mut [f64],
-) {
-    vectorized!(simd => lanes.advance(simd, draws, thin, out, |_| {}));
 }
 
 #[cfg(test)]
@@ -214,6 +186,7 @@ mod tests {
 
     use super::*;
     use crate::numeric::linalg::sparse;
+    use crate::random::{Purpose, stream};
     use crate::target::Target;
 
     /// The first chain's draws, from the formulas taken one at a time.
@@ -254,8 +227,11 @@ mod tests {
 
             let [one, others @ ..] = [1, 2, 4, 8].map(|lanes| {
                 let mut out = vec![0.0; DRAWS * size * lanes];
-                let launch = Launch { seed: 5, target: &target, model: &serde_json::Value::Null };
-                gibbs.start(launch, 0, &vec![1.0; size * lanes]).unwrap().sample(1, &mut out).unwrap();
+                gibbs
+                    .start(Start::new(&target, 5, 0, vec![1.0; size * lanes]))
+                    .unwrap()
+                    .sample(1, &mut out)
+                    .unwrap();
                 Vec::from_iter(out.into_iter().step_by(lanes))
             });
             assert!(others.iter().all(|draws| *draws == one), "{size}");

@@ -14,9 +14,9 @@ mod scan;
 mod settings;
 
 pub(crate) use chain::OneByOne;
-pub use chain::{Chain, Sampler, Start, Step};
-pub use kernel::Failure;
-pub(crate) use kernel::{Kernel, Launch};
+pub use chain::{Chain, Sampler, Step};
+pub(crate) use kernel::Kernel;
+pub use kernel::{Failure, Start};
 pub(crate) use pairing::{geometric_decay, kernel};
 pub(crate) use scan::Scan;
 pub(crate) use settings::{Kind, SamplerSettings};

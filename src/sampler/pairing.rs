@@ -37,12 +37,10 @@ pub(crate) fn kernel(target: &Arc<dyn Target>, settings: &SamplerSettings) -> Re
             };
             Box::new(OneByOne(RandomWalk { space: target.space(), walk }, "metropolis"))
         }
-        (Kind::Gibbs, Some(gaussian)) if update == Update::Direct => Box::new(LinearGibbs::new(
-            gaussian,
-            &settings.partition(gaussian.mean.len()),
-            scan,
-            overrelaxation,
-        )),
+        (Kind::Gibbs, Some(gaussian)) if update == Update::Direct => {
+            let blocks = settings.partition(gaussian.mean.len());
+            Box::new(LinearGibbs::new(gaussian, &blocks, scan, overrelaxation))
+        }
         (Kind::Gibbs, _) => {
             ensure!(
                 overrelaxation == 0.0,
@@ -66,6 +64,7 @@ fn in_blocks(
     conditionals: Box<dyn Conditionals>,
     settings: &SamplerSettings,
 ) -> Result<Box<dyn Conditionals>> {
+    ensure!(conditionals.blocks() > 0, "sampler", "the target's conditionals have no blocks");
     let Some(blocks) = &settings.blocks else { return Ok(conditionals) };
     conditionals.in_blocks(&settings.partition(blocks.iter().map(Vec::len).sum()))?.ok_or_else(|| {
         Error::setting(
@@ -75,14 +74,21 @@ fn in_blocks(
     })
 }
 
-/// [`Conditionals::geometric_decay`] for this sampler, if it makes exact updates in a fixed order.
+/// [`Conditionals::geometric_decay`] for this sampler, if it makes independent draws, or exact updates in a
+/// fixed order.
 pub(crate) fn geometric_decay(
     target: &Arc<dyn Target>,
     settings: &SamplerSettings,
 ) -> Option<Vec<Option<f64>>> {
-    let is_exact = settings.kind == Kind::Gibbs && settings.update.unwrap_or_default().is_exact();
+    let variables = target.names().len();
+    if settings.kind == Kind::Independent {
+        return Some(vec![Some(0.0); variables]);
+    }
+    let is_exact = settings.has_exact_updates();
     let conditionals =
         target.clone().conditionals().filter(|_| is_exact && settings.scan.is_deterministic())?;
     let conditionals = in_blocks(conditionals, settings).ok()?;
-    conditionals.geometric_decay(&settings.scan.order(conditionals.blocks()))
+    conditionals
+        .geometric_decay(&settings.scan.order(conditionals.blocks()))
+        .filter(|it| it.len() == variables)
 }

@@ -63,6 +63,11 @@ impl SamplerSettings {
         self.blocks.as_deref().map_or(Ok(()), |blocks| check_partition(blocks, variables))
     }
 
+    /// Whether it is Gibbs, with an exact draw from each conditional.
+    pub fn has_exact_updates(&self) -> bool {
+        self.kind == Kind::Gibbs && self.update.unwrap_or_default().is_exact()
+    }
+
     /// The blocks, counted from 0; by default each variable is its own.
     pub fn partition(&self, variables: usize) -> Vec<Vec<usize>> {
         match &self.blocks {

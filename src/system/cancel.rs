@@ -8,7 +8,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::workers::Workers;
 use crate::error::{Error, Result};
 
 thread_local! {
@@ -40,13 +39,9 @@ impl Cancel {
         self.0.store(true, Ordering::Relaxed);
     }
 
-    /// Does a job on as many threads, and at the same SIMD level, as it would have had. It needs panics to unwind.
-    ///
-    /// # Errors
-    /// [`Error::Cancelled`] if it was stopped, or else the job's own.
-    pub fn run<T: Send>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        let workers = Workers::start(rayon::current_num_threads(), None, Some(self.clone()))?;
-        match catch_unwind(AssertUnwindSafe(|| workers.install(job))) {
+    /// The outcome of a job whose threads look at this flag.
+    pub(super) fn catch<T>(&self, job: impl FnOnce() -> Result<T>) -> Result<T> {
+        match catch_unwind(AssertUnwindSafe(job)) {
             Ok(Err(_)) if self.0.load(Ordering::Relaxed) => Err(Error::Cancelled),
             Ok(outcome) => outcome,
             Err(payload) if payload.is::<Unwinding>() => Err(Error::Cancelled),

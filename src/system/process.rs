@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::error::Remedy;
 use crate::system::interrupt::{self, Guard, Leftover};
 
 /// How often a silent process is looked at.
@@ -93,12 +94,12 @@ impl<'a> Process<'a> {
 
     fn check_patience(&self) -> io::Result<()> {
         super::cancel::checkpoint();
+        let (limit, remedy) = (self.timeout, Remedy::Timeout);
         let complaint = match self.idle {
             _ if self.abandoned.load(Ordering::Relaxed) => "was stopped".to_owned(),
-            (waited, _) if waited > self.timeout => {
+            (waited, _) if waited > limit => {
                 format!(
-                    "timed out: it neither printed a draw nor ended in {:?}; --timeout sets this limit",
-                    self.timeout
+                    "timed out: it neither printed a draw nor ended in {limit:?}; {remedy} sets this limit"
                 )
             }
             (_, bytes) if bytes > MAX_UNUSED_BYTES => "printed 64 MiB without a draw".to_owned(),

@@ -88,7 +88,7 @@ impl Workers {
         Self::start(threads.unwrap_or(0), simd, CURRENT.with_borrow(Clone::clone))
     }
 
-    pub(super) fn start(threads: usize, simd: Option<Simd>, cancel: Option<Cancel>) -> Result<Self> {
+    fn start(threads: usize, simd: Option<Simd>, cancel: Option<Cancel>) -> Result<Self> {
         let cap = simd.unwrap_or(CAP.get());
         rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
@@ -104,5 +104,16 @@ impl Workers {
     /// Runs `work`, and all that it asks of this library, on these threads.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         self.0.install(work)
+    }
+}
+
+impl Cancel {
+    /// Does a job on as many threads, and at the same SIMD level, as it would have had. It needs panics to unwind.
+    ///
+    /// # Errors
+    /// [`Error::Cancelled`] if it was stopped, or else the job's own.
+    pub fn run<T: Send>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let workers = Workers::start(rayon::current_num_threads(), None, Some(self.clone()))?;
+        self.catch(|| workers.install(job))
     }
 }

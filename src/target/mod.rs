@@ -1,8 +1,8 @@
 //! What is sampled: a density, and whatever more is known of it.
 
 mod gaussian;
-mod marginals;
 mod posterior;
+mod posterior_only;
 mod starts;
 mod support;
 
@@ -10,14 +10,14 @@ use std::any::Any;
 use std::sync::Arc;
 
 pub(crate) use gaussian::Gaussian;
-pub(crate) use marginals::{Marginals, Restricted};
 pub use posterior::Posterior;
 pub(crate) use posterior::draws_jointly;
+pub(crate) use posterior_only::PosteriorOnly;
 pub(crate) use starts::{Drawn, Init, Starts};
 pub use support::{Space, Support};
 
 use crate::conditional::Conditionals;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 
 /// The most variables that a target may have.
 pub(crate) const MAX_VARIABLES: usize = 4096;
@@ -66,12 +66,14 @@ pub trait Target: Any + Send + Sync {
         self.posterior().map(Posterior::names).unwrap_or_default()
     }
 
-    /// The supports that cover the variables, in order; by default each is real.
+    /// The supports that cover the variables, in order; by default each is real, or a whole number if the
+    /// exact posterior says so.
     fn supports(&self) -> Vec<Support> {
-        vec![Support::Real; self.names().len()]
+        unbounded(self.names().len(), self.posterior())
     }
 
-    /// The log of the joint density, up to a constant. It is asked only of points in the supports.
+    /// The log of the joint density, up to a constant. It is asked only of points in the supports,
+    /// and NaN counts as minus infinity.
     fn log_density(&self, x: &[f64]) -> f64;
 
     /// Writes the gradient of the log density, and returns whether it can.
@@ -113,4 +115,45 @@ impl dyn Target {
     pub(crate) fn space(&self) -> Space {
         Space::new(self.supports())
     }
+
+    /// The log density at a point that may be outside the supports. It is never NaN.
+    #[inline]
+    pub(crate) fn log_density_if(&self, is_inside: bool, x: &[f64]) -> f64 {
+        if is_inside { self.log_density(x).max(f64::NEG_INFINITY) } else { f64::NEG_INFINITY }
+    }
+
+    /// Whether it has a density at all.
+    pub(crate) fn has_density(&self) -> bool {
+        !(self as &dyn Any).is::<PosteriorOnly>()
+    }
+
+    /// Checks that the names, the supports and the posterior agree.
+    pub(crate) fn validate(&self) -> Result<()> {
+        let (mut names, supports) = (self.names(), self.supports());
+        let count = names.len();
+        ensure!(
+            (1..=MAX_VARIABLES).contains(&count),
+            "model",
+            "has {count} variables, not 1 to {MAX_VARIABLES}"
+        );
+        supports.iter().try_for_each(|support| support.validate())?;
+        let exact = self.posterior().map_or(count, |posterior| posterior.names().len());
+        for (what, found) in [("supports cover", Space::new(supports).variables()), ("posterior has", exact)]
+        {
+            ensure!(found == count, "model", "has {count} names, but its {what} {found} variables");
+        }
+        names.sort_unstable();
+        for pair in names.windows(2) {
+            ensure!(pair[0] != pair[1], "model", "has two variables named `{}`", pair[0]);
+        }
+        Ok(())
+    }
+}
+
+/// The supports of variables whose ends are not known.
+fn unbounded(variables: usize, posterior: Option<&dyn Posterior>) -> Vec<Support> {
+    let whole = Support::Integer(f64::NEG_INFINITY, f64::INFINITY);
+    (0..variables)
+        .map(|i| if posterior.is_some_and(|it| it.is_discrete(i)) { whole } else { Support::Real })
+        .collect()
 }

@@ -1,9 +1,11 @@
 //! Where each chain starts.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Target;
+use super::{Space, Target};
 use crate::random::{Purpose, stream};
 
 /// Where the chains start.
@@ -16,6 +18,17 @@ pub(crate) enum Init {
     Point(Vec<f64>),
     /// At these points, used in turn.
     Points(Vec<Vec<f64>>),
+}
+
+impl Init {
+    /// The starts that are given; none if they are drawn.
+    pub fn points(&self) -> &[Vec<f64>] {
+        match self {
+            Self::Drawn(_) => &[],
+            Self::Point(point) => std::slice::from_ref(point),
+            Self::Points(points) => points,
+        }
+    }
 }
 
 /// A random start.
@@ -31,7 +44,8 @@ pub(crate) enum Drawn {
 /// The starts of a run. Each depends only on the seed and the chain.
 #[derive(Clone, Copy)]
 pub(crate) struct Starts<'a> {
-    pub target: &'a dyn Target,
+    pub target: &'a Arc<dyn Target>,
+    pub space: &'a Space,
     /// Whether the target has a posterior that draws all its variables together.
     pub draws_jointly: bool,
     pub init: &'a Init,
@@ -43,33 +57,26 @@ impl Starts<'_> {
     /// Writes the start of a chain, counted from 0.
     pub fn fill(&self, chain: usize, x: &mut [f64]) {
         let group = self.superchains.map_or(chain, |superchains| chain % superchains);
-        match self.init {
-            Init::Point(point) => x.copy_from_slice(point),
-            Init::Points(points) => x.copy_from_slice(&points[group % points.len()]),
-            Init::Drawn(drawn) => {
-                let rng = &mut stream(self.seed, group, Purpose::Start);
-                if let Some(posterior) = self.target.posterior() {
-                    posterior.draw(rng, x);
-                    if *drawn == Drawn::Overdispersed {
-                        posterior.overdisperse(x);
-                    }
-                    // Draws from the marginals alone may be off a simplex, for one.
-                    if self.draws_jointly || self.target.space().contains(x) {
-                        return;
-                    }
-                }
-                self.target.space().find_start(self.target, rng, x);
+        let (points, rng) = (self.init.points(), &mut stream(self.seed, group, Purpose::Start));
+        if !points.is_empty() {
+            return x.copy_from_slice(&points[group % points.len()]);
+        }
+        if let Some(posterior) = self.target.posterior() {
+            posterior.draw(rng, x);
+            if *self.init == Init::Drawn(Drawn::Overdispersed) {
+                posterior.overdisperse(x);
+            }
+            // Draws from the marginals alone may be off a simplex, for one.
+            if self.draws_jointly || self.space.contains(x) {
+                return;
             }
         }
+        self.space.find_start(&**self.target, rng, x);
     }
 
     /// After how many chains the starts repeat, if they do.
     pub fn period(&self) -> Option<usize> {
-        self.superchains.or(match self.init {
-            Init::Drawn(_) => None,
-            Init::Point(_) => Some(1),
-            Init::Points(points) => Some(points.len()),
-        })
+        self.superchains.or(Some(self.init.points().len()).filter(|&count| count > 0))
     }
 
     /// Whether the starts are exact draws of all the variables together.

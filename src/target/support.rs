@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use libm::{exp, log, log1p};
 
-use super::{Target, Walk};
+use super::{MAX_VARIABLES, Target, Walk};
+use crate::error::{Result, ensure};
 use crate::random::{ChainRng, uniform};
 
 /// The set that one variable, or several neighbours, live in.
@@ -27,6 +28,22 @@ pub enum Support {
 }
 
 impl Support {
+    pub(super) fn validate(self) -> Result<()> {
+        let (is_valid, need) = match self {
+            Self::Real | Self::Positive => return Ok(()),
+            Self::Interval(low, high) => (low < high, "a lower end that is below its upper end"),
+            Self::Integer(low, high) => (
+                low < high && [low, high] == [low.round(), high.round()],
+                "whole ends, the lower below the upper",
+            ),
+            Self::Simplex(size) | Self::Correlation(size) => {
+                ((2..=MAX_VARIABLES).contains(&size), "a size from 2 to 4096")
+            }
+        };
+        ensure!(is_valid, "model", "the support {self:?} needs {need}");
+        Ok(())
+    }
+
     /// The number of variables that it covers.
     pub fn variables(self) -> usize {
         match self {
@@ -206,7 +223,7 @@ impl Space {
     /// A target's log density; minus infinity outside this space.
     #[inline]
     pub(crate) fn log_density(&self, target: &dyn Target, point: &[f64]) -> f64 {
-        if self.contains(point) { target.log_density(point) } else { f64::NEG_INFINITY }
+        target.log_density_if(self.contains(point), point)
     }
 
     /// Tries random points with coordinates from -2 to 2, and returns whether one had a finite log density.

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::powers::Powers;
 use crate::numeric::linalg::{Cholesky, Dense, add_scaled, multiply, sparse};
-use crate::target::Gaussian;
-use crate::target::Starts;
+use crate::target::{Gaussian, Starts};
 
 /// The total variation within which the automatic burn-in brings a whole run to stationarity.
 pub(super) const TOTAL_VARIATION: f64 = 1e-4;

@@ -1,35 +1,29 @@
 //! The exact autocorrelation time of a few variables, for chains of many lengths.
 
+use super::Depth;
 use super::powers::Powers;
 use super::sweep::Sweep;
 use crate::numeric::linalg::{Dense, multiply};
-use crate::sampler::{Kind, SamplerSettings};
+use crate::sampler::{SamplerSettings, geometric_decay};
 use crate::target::Target;
-
-/// The most variables of a Gaussian for which this is quick.
-const MAX_VARIABLES: usize = 100;
 
 /// For each of `variables`, `1 + 2 sum (1 - k / n) r_k` at each length `n`; nothing where it is not known.
 pub(crate) fn autocorrelation_times(
-    model: &std::sync::Arc<dyn Target>,
+    target: &std::sync::Arc<dyn Target>,
     sampler: &SamplerSettings,
     thin: usize,
     variables: &[usize],
     lengths: &[usize],
 ) -> Vec<Vec<f64>> {
-    if sampler.kind == Kind::Independent {
-        return vec![vec![1.0; lengths.len()]; variables.len()];
-    }
-    let target = model.as_gaussian().filter(|target| target.mean.len() <= MAX_VARIABLES);
-    if let Some(sweep) = target.and_then(|target| Sweep::new(target, sampler))
+    if target.names().len() <= Depth::Quick.max_variables()
+        && let Some(sweep) = Sweep::new(&**target, sampler)
         && let Ok(matrix) = sweep.matrix()
     {
         let (mut step, root) = (Powers::new(Powers::new(matrix).power(thin)), sweep.root());
         let direction = |i: usize| Dense::from_iterator(root.ncols(), 1, root.row(i).iter().copied());
         return variables.iter().map(|&i| times(&mut step, &direction(i), lengths)).collect();
     }
-    let (decays, scalar) =
-        (crate::sampler::geometric_decay(model, sampler), |value| Dense::from_element(1, 1, value));
+    let (decays, scalar) = (geometric_decay(target, sampler), |value| Dense::from_element(1, 1, value));
     let geometric = |&i: &usize| {
         let mut step = Powers::new(Powers::new(scalar(decays.as_ref()?[i]?)).power(thin));
         Some(times(&mut step, &scalar(1.0), lengths))

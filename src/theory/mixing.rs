@@ -1,6 +1,5 @@
 //! The exact autocorrelation and effective sample sizes of a stationary chain.
 
-use std::collections::BTreeMap;
 use std::f64::consts::TAU;
 use std::num::NonZero;
 use std::sync::LazyLock;
@@ -29,23 +28,6 @@ pub struct Mixing {
     pub ess_tail: Option<f64>,
     /// The typical split R-hat of chains of this length.
     pub rhat_basic: Option<f64>,
-}
-
-impl Mixing {
-    /// Adds `reason` under the name of each value that is missing.
-    pub(crate) fn explain(&self, reason: &str, undefined: &mut BTreeMap<String, String>) {
-        let known = [
-            ("acf", self.acf.is_some()),
-            ("autocorrelation_time", self.autocorrelation_time.is_some()),
-            ("ess_mean", self.ess_mean.is_some()),
-            ("ess_sd", self.ess_sd.is_some()),
-            ("ess_tail", self.ess_tail.is_some()),
-            ("rhat_basic", self.rhat_basic.is_some()),
-        ];
-        for (name, _) in known.into_iter().filter(|(_, known)| !known) {
-            undefined.entry(name.to_owned()).or_insert_with(|| reason.to_owned());
-        }
-    }
 }
 
 /// The size of a run.

@@ -89,35 +89,27 @@ impl Theory {
         }
     }
 
-    pub fn new(model: &Arc<dyn Target>, sampler: &SamplerSettings, shape: Shape, depth: Depth) -> Self {
-        let variables = model.names().len();
-        if sampler.kind == Kind::Independent {
-            let mut theory = Self::geometric(&vec![Some(0.0); variables], shape, usize::MAX);
-            theory.gaussian_sweep = model
-                .as_gaussian()
-                .filter(|_| variables <= depth.max_variables())
-                .map(|_| Dense::zeros(variables, variables));
-            return theory;
-        }
-        if let Some(sweep) = model.as_gaussian().and_then(|target| Sweep::new(target, sampler)) {
+    pub fn new(target: &Arc<dyn Target>, sampler: &SamplerSettings, shape: Shape, depth: Depth) -> Self {
+        if let Some(sweep) = Sweep::new(&**target, sampler) {
             return Self::gaussian(&sweep, shape, depth);
         }
-        match geometric_decay(model, sampler) {
-            Some(decays) => Self::geometric(&decays, shape, 0),
-            None => Self::unknown(variables, "no closed form is known for this model and sampler"),
-        }
-    }
-
-    fn geometric(decays: &[Option<f64>], shape: Shape, gaussian_terms: usize) -> Self {
+        let (count, is_independent) = (target.names().len(), sampler.kind == Kind::Independent);
+        let unknown = "no closed form is known for this model and sampler".to_owned();
+        let decays = geometric_decay(target, sampler).unwrap_or_else(|| vec![None; count]);
         let scalar = |value: f64| Dense::from_element(1, 1, value);
-        let one = |decay: f64| {
-            mixing::mixing(&mut Powers::new(scalar(decay)), &scalar(1.0), shape, gaussian_terms).remove(0)
-        };
-        let theory = Self::unknown(0, "no closed form is known for this model and sampler");
+        // Independent draws have no autocorrelation in any function, as if they were Gaussian.
+        let terms = if is_independent { usize::MAX } else { 0 };
+        let one =
+            |decay| mixing::mixing(&mut Powers::new(scalar(decay)), &scalar(1.0), shape, terms).remove(0);
         let slowest =
             decays.iter().try_fold(0.0, |slowest, decay| decay.map(|decay| decay.abs().max(slowest)));
-        let variables = decays.iter().map(|decay| decay.map(one).unwrap_or_default()).collect();
-        Self { rate: slowest.map_or(theory.rate.clone(), Ok), variables, ..theory }
+        let is_gaussian = is_independent && target.as_gaussian().is_some() && count <= depth.max_variables();
+        Self {
+            rate: slowest.ok_or_else(|| unknown.clone()),
+            variables: decays.iter().map(|decay| decay.map(one).unwrap_or_default()).collect(),
+            unknown,
+            gaussian_sweep: is_gaussian.then(|| Dense::zeros(count, count)),
+        }
     }
 
     fn gaussian(sweep: &Sweep, shape: Shape, depth: Depth) -> Self {
@@ -158,11 +150,11 @@ impl Theory {
     }
 
     /// The exact burn-in and, with `curve`, the distance on the way.
-    pub fn approach(&self, model: &Arc<dyn Target>, starts: &Starts, chains: usize, curve: bool) -> Approach {
+    pub fn approach(&self, starts: &Starts, chains: usize, curve: bool) -> Approach {
         if starts.need_no_burn_in() {
             return Approach { burn_in: starts.are_exact().then_some(0), ..Approach::default() };
         }
-        let (Some(matrix), Some(target)) = (&self.gaussian_sweep, model.as_gaussian()) else {
+        let (Some(matrix), Some(target)) = (&self.gaussian_sweep, starts.target.as_gaussian()) else {
             return Approach::default();
         };
         let (mut sweep, spread) = (Powers::new(matrix.clone()), Spread::new(target, starts, chains));
@@ -172,8 +164,8 @@ impl Theory {
     }
 
     /// The law of the steps between kept draws, where it is known.
-    pub fn innovations(&self, model: &Arc<dyn Target>, thin: usize) -> Option<Innovations> {
-        let (target, step) = (model.as_gaussian()?, Powers::new(self.gaussian_sweep.clone()?).power(thin));
+    pub fn innovations(&self, target: &dyn Target, thin: usize) -> Option<Innovations> {
+        let (target, step) = (target.as_gaussian()?, Powers::new(self.gaussian_sweep.clone()?).power(thin));
         let (dim, carried) = (step.nrows(), multiply(&step, &step.transpose()));
         let factor = Cholesky::new(&sparse(dim, |i, j| f64::from(i == j) - carried[(j, i)])).ok()?;
         // Rounding in `step` must be small beside every innovation's variance.
@@ -192,13 +184,12 @@ impl Theory {
 
 /// A burn-in from what is known of how fast the chains forget their starts, if anything is.
 pub(crate) fn burn_in_rule(
-    model: &Arc<dyn Target>,
     sampler: &SamplerSettings,
     starts: &Starts,
     chains: usize,
 ) -> Result<Option<usize>> {
     let advice = "give a number, or init = \"stationary\"";
-    if let Some(sweep) = model.as_gaussian().and_then(|target| Sweep::new(target, sampler)) {
+    if let Some(sweep) = Sweep::new(&**starts.target, sampler) {
         let sweeps = rule::burn_in(&sweep, starts, chains);
         ensure!(
             sweeps <= (1u64 << MAX_LEVEL) as f64,
@@ -207,7 +198,7 @@ pub(crate) fn burn_in_rule(
         );
         return Ok(Some(sweeps as usize));
     }
-    let Some(decays) = geometric_decay(model, sampler) else { return Ok(None) };
+    let Some(decays) = geometric_decay(starts.target, sampler) else { return Ok(None) };
     let sweeps = rule::by_decay(&decays, chains);
     // These sweeps are far slower than a Gaussian's, so minutes of them are not begun unasked.
     ensure!(

@@ -10,8 +10,7 @@ use super::distance::TOTAL_VARIATION;
 use super::sweep::Sweep;
 use crate::numeric::linalg::{add_scaled, dot, submatrix};
 use crate::random::{Purpose, stream};
-use crate::target::Posterior;
-use crate::target::Starts;
+use crate::target::{Posterior, Starts};
 
 /// The fewest chains whose gaps stand for all.
 const PROBES: usize = 4;

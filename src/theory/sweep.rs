@@ -5,8 +5,8 @@
 //! formulas are not.
 
 use crate::numeric::linalg::{Cholesky, Dense, add_scaled, for_each_column, submatrix};
-use crate::sampler::{Kind, SamplerSettings, Scan};
-use crate::target::Gaussian;
+use crate::sampler::{SamplerSettings, Scan};
+use crate::target::{Gaussian, Target};
 
 /// The most entries in the table of subsets behind the permutation scan.
 const MAX_SUBSET_ENTRIES: usize = 1 << 23;
@@ -22,13 +22,10 @@ pub(super) struct Sweep<'a> {
 }
 
 impl<'a> Sweep<'a> {
-    /// `None` unless every update is an exact draw from its conditional.
-    pub fn new(target: &'a Gaussian, sampler: &SamplerSettings) -> Option<Self> {
-        let blocks = match (sampler.kind, sampler.update.unwrap_or_default().is_exact()) {
-            (Kind::Independent, _) => vec![(0..target.mean.len()).collect()],
-            (Kind::Gibbs, true) => sampler.partition(target.mean.len()),
-            _ => return None,
-        };
+    /// `None` unless the target is Gaussian, and every update is an exact draw from its conditional.
+    pub fn new(target: &'a dyn Target, sampler: &SamplerSettings) -> Option<Self> {
+        let target = target.as_gaussian().filter(|_| sampler.has_exact_updates())?;
+        let blocks = sampler.partition(target.mean.len());
         let factors = blocks.iter().map(|block| Cholesky::new(&submatrix(&target.precision, block)).ok());
         let factors = factors.collect::<Option<_>>()?;
         let SamplerSettings { scan, overrelaxation, .. } = *sampler;

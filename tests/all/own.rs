@@ -137,6 +137,116 @@ fn a_pair_that_cannot_work_is_refused_by_name() {
     }
 }
 
+/// A target that is given by its parts.
+struct Plain(&'static [&'static str], Vec<Support>, fn(&[f64]) -> f64);
+
+impl Target for Plain {
+    fn names(&self) -> Vec<String> {
+        self.0.iter().map(ToString::to_string).collect()
+    }
+
+    fn supports(&self) -> Vec<Support> {
+        self.1.clone()
+    }
+
+    fn log_density(&self, x: &[f64]) -> f64 {
+        self.2(x)
+    }
+}
+
+/// Its posterior is of other variables.
+struct Mismatched(Mixed);
+
+impl Target for Mismatched {
+    fn names(&self) -> Vec<String> {
+        vec!["x".into()]
+    }
+
+    fn log_density(&self, _: &[f64]) -> f64 {
+        0.0
+    }
+
+    fn posterior(&self) -> Option<&dyn Posterior> {
+        Some(&self.0)
+    }
+}
+
+#[test]
+fn a_target_that_makes_no_sense_is_refused() {
+    use Support::{Correlation, Integer, Interval, Real, Simplex};
+    let refusal = |target: Plain, keys: &str| {
+        let config = config(&format!("sampler.update = 'slice'\n{keys}"));
+        Experiment::with_target(target, &config).and_then(|it| it.run()).unwrap_err().to_string()
+    };
+    let sizes = [0, 1, usize::MAX].into_iter().flat_map(|size| [Simplex(size), Correlation(size)]);
+    for odd in
+        sizes.chain([Interval(2.0, 1.0), Interval(0.0, f64::NAN), Integer(0.5, 3.0), Integer(3.0, 1.0)])
+    {
+        let message = refusal(Plain(&["x"], vec![odd], |_| 0.0), "");
+        assert!(message.contains(&format!("the support {odd:?} needs")), "{message}");
+    }
+    for (target, keys, cause) in [
+        (Plain(&["x", "x"], vec![Real; 2], |_| 0.0), "", "two variables named `x`"),
+        (Plain(&["x"], vec![Real; 2], |_| 0.0), "", "supports cover 2"),
+        (Plain(&["x"], vec![Real], |_| 0.0), "", "improper"),
+        (Plain(&["x"], vec![Real], |_| f64::NAN), "", "no finite one"),
+        (
+            Plain(&["x"], vec![Real], |x| x[0].ln() - x[0]),
+            "run.init = [-1]",
+            "outside the posterior's support",
+        ),
+    ] {
+        let message = refusal(target, keys);
+        assert!(message.contains(cause), "{message}");
+    }
+    let error = Experiment::with_target(Mismatched(Mixed { tilt: 0.0 }), &config("")).unwrap_err();
+    assert!(error.to_string().contains("its posterior has 9"), "{error}");
+}
+
+#[test]
+fn nan_is_outside_the_support() {
+    // Gamma(2, 1), moved so that it is NaN at nearly all the points that starts are sought among.
+    let gamma = |x: &[f64]| (x[0] - 1.9).ln() - x[0];
+    for sampler in ["update = 'slice'", "update = 'metropolis'", "kind = 'metropolis'"] {
+        let keys = config(&format!("sampler.{sampler}\nrun = {{ draws = 500, burn_in = 500 }}"));
+        let run =
+            Experiment::with_target(Plain(&["x"], vec![Support::Real], gamma), &keys).unwrap().run().unwrap();
+        let summary = &run.record.variables[0].summary;
+        assert!(run.draws.unwrap().variable(0).iter().all(|&x| x > 1.9), "{sampler}");
+        assert!((summary.mean.unwrap() - 3.9).abs() < 5.0 * summary.mcse_mean.unwrap(), "{sampler}");
+    }
+}
+
+#[test]
+fn running_sums_keep_their_digits_far_from_the_starts() {
+    let sd = |store: bool| {
+        let keys = config(&format!("run = {{ chains = 4, draws = 500, store = {store} }}"));
+        let far = |x: &mut [f64], rng: &mut ChainRng| x[0] = 1e9 + rand::RngExt::random::<f64>(rng);
+        let experiment = Experiment::with_target(Plain(&["x"], vec![Support::Real], |_| 0.0), &keys).unwrap();
+        experiment.run_sampler(far).unwrap().record.variables[0].summary.sd.unwrap()
+    };
+    assert!((sd(false) / sd(true) - 1.0).abs() < 1e-6);
+}
+
+#[cfg(feature = "report")]
+#[test]
+fn a_run_with_no_exact_answers_has_a_report_and_a_folder() {
+    for store in [true, false] {
+        let keys = config(&format!("run = {{ chains = 4, draws = 200, store = {store} }}"));
+        let experiment = Experiment::with_target(Ridge, &keys).unwrap();
+        assert!(experiment.exact(0.1).unwrap_err().to_string().contains("no exact posterior"));
+        let run = experiment.run().unwrap();
+        let scratch = tempfile::tempdir().unwrap();
+        let folder = gibbsbench::folder::Folder::new(scratch.path(), false, Vec::new());
+        folder.save(&run.record, Some(&experiment)).unwrap();
+        gibbsbench::report::Report::of_run(&run).save(&folder).unwrap();
+        let opened = gibbsbench::report::Report::open(scratch.path()).unwrap();
+        assert!(
+            opened.html().contains("R-hat") && gibbsbench::export::markdown(&run.record).contains("| u ")
+        );
+    }
+}
+
 #[test]
 fn starts_from_the_marginals_are_not_called_exact() {
     let text = "sampler.kind = 'independent'\nrun = { init = 'stationary', chains = 2, draws = 5 }";
@@ -185,6 +295,11 @@ fn a_sampler_keeps_its_state_reports_its_work_and_can_fail() {
     run.assert_pass();
     assert_eq!((run.record.effort[0].evaluations, run.record.divergences()), (7 * 20_000, 2000));
     assert_eq!(run.record.status(true), Status::Fail);
+    let warnings = gibbsbench::export::Overview::new(&run.record, 10, false).warnings;
+    assert!(warnings[0].starts_with("2,000 of 20,000 draws ended in a divergence"), "{warnings:?}");
+    // As in a file, it is kept draws that are counted.
+    let thinned = Experiment::new(&config(text).set("run.thin=20").unwrap()).unwrap();
+    assert_eq!(thinned.run_sampler(Counting { limit: 0 }).unwrap().record.divergences(), 20_000);
     for limit in [50, 500] {
         let error = experiment.run_sampler(Counting { limit }).unwrap_err().to_string();
         assert_eq!(error, "the sampler failed in chain 3: the energy is NaN");

@@ -2,16 +2,30 @@
 
 use std::sync::Arc;
 
-use super::{Posterior, Support, Target};
+use super::{Posterior, Support, Target, unbounded};
 use crate::random::ChainRng;
 
 /// A posterior as a target. Its density is not known.
-pub(crate) struct Marginals<P>(pub P);
+pub(crate) struct PosteriorOnly(Box<dyn Posterior>, Vec<Support>);
 
-impl<P: Posterior + 'static> Target for Marginals<P> {
+impl PosteriorOnly {
+    pub fn new(posterior: impl Posterior + 'static) -> Self {
+        let supports = unbounded(posterior.names().len(), Some(&posterior));
+        Self(Box::new(posterior), supports)
+    }
+
+    /// The marginals of some of the variables of a target that has an exact posterior.
+    pub fn part_of(whole: Arc<dyn Target>, variables: Vec<usize>) -> Self {
+        let space = whole.space();
+        let bounds = variables.iter().map(|&i| space.support(i).bounds());
+        let supports = bounds.map(|(low, high)| Support::Interval(low, high)).collect();
+        Self(Box::new(Restricted { names: whole.names(), whole, variables }), supports)
+    }
+}
+
+impl Target for PosteriorOnly {
     fn supports(&self) -> Vec<Support> {
-        let whole = Support::Integer(f64::NEG_INFINITY, f64::INFINITY);
-        (0..self.0.names().len()).map(|i| if self.0.is_discrete(i) { whole } else { Support::Real }).collect()
+        self.1.clone()
     }
 
     fn log_density(&self, _: &[f64]) -> f64 {
@@ -19,14 +33,15 @@ impl<P: Posterior + 'static> Target for Marginals<P> {
     }
 
     fn posterior(&self) -> Option<&dyn Posterior> {
-        Some(&self.0)
+        Some(&*self.0)
     }
 }
 
-/// The marginals of some of the variables of a target that has an exact posterior.
-pub(crate) struct Restricted {
-    pub whole: Arc<dyn Target>,
-    pub variables: Vec<usize>,
+struct Restricted {
+    whole: Arc<dyn Target>,
+    /// Those of the whole.
+    names: Vec<String>,
+    variables: Vec<usize>,
 }
 
 impl Restricted {
@@ -35,26 +50,9 @@ impl Restricted {
     }
 }
 
-impl Target for Restricted {
-    fn supports(&self) -> Vec<Support> {
-        let space = self.whole.space();
-        let bounds = self.variables.iter().map(|&i| space.support(i).bounds());
-        bounds.map(|(low, high)| Support::Interval(low, high)).collect()
-    }
-
-    fn log_density(&self, _: &[f64]) -> f64 {
-        f64::NAN
-    }
-
-    fn posterior(&self) -> Option<&dyn Posterior> {
-        Some(self)
-    }
-}
-
 impl Posterior for Restricted {
     fn names(&self) -> Vec<String> {
-        let names = self.exact().names();
-        self.variables.iter().map(|&i| names[i].clone()).collect()
+        self.variables.iter().map(|&i| self.names[i].clone()).collect()
     }
 
     fn cdf(&self, i: usize, x: f64) -> f64 {
@@ -86,7 +84,7 @@ impl Posterior for Restricted {
     }
 
     fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
-        let mut whole = vec![0.0; self.exact().names().len()];
+        let mut whole = vec![0.0; self.names.len()];
         self.exact().draw(rng, &mut whole);
         x.iter_mut().zip(&self.variables).for_each(|(x, &i)| *x = whole[i]);
     }
