@@ -67,11 +67,12 @@ impl Starts<'_> {
                 posterior.overdisperse(x);
             }
             // Draws from the marginals alone may be off a simplex, for one.
-            if self.draws_jointly || self.space.contains(x) {
-                return;
+            if !self.draws_jointly {
+                self.space.bring_inside(rng, x);
             }
+        } else {
+            self.space.find_start(&**self.target, rng, x);
         }
-        self.space.find_start(&**self.target, rng, x);
     }
 
     /// After how many chains the starts repeat, if they do.

@@ -226,16 +226,27 @@ impl Space {
         target.log_density_if(self.contains(point), point)
     }
 
-    /// Tries random points with coordinates from -2 to 2, and returns whether one had a finite log density.
+    /// Tries random points near the origin, and returns whether one had a finite log density.
     pub(crate) fn find_start(&self, target: &dyn Target, rng: &mut ChainRng, point: &mut [f64]) -> bool {
         (0..100).any(|_| {
-            self.constrain(&Vec::from_iter((0..self.coordinates()).map(|_| 4.0 * uniform(rng) - 2.0)), point);
-            // A range of whole numbers may lie anywhere.
-            for (support, x, _) in self.parts.iter().filter(|part| matches!(part.0, Support::Integer(..))) {
-                point[x.start] = point[x.start].max(support.bounds().0).min(support.bounds().1);
-            }
+            point.fill(f64::NAN);
+            self.bring_inside(rng, point);
             self.log_density(target, point).is_finite()
         })
+    }
+
+    /// Gives random coordinates from -2 to 2 to each support whose variables are outside it.
+    pub(crate) fn bring_inside(&self, rng: &mut ChainRng, point: &mut [f64]) {
+        for (support, x, z) in &self.parts {
+            let x = &mut point[x.clone()];
+            if !support.contains(x) {
+                support.constrain(&Vec::from_iter(z.clone().map(|_| 4.0 * uniform(rng) - 2.0)), x);
+                // A range of whole numbers may lie anywhere.
+                if let Support::Integer(low, high) = *support {
+                    x[0] = x[0].clamp(low, high);
+                }
+            }
+        }
     }
 
     /// Writes the point at these coordinates, and returns the log of the Jacobian.
