@@ -1,11 +1,10 @@
-//! The Metropolis rule, the tuning of its step, and its use on one conditional.
+//! The Metropolis rule, and the tuning of its step.
 
 use libm::exp;
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::{Conditional, Effort};
-use crate::random::{ChainRng, normal};
+use crate::random::ChainRng;
 
 /// The size of a random-walk step, in sds of the target.
 #[derive(Clone)]
@@ -35,20 +34,4 @@ impl StepSize {
         }
         accepted
     }
-}
-
-/// The next point on the conditional's line, or `None` to stay at `current`.
-pub(super) fn update(
-    conditional: &impl Conditional,
-    current: f64,
-    step: &mut StepSize,
-    adapting: bool,
-    effort: &mut Effort,
-    rng: &mut ChainRng,
-) -> Option<f64> {
-    let [low, high] = conditional.bulk();
-    let proposal = current + step.size * 0.5 * (high - low) * normal(rng);
-    effort.proposals += 1;
-    let log_ratio = effort.evaluate(conditional, proposal) - effort.evaluate(conditional, current);
-    step.accepts(log_ratio, adapting, rng).then_some(proposal)
 }

@@ -1,9 +1,9 @@
 //! Moves one variable by the chosen method, and counts the work.
 
-use super::metropolis::{self, StepSize};
+use super::metropolis::StepSize;
 use super::rejection::Envelope;
 use super::{Conditional, Effort, Update, slice};
-use crate::random::ChainRng;
+use crate::random::{ChainRng, normal};
 
 /// One chain's means of updating a variable from its conditional.
 #[derive(Clone)]
@@ -53,7 +53,11 @@ impl Updater {
             Update::Direct | Update::Rejection => self.envelope.draw(conditional, effort, rng),
             Update::Slice => slice::update(conditional, C::to_line(current), effort, rng),
             Update::Metropolis => {
-                metropolis::update(conditional, C::to_line(current), step, self.adapting, effort, rng)
+                let (t, [low, high]) = (C::to_line(current), conditional.bulk());
+                let proposal = t + step.size * 0.5 * (high - low) * normal(rng);
+                effort.proposals += 1;
+                let log_ratio = effort.evaluate(conditional, proposal) - effort.evaluate(conditional, t);
+                step.accepts(log_ratio, self.adapting, rng).then_some(proposal)
             }
         };
         effort.updates += 1;

@@ -6,6 +6,7 @@ mod schema;
 mod source;
 mod study;
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -17,7 +18,7 @@ pub use source::Config;
 pub(crate) use source::{Origin, toml_key};
 pub(crate) use study::StudySettings;
 
-use crate::error::{Error, Result, ensure, suggestion};
+use crate::error::{Error, Result, suggestion};
 use crate::model::{DataFile, Inputs, MODELS, Values, keys};
 use crate::sampler::SamplerSettings;
 use crate::target::{Space, Target, draws_jointly};
@@ -65,20 +66,17 @@ pub(crate) struct Resolved {
 impl Resolved {
     /// With `own`, that is the target, and the config must have none. Errors name keys, not lines.
     pub fn new(config: &Config, own: Option<Arc<dyn Target>>) -> Result<Self> {
-        config
-            .table
-            .iter()
-            .filter(|(key, _)| *key != "study")
-            .try_for_each(|(key, value)| check_finite(&|| key.clone(), value))?;
+        for (key, value) in config.table.iter().filter(|(key, _)| *key != "study") {
+            check_finite(key, value)?;
+        }
         let mut settings: Settings = keys::deserialize("", config.table.clone())?;
         settings.verdict.validate()?;
         let mut inputs = Inputs::new(config.folder(), settings.seed);
-        ensure!(
-            own.is_none() || settings.model.is_empty(),
-            "model",
-            "cannot be given beside a target of your own"
-        );
-        let target = own.map_or_else(|| build_model(&mut settings.model, &mut inputs), Ok)?;
+        let target = match own {
+            None => build_model(&mut settings.model, &mut inputs)?,
+            Some(own) if settings.model.is_empty() => own,
+            Some(_) => return Err(Error::setting("model", "cannot be given beside a target of your own")),
+        };
         target.validate()?;
         let (names, space) = (target.names(), target.space());
         settings.sampler.validate(names.len())?;
@@ -111,18 +109,14 @@ fn build_model(table: &mut Table, inputs: &mut Inputs) -> Result<Arc<dyn Target>
     Ok(model)
 }
 
-fn check_finite(key: &dyn Fn() -> String, value: &Value) -> Result<()> {
+fn check_finite(key: &dyn Display, value: &Value) -> Result<()> {
+    let within = |part: &dyn Display, item| check_finite(&format_args!("{key}.{part}"), item);
     match value {
         Value::Float(x) if !x.is_finite() => {
-            Err(Error::setting(key(), format!("must be a finite number, not {x}")))
+            Err(Error::setting(key.to_string(), format!("must be a finite number, not {x}")))
         }
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .try_for_each(|(i, item)| check_finite(&|| format!("{}.{i}", key()), item)),
-        Value::Table(table) => {
-            table.iter().try_for_each(|(name, item)| check_finite(&|| format!("{}.{name}", key()), item))
-        }
+        Value::Array(items) => items.iter().enumerate().try_for_each(|(i, item)| within(&i, item)),
+        Value::Table(table) => table.iter().try_for_each(|(name, item)| within(name, item)),
         _ => Ok(()),
     }
 }

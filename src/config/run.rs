@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
+use crate::model::keys::check_count;
 use crate::target::{Drawn, Init, Target};
 use crate::theory::Shape;
 
-const MAX_CHAINS: usize = 100_000_000;
+const MAX_CHAINS: u64 = 100_000_000;
 const MAX_SWEEPS: f64 = 1e15;
 const MAX_LAGS: usize = 100_000;
 /// The most autocorrelations over all variables.
@@ -75,11 +76,7 @@ impl RunSettings {
     /// Checks the settings and fills in the lags.
     pub fn validate(&mut self, target: &dyn Target, variables: usize) -> Result<()> {
         let Self { chains, draws, thin, .. } = *self;
-        ensure!(
-            (1..=MAX_CHAINS).contains(&chains),
-            "run.chains",
-            "must be from 1 to {MAX_CHAINS}, not {chains}"
-        );
+        check_count("run.chains", chains as u64, MAX_CHAINS)?;
         ensure!(draws > 0, "run.draws", "must be at least 1");
         ensure!(
             self.ensemble() > 0 && chains.is_multiple_of(self.ensemble()),
@@ -98,10 +95,8 @@ impl RunSettings {
                 "asks for {sweeps:.1e} sweeps in all; the limit is {MAX_SWEEPS:e}"
             );
         }
-        let (lags, most) = (
-            *self.lags.get_or_insert(if self.store { 50 } else { 0 }),
-            MAX_LAGS.min(MAX_AUTOCORRELATIONS / variables),
-        );
+        let lags = *self.lags.get_or_insert(if self.store { 50 } else { 0 });
+        let most = MAX_LAGS.min(MAX_AUTOCORRELATIONS / variables);
         ensure!(lags <= most, "run.lags", "must be at most {most} for {variables} variables, not {lags}");
         if let Some(groups) = self.superchains {
             ensure!(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use toml::de::{DeTable, DeValue};
-use toml::{Spanned, Table, Value};
+use toml::{Table, Value};
 
 use crate::error::{Error, Remedy, Result, suggestion};
 
@@ -165,22 +165,18 @@ impl Config {
         let Error::Setting { key, cause } = error else { return error };
         let named: Vec<_> = key.split('.').filter(|part| part.parse::<usize>().is_err()).collect();
         let message = if key.is_empty() { cause } else { format!("{}: {cause}", named.join(".")) };
-        let is_within = |inner: &str, outer: &str| {
-            inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
         let parts: Vec<String> = key.split('.').map(str::to_owned).collect();
         let is_absent = self.span(&parts).is_none_or(|(_, depth)| depth < parts.len());
-        match self
-            .changes
-            .iter()
-            .rfind(|(changed, _)| is_within(&key, changed) || (is_absent && is_within(changed, &key)))
-        {
+        let is_within = |inner: &str, outer: &str| format!("{inner}.").starts_with(&format!("{outer}."));
+        let bears_on = |changed: &str| is_within(&key, changed) || (is_absent && is_within(changed, &key));
+        let place = match self.changes.iter().rfind(|(changed, _)| bears_on(changed)) {
             Some((_, Origin::Argument(argument))) => {
-                Error::Config(format!("{message}\n --> {}", Remedy::Set.with(argument)))
+                return Error::Config(format!("{message}\n --> {}", Remedy::Set.with(argument)));
             }
-            Some((_, Origin::Place(place))) => self.quote(&message, self.span(place).map(|(span, _)| span)),
-            None => self.quote(&message, self.span(&parts).map(|(span, _)| span)),
-        }
+            Some((_, Origin::Place(place))) => place,
+            None => &parts,
+        };
+        self.quote(&message, self.span(place).map(|(span, _)| span))
     }
 
     /// The place of the longest leading part of a key that is in the text, and that part's length.
@@ -188,19 +184,18 @@ impl Config {
         let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
         let (mut value, mut found) = (&root, None);
         for (depth, part) in (1..).zip(parts) {
-            let child: Option<(Range<usize>, &Spanned<DeValue>)> = match value {
+            // An item of a list has no key, and stands for its own.
+            let child = match value {
                 DeValue::Array(items) => {
                     part.parse().ok().and_then(|i: usize| items.get(i)).map(|item| (item.span(), item))
                 }
-                DeValue::Table(table) => (table
-                    .iter()
-                    .find(|(key, _)| key.get_ref().eq_ignore_ascii_case(part)))
-                .map(|(key, item)| {
-                    (key.span().start.min(item.span().start)..key.span().end.max(item.span().end), item)
+                DeValue::Table(table) => (table.iter()).find_map(|(key, item)| {
+                    key.get_ref().eq_ignore_ascii_case(part).then(|| (key.span(), item))
                 }),
                 _ => None,
             };
-            let Some((span, child)) = child else { break };
+            let Some((key, child)) = child else { break };
+            let span = key.start.min(child.span().start)..key.end.max(child.span().end);
             (value, found) = (child.get_ref(), Some((span, depth)));
         }
         found

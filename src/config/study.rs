@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::model::keys;
 
-const MAX_REPLICATES: usize = 100_000_000;
+const MAX_REPLICATES: u64 = 100_000_000;
 const MAX_CHECKPOINTS: usize = 100;
 
 /// A grid of replicated runs, read by `study` only.
@@ -36,19 +36,12 @@ impl Default for StudySettings {
 impl StudySettings {
     /// Reads and checks the `[study]` of a whole config, all but its grid.
     pub fn new(config: &toml::Table) -> Result<Self> {
-        let table = config.get("study").and_then(toml::Value::as_table);
-        ensure!(
-            table.is_some(),
-            "study",
-            "a study needs a [study] table, with `replicates` or a [study.grid]"
-        );
-        let mut settings: Self = keys::deserialize("study", table.cloned().unwrap_or_default())?;
-        let (replicates, checkpoints) = (settings.replicates, &mut settings.checkpoints);
-        ensure!(
-            (1..=MAX_REPLICATES).contains(&replicates),
-            "study.replicates",
-            "must be from 1 to {MAX_REPLICATES}, not {replicates}"
-        );
+        let missing =
+            || Error::setting("study", "a study needs a [study] table, with `replicates` or a [study.grid]");
+        let table = config.get("study").and_then(toml::Value::as_table).ok_or_else(missing)?;
+        let mut settings: Self = keys::deserialize("study", table.clone())?;
+        keys::check_count("study.replicates", settings.replicates as u64, MAX_REPLICATES)?;
+        let checkpoints = &mut settings.checkpoints;
         checkpoints.sort_unstable();
         checkpoints.dedup();
         ensure!(

@@ -35,17 +35,13 @@ impl<'a> Reporter<'a> {
     pub fn add(&mut self, sweeps: usize) {
         self.unreported += sweeps as u64;
         if self.unreported >= 1 << 14 {
-            self.report();
+            self.progress.done.fetch_add(std::mem::take(&mut self.unreported), Ordering::Relaxed);
         }
-    }
-
-    fn report(&mut self) {
-        self.progress.done.fetch_add(std::mem::take(&mut self.unreported), Ordering::Relaxed);
     }
 }
 
 impl Drop for Reporter<'_> {
     fn drop(&mut self) {
-        self.report();
+        self.progress.done.fetch_add(self.unreported, Ordering::Relaxed);
     }
 }

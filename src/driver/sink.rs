@@ -117,10 +117,9 @@ impl Sink {
             .collect();
         for (p, (values, subsample)) in self.picked.iter_mut().zip(recording.subsamples).enumerate() {
             for variable in values.chunks_mut((subsample.chains * subsample.draws).max(1)) {
-                shares
-                    .iter_mut()
-                    .zip(variable.chunks_mut(size * subsample.draws))
-                    .for_each(|(share, part)| share.picked[p].push(part));
+                for (share, part) in shares.iter_mut().zip(variable.chunks_mut(size * subsample.draws)) {
+                    share.picked[p].push(part);
+                }
             }
         }
         shares
@@ -155,13 +154,8 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub fn new(recording: &Recording, first: usize, lanes: usize) -> Self {
-        Self {
-            first,
-            lanes,
-            accumulator: Accumulator::new(&recording.centre, lanes, &recording.layout),
-            seen: 0,
-            segment: 0,
-        }
+        let accumulator = Accumulator::new(&recording.centre, lanes, &recording.layout);
+        Self { first, lanes, accumulator, seen: 0, segment: 0 }
     }
 
     /// Takes the next draws, ordered by draw, then variable, then lane.
@@ -195,20 +189,12 @@ impl Recorder {
 
     fn pick(&self, share: &mut Share, rows: &[f64], width: usize) {
         let (block, before) = (self.seen..self.seen + rows.len() / width, self.first - share.chains.start);
-        for (subsample, variables) in share
-            .recording
-            .subsamples
-            .iter()
-            .zip(&mut share.picked)
-            .filter(|(subsample, _)| subsample.chains > 0)
-        {
-            let lanes = 0..self.lanes.min(subsample.chains.min(share.chains.end).saturating_sub(self.first));
-            for lane in lanes {
-                let (start, row) =
-                    ((before + lane) * subsample.draws, |draw: usize| (draw - block.start) * width + lane);
-                let stretches =
-                    block.start / subsample.stride..block.end.div_ceil(subsample.stride).min(subsample.draws);
-                if subsample.stride == 1 && !stretches.is_empty() {
+        for (subsample, variables) in share.recording.subsamples.iter().zip(&mut share.picked) {
+            let Subsample { chains, draws, stride } = *subsample;
+            for lane in 0..self.lanes.min(chains.min(share.chains.end).saturating_sub(self.first)) {
+                let stretches = block.start / stride..block.end.div_ceil(stride).min(draws);
+                let start = (before + lane) * draws;
+                if stride == 1 && !stretches.is_empty() {
                     for (variable, values) in variables.iter_mut().enumerate() {
                         let column = &rows[lane + variable * self.lanes..];
                         for (k, value) in values[start..][stretches.clone()].iter_mut().enumerate() {
@@ -220,11 +206,8 @@ impl Recorder {
                 for k in stretches {
                     let draw = subsample.place(self.first + lane, k, share.recording.layout.draws);
                     if block.contains(&draw) {
-                        let picked = rows[row(draw)..].iter().step_by(self.lanes);
-                        variables
-                            .iter_mut()
-                            .zip(picked)
-                            .for_each(|(values, value)| values[start + k] = *value);
+                        let picked = rows[(draw - block.start) * width + lane..].iter().step_by(self.lanes);
+                        variables.iter_mut().zip(picked).for_each(|(values, x)| values[start + k] = *x);
                     }
                 }
             }

@@ -11,9 +11,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Inputs, ModelSettings, cdf_and_survival, checks};
+use super::{Inputs, ModelSettings, cdf_and_survival, checks, keys};
 use crate::conditional::{Beta, Conditionals, Update, Updater};
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result};
 use crate::numeric::tails::Tails;
 use crate::random::{ChainRng, Dice, uniform};
 use crate::target::{Posterior, Support, Target, Walk};
@@ -45,11 +45,7 @@ pub(super) struct BetaBinomial {
 impl ModelSettings for BetaBinomial {
     fn build(&mut self, _: &mut Inputs) -> Result<Arc<dyn Target>> {
         let Self { trials, alpha, beta, .. } = *self;
-        ensure!(
-            (1..=MAX_TRIALS).contains(&trials),
-            "model.trials",
-            "must be from 1 to {MAX_TRIALS}, not {trials}"
-        );
+        keys::check_count("model.trials", trials, MAX_TRIALS)?;
         for (key, value) in [("alpha", alpha), ("beta", beta)] {
             checks::positive(key, value, 1e-3..=1e8, "the distribution would be improper")?;
         }

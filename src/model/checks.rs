@@ -59,6 +59,11 @@ pub(super) fn each(key: &str, values: &[f64], check: impl Fn(&str, f64) -> Resul
     })
 }
 
+/// Checks that every item of a list is [`positive`], and one of the [`SCALES`].
+pub(super) fn scales(key: &str, values: &[f64], why: &str) -> Result<()> {
+    each(key, values, |key, value| positive(key, value, SCALES, why))
+}
+
 /// Checks that two lists have one item for each group, and that there are not too many groups.
 pub(super) fn groups(first: (&str, &[f64]), second: (&str, &[f64])) -> Result<()> {
     let ((key, count), (other_key, other)) = ((first.0, first.1.len()), (second.0, second.1.len()));

@@ -133,12 +133,9 @@ impl Keys<'_> {
             ("correlation", self.correlation.is_some()),
             ("structure", self.structure.is_some()),
         ];
-        for (other, present) in others {
-            ensure!(
-                !present,
-                format!("model.{other}"),
-                "cannot be given together with `{key}`; keep one of them"
-            );
+        if let Some((other, _)) = others.iter().find(|(_, is_given)| *is_given) {
+            let cause = format!("cannot be given together with `{key}`; keep one of them");
+            return Err(Error::setting(format!("model.{other}"), cause));
         }
 
         let rows = inputs.matrix(key, given)?;

@@ -12,9 +12,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::checks::{self, SCALES};
 use super::mixed::Mixed;
-use super::{Data, Inputs, List, ModelSettings, cdf_and_survival};
+use super::{Data, Inputs, List, ModelSettings, cdf_and_survival, checks};
 use crate::conditional::{Conditionals, Gamma, GammaShape, LogGamma, Updater, log_gamma_spread};
 use crate::draws::indexed_names;
 use crate::error::{Result, ensure};
@@ -69,14 +68,12 @@ impl ModelSettings for GammaPoissonSettings {
             ensure!(count.fract() == 0.0, format!("model.{key}"), "must be a whole number, not {count}");
             checks::within(key, count, 0.0..=1e15)
         })?;
-        checks::each("exposures", &exposures, |key, t| {
-            checks::positive(key, t, SCALES, "it is a time at risk")
-        })?;
+        checks::scales("exposures", &exposures, "it is a time at risk")?;
         let Self { alpha_rate, beta_shape, beta_rate, .. } = *self;
         checks::priors(&[("alpha_rate", alpha_rate), ("beta_shape", beta_shape), ("beta_rate", beta_rate)])?;
         let groups = counts.into_iter().zip(exposures).collect();
-        let problem = Problem { groups, alpha_rate, beta_shape, beta_rate };
-        Ok(Arc::new(GammaPoisson::new(problem).ok_or_else(checks::no_convergence)?))
+        let model = GammaPoisson::new(groups, [alpha_rate, beta_shape, beta_rate]);
+        Ok(Arc::new(model.ok_or_else(checks::no_convergence)?))
     }
 
     fn random(dice: &mut Dice) -> Value {
@@ -93,49 +90,38 @@ impl ModelSettings for GammaPoissonSettings {
     }
 }
 
-/// The data and the priors: all that the samplers know.
-struct Problem {
-    /// Each count, with its exposure.
-    groups: Vec<(f64, f64)>,
-    alpha_rate: f64,
-    beta_shape: f64,
-    beta_rate: f64,
-}
-
 /// The log of a theta. Under the floor its density is `theta^(shape - 1)`, from which the log that
 /// was lost is drawn again.
 fn log_theta(theta: f64, shape: f64, rng: &mut ChainRng) -> f64 {
     if theta > FLOOR { log(theta) } else { log(FLOOR) - rng.sample::<f64, _>(Exp1) / shape }
 }
 
-impl Problem {
-    /// The sum of the thetas' logs, with one log for as many of them as can be multiplied.
-    fn sum_of_logs(&self, x: &[f64], rng: &mut ChainRng) -> f64 {
-        let (mut sum, mut product) = (0.0, 1.0);
-        for (&theta, (y, _)) in x[THETA..].iter().zip(&self.groups) {
-            if theta > FLOOR && (product * theta).is_normal() {
-                product *= theta;
-            } else {
-                sum += log(std::mem::replace(&mut product, 1.0)) + log_theta(theta, x[ALPHA] + y, rng);
-            }
+/// The sum of the thetas' logs, with one log for as many of them as can be multiplied.
+fn sum_of_logs(x: &[f64], groups: &[(f64, f64)], rng: &mut ChainRng) -> f64 {
+    let (mut sum, mut product) = (0.0, 1.0);
+    for (&theta, (y, _)) in x[THETA..].iter().zip(groups) {
+        if theta > FLOOR && (product * theta).is_normal() {
+            product *= theta;
+        } else {
+            sum += log(std::mem::replace(&mut product, 1.0)) + log_theta(theta, x[ALPHA] + y, rng);
         }
-        sum + log(product)
     }
+    sum + log(product)
 }
 
 /// Alpha and beta form one block, and each theta is its own.
 impl Conditionals for Arc<GammaPoisson> {
     fn blocks(&self) -> usize {
-        1 + self.problem.groups.len()
+        1 + self.groups.len()
     }
 
     #[inline]
     fn update(&mut self, block: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
-        let Problem { ref groups, alpha_rate, beta_shape, beta_rate } = self.problem;
+        let (groups, [alpha_rate, beta_shape, beta_rate]) = (&self.groups, self.priors);
         let Some(group) = block.checked_sub(1) else {
             // Alpha with beta integrated out, then beta given alpha: the two are strongly correlated.
             let (count, rate) = (groups.len() as f64, beta_rate + x[THETA..].iter().sum::<f64>());
-            let decay = alpha_rate + count * log(rate) - self.problem.sum_of_logs(x, rng);
+            let decay = alpha_rate + count * log(rate) - sum_of_logs(x, groups, rng);
             x[ALPHA] =
                 updater.update(ALPHA, &GammaShape { count, prior_shape: beta_shape, decay }, x[ALPHA], rng);
             x[BETA] = Gamma { shape: beta_shape + count * x[ALPHA], rate }.sample(rng).max(FLOOR);
@@ -152,9 +138,12 @@ impl Conditionals for Arc<GammaPoisson> {
     }
 }
 
-/// The exact posterior: given alpha and beta the thetas are gamma, which leaves a double integral.
+/// Given alpha and beta the thetas are gamma, which leaves a double integral for the exact posterior.
 struct GammaPoisson {
-    problem: Problem,
+    /// Each count, with its exposure. The samplers know only these and the priors.
+    groups: Vec<(f64, f64)>,
+    /// `alpha_rate`, `beta_shape` and `beta_rate`.
+    priors: [f64; 3],
     /// The distribution of log alpha and log beta.
     logs: Bivariate,
     /// A quadrature rule in alpha and beta.
@@ -164,16 +153,16 @@ struct GammaPoisson {
 }
 
 impl GammaPoisson {
-    fn new(problem: Problem) -> Option<Self> {
+    fn new(data: Vec<(f64, f64)>, priors @ [alpha_rate, beta_shape, beta_rate]: [f64; 3]) -> Option<Self> {
         // With the thetas integrated out, each count is negative binomial.
-        let groups = || problem.groups.iter().copied();
+        let groups = || data.iter().copied();
         let mut alpha = Parts::new(|a| {
             let orderings: f64 = groups().filter(|(y, _)| *y > 0.0).map(|(y, _)| ln_beta(exp(a), y)).sum();
-            [a - problem.alpha_rate * exp(a) - orderings, exp(a)]
+            [a - alpha_rate * exp(a) - orderings, exp(a)]
         });
         let log_exposures: Vec<f64> = groups().map(|(_, t)| log(t)).collect();
         let mut beta = Parts::new(|b| {
-            let prior = [problem.beta_shape * b - problem.beta_rate * exp(b), 0.0];
+            let prior = [beta_shape * b - beta_rate * exp(b), 0.0];
             groups().zip(&log_exposures).fold(prior, |[own, shared], ((y, _), log_t)| {
                 let (gap, rest) = (b - log_t, log1p(exp(-(b - log_t).abs())));
                 [own - y * (gap.max(0.0) + rest), shared + gap.min(0.0) - rest]
@@ -181,9 +170,10 @@ impl GammaPoisson {
         });
         // Vague priors can add a far mode, where every theta is the pooled rate.
         let pooled = (1.0 + groups().map(|(y, _)| y).sum::<f64>()) / groups().map(|(_, t)| t).sum::<f64>();
-        let far = (1.0 + problem.beta_shape) / (problem.alpha_rate + problem.beta_rate / pooled);
+        let far = (1.0 + beta_shape) / (alpha_rate + beta_rate / pooled);
         let logs = Bivariate::new(&mut alpha, &mut beta, [log(far), log(far / pooled)])?;
-        let mut posterior = Self { problem, logs, rule: Vec::new(), centre: OnceLock::new() };
+        let mut posterior =
+            Self { groups: data.clone(), priors, logs, rule: Vec::new(), centre: OnceLock::new() };
         posterior.refine_rule()?;
         Some(posterior)
     }
@@ -211,7 +201,7 @@ impl GammaPoisson {
 
     /// The means of alpha and beta, and moments and CDFs of the thetas that depend on them most.
     fn hardest_answers(&self) -> Vec<f64> {
-        let groups = &self.problem.groups;
+        let groups = &self.groups;
         let least = |key: fn(&(f64, f64)) -> f64| {
             (0..groups.len()).min_by(|&i, &j| key(&groups[i]).total_cmp(&key(&groups[j])))
         };
@@ -226,15 +216,12 @@ impl GammaPoisson {
 
     /// The shape and rate of a theta, given alpha and beta.
     fn theta(&self, &[alpha, beta]: &[f64; 2], variable: usize) -> (f64, f64) {
-        let (count, exposure) = self.problem.groups[variable - THETA];
+        let (count, exposure) = self.groups[variable - THETA];
         (count + alpha, exposure + beta)
     }
 
-    fn tails(&self, variable: usize, x: f64) -> Tails {
-        self.logs
-            .marginals
-            .get(variable)
-            .map_or_else(|| self.mixed_tails(variable, x), |table| table.tails(log(x)))
+    fn tails(&self, i: usize, x: f64) -> Tails {
+        if i < THETA { self.logs.marginals[i].tails(log(x)) } else { self.mixed_tails(i, x) }
     }
 }
 
@@ -264,7 +251,7 @@ impl Mixed for GammaPoisson {
 
 impl Posterior for GammaPoisson {
     fn names(&self) -> Vec<String> {
-        [vec!["alpha".into(), "beta".into()], indexed_names("theta", self.problem.groups.len())].concat()
+        [vec!["alpha".into(), "beta".into()], indexed_names("theta", self.groups.len())].concat()
     }
 
     cdf_and_survival!(tails);
@@ -331,11 +318,11 @@ impl Posterior for GammaPoisson {
 
 impl Target for GammaPoisson {
     fn supports(&self) -> Vec<Support> {
-        vec![Support::Positive; THETA + self.problem.groups.len()]
+        vec![Support::Positive; THETA + self.groups.len()]
     }
 
     fn log_density(&self, x: &[f64]) -> f64 {
-        let Problem { ref groups, alpha_rate, beta_shape, beta_rate } = self.problem;
+        let (groups, [alpha_rate, beta_shape, beta_rate]) = (&self.groups, self.priors);
         let (alpha, beta, n) = (x[ALPHA], x[BETA], groups.len() as f64);
         let group =
             |(theta, (y, t)): (&f64, &(f64, f64))| (alpha + y - 1.0) * log(*theta) - (beta + t) * theta;
@@ -352,7 +339,7 @@ impl Target for GammaPoisson {
     }
 
     fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
-        let groups = &self.problem.groups;
+        let groups = &self.groups;
         let empty = groups.iter().position(|(y, _)| *y == 0.0).map(|group| THETA + group);
         ensure!(
             empty.into_iter().chain([BETA]).all(|i| self.cdf(i, FLOOR) < 1e-4),

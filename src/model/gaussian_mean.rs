@@ -66,10 +66,8 @@ impl ModelSettings for GaussianMeanSettings {
             let mut shift = prior.mean.expand("model.prior.mean", dim)?;
             for (i, sd) in prior.sd.sds("model.prior.sd", dim)?.into_iter().enumerate() {
                 shift[i] = (shift[i] - mean[i]) / (sd * sd);
-                precision.matrix[i]
-                    .iter_mut()
-                    .filter(|(j, _)| *j == i)
-                    .for_each(|(_, value)| *value += 1.0 / (sd * sd));
+                let diagonal = precision.matrix[i].iter_mut().filter(|(j, _)| *j == i);
+                diagonal.for_each(|(_, value)| *value += 1.0 / (sd * sd));
             }
             precision.sds = None;
             let singular = |_| {
@@ -98,47 +96,32 @@ impl ModelSettings for GaussianMeanSettings {
 impl GaussianMeanSettings {
     /// The columns of the data, and the precision of one row.
     fn observations(&mut self, inputs: &mut Inputs) -> Result<(Vec<Vec<f64>>, Precision)> {
-        match (self.data.clone(), self.simulate.clone()) {
-            (Some(data), None) => {
-                let names = match self.columns.take() {
-                    Some(names) => names,
-                    None => inputs.numeric_column_names(&data)?,
-                };
-                ensure!(!names.is_empty(), "model.columns", "must name at least one column");
-                let columns = inputs.columns("columns", &names, &data)?;
-                let precision = self.covariance_keys().resolve(Some(names.len()), inputs)?;
-                ensure!(
-                    names.len() == precision.matrix.len(),
-                    "model.data",
-                    "the covariance is for {} variables, but the data has {} columns ({}); choose some with `columns`",
-                    precision.matrix.len(),
-                    names.len(),
-                    names.join(", ")
-                );
-                self.columns = Some(names);
-                Ok((columns, precision))
-            }
-            (None, Some(mut simulate)) => {
-                ensure!(
-                    self.columns.is_none(),
-                    "model.columns",
-                    "chooses columns of `data`, and there is none"
-                );
-                let precision = self.covariance_keys().resolve(simulate.mean.len(), inputs)?;
-                let columns = simulate.columns(inputs.seed, &precision)?;
-                self.simulate = Some(simulate);
-                Ok((columns, precision))
-            }
-            (None, None) => Err(Error::setting("model", "needs `data` or `simulate`")),
-            (Some(_), Some(_)) => {
-                Err(Error::setting("model.simulate", "cannot be given together with `data`"))
-            }
+        if let Some(mut simulate) = self.simulate.take() {
+            ensure!(self.data.is_none(), "model.simulate", "cannot be given together with `data`");
+            ensure!(self.columns.is_none(), "model.columns", "chooses columns of `data`, and there is none");
+            let precision = self.covariance_keys().resolve(simulate.mean.len(), inputs)?;
+            let columns = simulate.columns(inputs.seed, precision.clone())?;
+            self.simulate = Some(simulate);
+            return Ok((columns, precision));
         }
+        let data = self.data.as_ref().ok_or_else(|| Error::setting("model", "needs `data` or `simulate`"))?;
+        let names = self.columns.take().map_or_else(|| inputs.numeric_column_names(data), Ok)?;
+        ensure!(!names.is_empty(), "model.columns", "must name at least one column");
+        let columns = inputs.columns("columns", &names, data)?;
+        let precision = self.covariance_keys().resolve(Some(names.len()), inputs)?;
+        let (dim, count, listed) = (precision.matrix.len(), names.len(), names.join(", "));
+        ensure!(
+            count == dim,
+            "model.data",
+            "the covariance is for {dim} variables, but the data has {count} columns ({listed}); choose some with `columns`"
+        );
+        self.columns = Some(names);
+        Ok((columns, precision))
     }
 }
 
 impl Simulate {
-    fn columns(&mut self, default_seed: u64, precision: &Precision) -> Result<Vec<Vec<f64>>> {
+    fn columns(&mut self, default_seed: u64, precision: Precision) -> Result<Vec<Vec<f64>>> {
         let (n, dim) = (self.n, precision.matrix.len());
         let most = MAX_SIMULATED_VALUES / dim;
         ensure!(
@@ -148,12 +131,8 @@ impl Simulate {
         );
         crate::system::memory::check(8.0 * (n * dim) as f64)
             .map_err(|cause| Error::setting("model.simulate.n", cause))?;
-        let source = Gaussian::new(
-            "data",
-            self.mean.expand("model.simulate.mean", dim)?,
-            precision.matrix.clone(),
-            precision.sds.clone(),
-        )?;
+        let mean = self.mean.expand("model.simulate.mean", dim)?;
+        let source = Gaussian::new("data", mean, precision.matrix, precision.sds)?;
         let mut rng = stream(*self.seed.get_or_insert(default_seed), 0, Purpose::Data);
         let mut columns: Vec<_> = (0..dim).map(|_| Vec::with_capacity(n)).collect();
         let mut point = vec![0.0; dim];

@@ -17,7 +17,6 @@ use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
 use crate::numeric::linalg::{Cholesky, dot, dot_about, sparse};
 use crate::numeric::normal;
-use crate::numeric::tails::Tails;
 use crate::random::{self, ChainRng, Dice, uniform};
 use crate::target::{Posterior, Space, Target, Walk};
 
@@ -37,9 +36,7 @@ impl ModelSettings for GaussianMixtureSettings {
     fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Target>> {
         let (count, means) = (self.weights.len(), inputs.matrix("means", &self.means)?);
         ensure!(count > 0, "model.weights", "is empty: give a weight for each component");
-        checks::each("weights", &self.weights, |key, weight| {
-            checks::positive(key, weight, SCALES, "it is a weight")
-        })?;
+        checks::scales("weights", &self.weights, "it is a weight")?;
         for (key, length) in [("model.means", means.len()), ("model.covariances", self.covariances.len())] {
             ensure!(length == count, key, "has length {length}, but weights has length {count}");
         }
@@ -153,9 +150,8 @@ impl Conditional for Vec<Section> {
     }
 
     fn bulk(&self) -> [f64; 2] {
-        self.iter()
-            .max_by(|a, b| a.mass.total_cmp(&b.mass))
-            .map_or([f64::NAN; 2], |section| section.normal.bulk())
+        let heaviest = self.iter().max_by(|a, b| a.mass.total_cmp(&b.mass));
+        heaviest.map_or([f64::NAN; 2], |section| section.normal.bulk())
     }
 }
 
@@ -252,10 +248,6 @@ impl Mixed for GaussianMixture {
 
     fn covariance_in(&self, part: &Component, a: usize, b: usize) -> f64 {
         part.covariance[(a, b)]
-    }
-
-    fn tails_in(&self, part: &Component, i: usize, x: f64) -> Tails {
-        Tails::normal((x - part.mean[i]) / part.covariance[(i, i)].sqrt())
     }
 }
 

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::checks::{self, LOCATIONS, SCALES};
+use super::checks::{self, LOCATIONS};
 use super::mixed::Mixed;
 use super::{Data, Inputs, List, ModelSettings, cdf_and_survival};
 use crate::conditional::{Conditionals, Gamma, HalfCauchyPrecision, Normal, Updater};
@@ -72,9 +72,7 @@ impl ModelSettings for HierarchicalNormalSettings {
         let sigma = inputs.list("sigma", self.sigma.as_ref(), self.data.as_ref())?;
         checks::groups(("y", &y), ("sigma", &sigma))?;
         checks::each("y", &y, |key, y| checks::within(key, y, LOCATIONS))?;
-        checks::each("sigma", &sigma, |key, sigma| {
-            checks::positive(key, sigma, SCALES, "it is a standard error")
-        })?;
+        checks::scales("sigma", &sigma, "it is a standard error")?;
         checks::priors(&[("mu_sd", self.mu_sd), ("tau_scale", self.tau_scale)])?;
         for (j, (y, sigma)) in y.iter().zip(&sigma).enumerate() {
             checks::resolved(&format!("sigma.{j}"), *sigma, *y)?;
@@ -169,9 +167,8 @@ impl HierarchicalNormal {
         } else {
             vec![pooled_variance.sqrt(), 1.0 / (1.0 + square(tau) * weight).sqrt()]
         };
-        steps.extend(
-            weights.iter().map(|w| if centered { tau } else { 1.0 } / (1.0 + square(tau) * w).sqrt()),
-        );
+        let unit = if centered { tau } else { 1.0 };
+        steps.extend(weights.iter().map(|w| unit / (1.0 + square(tau) * w).sqrt()));
         Self { exact, problem, centered, weights, pooled_variance, steps }
     }
 
@@ -359,10 +356,6 @@ impl Mixed for Exact {
         let [(_, own, follows_a), (_, _, follows_b)] =
             [a, b].map(|i| self.problem.shrunk(i, part.tau, part.mu_mean));
         follows_a * follows_b * part.mu_variance + if a == b { own } else { 0.0 }
-    }
-
-    fn tails_in(&self, part: &GivenTau, i: usize, x: f64) -> Tails {
-        Tails::normal((x - self.mean_in(part, i)) / self.covariance_in(part, i, i).sqrt())
     }
 }
 

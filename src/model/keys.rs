@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Error, Result, ensure, suggestion};
 
 /// Reads the table that stands under the dotted key `prefix`, which is empty for a whole config.
 pub(crate) fn deserialize<T: DeserializeOwned>(prefix: &str, table: toml::Table) -> Result<T> {
@@ -16,6 +16,12 @@ pub(crate) fn deserialize<T: DeserializeOwned>(prefix: &str, table: toml::Table)
             std::iter::once(prefix.to_owned()).chain(parts).filter(|part| !part.is_empty()).collect();
         Error::setting(key.join("."), in_users_words(error.inner().message()))
     })
+}
+
+/// Checks a number of things, of which there must be some.
+pub(crate) fn check_count(key: &str, count: u64, most: u64) -> Result<()> {
+    ensure!((1..=most).contains(&count), key, "must be from 1 to {most}, not {count}");
+    Ok(())
 }
 
 /// Serde speaks of Rust's types; a config has keys and numbers.

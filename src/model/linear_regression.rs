@@ -51,11 +51,9 @@ impl ModelSettings for LinearRegressionSettings {
         };
         if self.predictors.is_none() {
             let numeric = inputs.numeric_column_names(&self.data)?;
-            if let Some(text) = names.iter().find(|name| !numeric.contains(name)) {
-                let cause = format!(
-                    "column `{text}` holds text; code it as numbers, or list the columns to use in `predictors`"
-                );
-                return Err(Error::setting("model.data", cause));
+            let advice = "code it as numbers, or list the columns to use in `predictors`";
+            for name in &names {
+                ensure!(numeric.contains(name), "model.data", "column `{name}` holds text; {advice}");
             }
         }
         let others = || names.iter().filter(|name| !is_response(name)).cloned().collect();
@@ -137,7 +135,12 @@ impl Target for LinearRegression {
     }
 
     fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
-        Ok(Some(Box::new(move |x, step| self.shift(x, step))))
+        // It moves along the axes, and in log sigma2.
+        let (p, sigma) = (self.fit.len(), (self.residual / (self.rows - self.fit.len() as f64)).sqrt());
+        Ok(Some(Box::new(move |x, step| {
+            self.axes.iter().zip(step).for_each(|(axis, step)| add_scaled(x, sigma * step, &axis.along));
+            Support::Positive.shift(&mut x[p..], &[step[p] * log_gamma_spread(self.rows / 2.0)])
+        })))
     }
 }
 
@@ -182,10 +185,9 @@ fn directions(columns: &[Vec<f64>], block: &[usize]) -> Vec<Direction> {
     for ((&variable, shares), image) in block.iter().zip(triangle).zip(images) {
         let (mut along, length) = (vec![0.0; p], shares[found.len()]);
         along[variable] = 1.0 / length;
-        found
-            .iter()
-            .zip(shares)
-            .for_each(|(earlier, share)| add_scaled(&mut along, -share / length, &earlier.along));
+        for (earlier, share) in found.iter().zip(shares) {
+            add_scaled(&mut along, -share / length, &earlier.along);
+        }
         let gauge =
             columns.iter().map(|column| column.iter().zip(&image).map(|(a, b)| a * b).sum()).collect();
         found.push(Direction { variable, along, gauge });
@@ -225,13 +227,6 @@ impl LinearRegression {
             .iter()
             .map(|axis| dot_about(&axis.gauge, x, &self.fit))
             .fold(self.residual, |sum, score| sum + score * score)
-    }
-
-    /// Walks along the axes, and in log sigma2.
-    fn shift(&self, x: &mut [f64], step: &[f64]) -> f64 {
-        let (p, sigma) = (self.fit.len(), (self.residual / (self.rows - self.fit.len() as f64)).sqrt());
-        self.axes.iter().zip(step).for_each(|(axis, step)| add_scaled(x, sigma * step, &axis.along));
-        Support::Positive.shift(&mut x[p..], &[step[p] * log_gamma_spread(self.rows / 2.0)])
     }
 }
 
@@ -323,10 +318,8 @@ impl Exact {
             } else {
                 format!("a linear function of {}", others.join(", "))
             };
-            Err(Error::setting(
-                "model.data",
-                format!("{fault}, so the posterior is improper: {} is {how}", labels[j]),
-            ))
+            let cause = format!("{fault}, so the posterior is improper: {} is {how}", labels[j]);
+            Err(Error::setting("model.data", cause))
         };
         let mut inverse = DMatrix::zeros(p, p);
         for j in 0..p {

@@ -16,28 +16,28 @@ pub(super) trait Mixed {
     /// The covariance of two variables within a part.
     fn covariance_in(&self, part: &Self::Part, a: usize, b: usize) -> f64;
 
-    /// A variable's tails at `x` within a part.
-    fn tails_in(&self, part: &Self::Part, variable: usize, x: f64) -> Tails;
+    /// A variable's tails at `x` within a part; by default, a normal's.
+    fn tails_in(&self, part: &Self::Part, i: usize, x: f64) -> Tails {
+        Tails::normal((x - self.mean_in(part, i)) / self.covariance_in(part, i, i).sqrt())
+    }
+
+    fn expectation(&self, of: impl Fn(&Self::Part) -> f64) -> f64 {
+        self.parts().iter().map(|(weight, part)| weight * of(part)).sum()
+    }
 
     fn mixed_mean(&self, variable: usize) -> f64 {
         // Summing about one part's mean keeps a large offset out of the rounding.
         let origin = self.mean_in(&self.parts()[self.parts().len() / 2].1, variable);
-        origin
-            + self
-                .parts()
-                .iter()
-                .map(|(weight, part)| weight * (self.mean_in(part, variable) - origin))
-                .sum::<f64>()
+        origin + self.expectation(|part| self.mean_in(part, variable) - origin)
     }
 
     /// By the law of total covariance.
     fn mixed_covariance(&self, a: usize, b: usize) -> f64 {
         let (mean_a, mean_b) = (self.mixed_mean(a), self.mixed_mean(b));
-        let about_means = |part| {
+        self.expectation(|part| {
             self.covariance_in(part, a, b)
                 + (self.mean_in(part, a) - mean_a) * (self.mean_in(part, b) - mean_b)
-        };
-        self.parts().iter().map(|(weight, part)| weight * about_means(part)).sum()
+        })
     }
 
     fn mixed_sd(&self, variable: usize) -> f64 {

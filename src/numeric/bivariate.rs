@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::normal;
-use super::tabulated::{Tabulated, Unsettled};
+use super::tabulated::Tabulated;
 use super::tails::Tails;
 
 /// How far below its peak the log density is followed: past tails of 1e-19.
@@ -17,14 +17,14 @@ const NEIGHBOURS: usize = 8;
 ///
 /// The parts of `a` are `[f(a), u(a)]`, and those of `b` are `[g(b), v(b)]`. They are cached, so
 /// that their cost hardly matters.
-pub(crate) struct Parts<F> {
-    function: F,
+pub(crate) struct Parts<'a> {
+    function: Box<dyn Fn(f64) -> [f64; 2] + 'a>,
     known: HashMap<u64, [f64; 2]>,
 }
 
-impl<F: Fn(f64) -> [f64; 2]> Parts<F> {
-    pub fn new(function: F) -> Self {
-        Self { function, known: HashMap::new() }
+impl<'a> Parts<'a> {
+    pub fn new(function: impl Fn(f64) -> [f64; 2] + 'a) -> Self {
+        Self { function: Box::new(function), known: HashMap::new() }
     }
 
     fn at(&mut self, t: f64) -> [f64; 2] {
@@ -32,7 +32,7 @@ impl<F: Fn(f64) -> [f64; 2]> Parts<F> {
     }
 
     /// This variable's distribution, given the other's share of the product.
-    fn given(&mut self, other: f64) -> Result<Tabulated, Unsettled> {
+    fn given(&mut self, other: f64) -> Result<Tabulated, f64> {
         let log_density = |t| {
             let [own, shared] = self.at(t);
             own + shared * other
@@ -43,7 +43,7 @@ impl<F: Fn(f64) -> [f64; 2]> Parts<F> {
     /// This variable's marginal. `keep` is shown each conditional of the other on the way.
     fn marginal(
         &mut self,
-        other: &mut Parts<impl Fn(f64) -> [f64; 2]>,
+        other: &mut Parts,
         far: f64,
         mut keep: impl FnMut(f64, Tabulated),
     ) -> Option<Tabulated> {
@@ -57,7 +57,7 @@ impl<F: Fn(f64) -> [f64; 2]> Parts<F> {
                     keep(t, conditional);
                     height
                 }
-                Err(Unsettled { peak }) => {
+                Err(peak) => {
                     highest_rough = highest_rough.max(own + peak);
                     own + peak
                 }
@@ -87,11 +87,7 @@ impl Bivariate {
     /// Integrates in both orders, and fails unless they converge to the same total.
     ///
     /// If a marginal has several modes, they must lie between 0 and its value in `far`.
-    pub fn new(
-        a: &mut Parts<impl Fn(f64) -> [f64; 2]>,
-        b: &mut Parts<impl Fn(f64) -> [f64; 2]>,
-        far: [f64; 2],
-    ) -> Option<Self> {
+    pub fn new(a: &mut Parts, b: &mut Parts, far: [f64; 2]) -> Option<Self> {
         let mut tables = HashMap::new();
         let first = a.marginal(b, far[0], |a, table| drop(tables.insert(a.to_bits(), table)))?;
         let second = b.marginal(a, far[1], |_, _| ())?;

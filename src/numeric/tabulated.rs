@@ -66,13 +66,6 @@ struct Panel {
     beyond: Tails,
 }
 
-/// An integral that did not converge.
-#[derive(Debug)]
-pub(crate) struct Unsettled {
-    /// The highest log density that was seen.
-    pub peak: f64,
-}
-
 /// The distribution of the log of a positive variable.
 pub(crate) struct Tabulated {
     panels: Vec<Panel>,
@@ -85,20 +78,17 @@ impl Tabulated {
     /// Tabulates a density down to `exp(-depth)` of its peak.
     ///
     /// A single mode is found wherever it is; several must lie within `modes`. Panels come from
-    /// halving, so similar densities are asked for the same points, and can cache them.
+    /// halving, so similar densities are asked for the same points, and can cache them. If the integral
+    /// does not converge, it fails with the highest log density that was seen.
     pub fn new(
         mut log_density: impl FnMut(f64) -> f64,
         modes: RangeInclusive<f64>,
         depth: f64,
-    ) -> Result<Self, Unsettled> {
+    ) -> Result<Self, f64> {
         let (ends, peak) = survey(&mut log_density, modes, depth)?;
         let matters = |pair: &&[(f64, f64)]| pair[0].1.max(pair[1].1) >= peak - depth;
-        let mut pending: Vec<_> = ends
-            .windows(2)
-            .filter(matters)
-            .rev()
-            .map(|pair| (pair[0].0, pair[1].0, f64::INFINITY, 0))
-            .collect();
+        let unhalved = |pair: &[(f64, f64)]| (pair[0].0, pair[1].0, f64::INFINITY, 0);
+        let mut pending: Vec<_> = ends.windows(2).filter(matters).rev().map(unhalved).collect();
         let (basis, mut panels) = (&*CHEBYSHEV, Vec::with_capacity(pending.len() + 4));
         while let Some((start, end, earlier_error, halvings)) = pending.pop() {
             let (middle, half_width) = (start.midpoint(end), (end - start) / 2.0);
@@ -119,7 +109,7 @@ impl Tabulated {
             } else if halvings < MAX_HALVINGS && panels.len() < MAX_PANELS {
                 pending.extend([(middle, end, error, halvings + 1), (start, middle, error, halvings + 1)]);
             } else {
-                return Err(Unsettled { peak });
+                return Err(peak);
             }
         }
         let add = |sum: f64, beyond: &mut f64, mass: f64| {
@@ -188,14 +178,14 @@ fn survey(
     log_density: &mut impl FnMut(f64) -> f64,
     modes: RangeInclusive<f64>,
     depth: f64,
-) -> Result<(Vec<(f64, f64)>, f64), Unsettled> {
+) -> Result<(Vec<(f64, f64)>, f64), f64> {
     let mut point = |t: f64| (t, log_density(t));
     let (first, last) = ((modes.start() / 2.0).floor() as i32 - 1, (modes.end() / 2.0).ceil() as i32 + 1);
     let mut ends: Vec<_> = (first..=last).map(|k| point(f64::from(2 * k))).collect();
     loop {
         let peak = ends.iter().fold(f64::NEG_INFINITY, |peak, end| peak.max(end.1));
         if ends.len() > MAX_PANELS || !peak.is_finite() || ends.iter().any(|end| end.1.is_nan()) {
-            return Err(Unsettled { peak });
+            return Err(peak);
         }
         let is_high = |i: usize| ends[i].1 >= peak - depth;
         let is_steep = |i: usize| (ends[i].1 - ends[i + 1].1).abs() > STEEPEST;

@@ -84,10 +84,8 @@ pub(crate) fn geometric_decay(
     if settings.kind == Kind::Independent {
         return Some(vec![Some(0.0); variables]);
     }
-    let is_exact = settings.has_exact_updates();
-    let conditionals =
-        target.clone().conditionals().filter(|_| is_exact && settings.scan.is_deterministic())?;
-    let conditionals = in_blocks(conditionals, settings).ok()?;
+    let is_fixed = settings.has_exact_updates() && settings.scan.is_deterministic();
+    let conditionals = in_blocks(target.clone().conditionals().filter(|_| is_fixed)?, settings).ok()?;
     conditionals
         .geometric_decay(&settings.scan.order(conditionals.blocks()))
         .filter(|it| it.len() == variables)

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
-use tempfile::NamedTempFile;
+use tempfile::{Builder, NamedTempFile};
 
 use super::sha256;
 use crate::error::{Error, Result};
@@ -31,15 +31,11 @@ pub(crate) struct Temporary {
 
 impl Temporary {
     pub fn new(folder: &Path, suffix: &str) -> io::Result<Self> {
-        let (folder, prefix) =
-            (std::path::absolute(folder)?, format!("{}{}-", *LOCAL_PREFIX, std::process::id()));
+        let folder = std::path::absolute(folder)?;
+        let prefix = format!("{}{}-", *LOCAL_PREFIX, std::process::id());
         // `File::create_new` gives the user's usual permissions, where `tempfile` would give 0600.
-        let make = || {
-            tempfile::Builder::new()
-                .prefix(&prefix)
-                .suffix(suffix)
-                .make_in(folder, |name| File::create_new(name))
-        };
+        let make =
+            || Builder::new().prefix(&prefix).suffix(suffix).make_in(folder, |name| File::create_new(name));
         let (file, _guard) = interrupt::guarded(make, |file| Leftover::Path(file.path().into()))?;
         Ok(Self { file, _guard })
     }

@@ -45,20 +45,16 @@ impl<'a> Process<'a> {
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let (mut child, _guard) =
             interrupt::guarded(|| command.spawn(), |child| Leftover::Process(child.id()))?;
-        let (Some(mut stdin), Some(mut out), Some(mut err)) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            unreachable!("all three were piped")
-        };
+        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+        let ((mut stdin, mut out), mut err) = pipes.expect("all three were piped");
 
         // A program need not read its input, so a broken pipe is no fault in itself.
         thread::spawn(move || stdin.write_all(&input));
         let (chunks, stdout) = mpsc::sync_channel(16);
         thread::spawn(move || {
             let mut buffer = vec![0; 1 << 16];
-            while out
-                .read(&mut buffer)
-                .is_ok_and(|len| len > 0 && chunks.send(buffer[..len].to_vec()).is_ok())
+            while let Ok(len @ 1..) = out.read(&mut buffer)
+                && chunks.send(buffer[..len].to_vec()).is_ok()
             {}
         });
         let (ending, stderr) = mpsc::channel();
@@ -70,16 +66,8 @@ impl<'a> Process<'a> {
             }
             ending.send(tail)
         });
-        Ok(Self {
-            child,
-            stdout,
-            chunk: io::Cursor::default(),
-            stderr,
-            timeout,
-            idle: Default::default(),
-            abandoned,
-            _guard,
-        })
+        let (chunk, idle) = Default::default();
+        Ok(Self { child, stdout, chunk, stderr, timeout, idle, abandoned, _guard })
     }
 
     /// Starts the timeout again.

@@ -20,7 +20,8 @@ pub(crate) struct Gaussian {
     /// The precision's rows with their zeros, if they are long and those are few.
     full_rows: Option<Vec<Vec<f64>>>,
     sds: Vec<f64>,
-    conditional_sds: Vec<f64>,
+    /// The sd of each variable given all the others.
+    pub conditional_sds: Vec<f64>,
 }
 
 impl Gaussian {
@@ -39,23 +40,16 @@ impl Gaussian {
         };
         let full_rows = is_dense(&precision).then(|| precision.iter().map(full).collect());
         let diagonal = precision.iter().enumerate().flat_map(|(i, row)| row.iter().find(|(j, _)| *j == i));
-        let conditional_sds = diagonal.map(|(_, value)| value.sqrt().recip()).collect();
-        let gaussian = Self { stem, mean, precision, factor, full_rows, sds, conditional_sds };
-        for (i, mean) in gaussian.mean.iter().enumerate() {
-            let sd = gaussian.conditional_sd(i);
+        let conditional_sds: Vec<f64> = diagonal.map(|(_, value)| value.sqrt().recip()).collect();
+        for (i, (mean, &sd)) in mean.iter().zip(&conditional_sds).enumerate() {
             ensure!(
-                sd > 2.0 * (mean.abs().next_up() - mean.abs()) && (1e-120..1e120).contains(&gaussian.sds[i]),
+                sd > 2.0 * (mean.abs().next_up() - mean.abs()) && (1e-120..1e120).contains(&sds[i]),
                 "model",
                 "64-bit numbers cannot resolve {stem}[{}], with mean {mean:e} and conditional sd {sd:.1e}; rescale the model",
                 i + 1
             );
         }
-        Ok(gaussian)
-    }
-
-    /// The sd of a variable given all the others.
-    pub fn conditional_sd(&self, i: usize) -> f64 {
-        self.conditional_sds[i]
+        Ok(Self { stem, mean, precision, factor, full_rows, sds, conditional_sds })
     }
 
     /// Row `i` of the precision, times `x - origin`.
@@ -69,18 +63,11 @@ impl Gaussian {
 
     /// [`Posterior::uniforms`], in place, for `count` draws that are ordered by variable.
     pub fn uniforms_of_many(&self, values: &mut [f64], count: usize) {
-        values
-            .chunks_exact_mut(count)
-            .zip(&self.mean)
-            .for_each(|(x, mean)| x.iter_mut().for_each(|x| *x -= mean));
+        for (draws, mean) in values.chunks_exact_mut(count).zip(&self.mean) {
+            draws.iter_mut().for_each(|x| *x -= mean);
+        }
         vectorized!(self.factor.multiply_upper_by_rows(values, count));
         normal::cdf_in_place(values);
-    }
-
-    /// Maps a point to independent standard normals, in place.
-    pub fn whiten(&self, x: &mut [f64]) {
-        x.iter_mut().zip(&self.mean).for_each(|(x, mean)| *x -= mean);
-        self.factor.multiply_upper(x);
     }
 }
 
@@ -91,7 +78,7 @@ impl Conditionals for Arc<Gaussian> {
 
     fn update(&mut self, i: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
         // About the mean, so that a posterior far from zero keeps its precision.
-        let (mean, sd) = (self.mean[i], self.conditional_sd(i));
+        let (mean, sd) = (self.mean[i], self.conditional_sds[i]);
         let current = std::mem::replace(&mut x[i], mean) - mean;
         let conditional = Normal { mean: -self.precision_row(i, x, &self.mean) * sd * sd, sd };
         x[i] = mean + updater.update(i, &conditional, current, rng);

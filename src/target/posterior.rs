@@ -80,8 +80,7 @@ pub trait Posterior: Send + Sync {
 
 /// Whether [`Posterior::draw`] is known to be exact: it is not the default, or there is only one variable.
 pub(crate) fn draws_jointly(posterior: &dyn Posterior) -> bool {
-    let (mut x, rng) = (vec![0.0; posterior.names().len()], stream(0, 0, Purpose::Start));
+    let (mut x, mut rng) = (vec![0.0; posterior.names().len()], stream(0, 0, Purpose::Start));
     posterior.draw(&mut rng.clone(), &mut x);
-    let mut rng = rng;
     x.len() == 1 || x.iter().enumerate().any(|(i, x)| *x != posterior.quantile(i, uniform(&mut rng)))
 }

@@ -38,7 +38,8 @@ impl Spread {
             let (mut moments, mut u) = (Dense::zeros(dim, dim), vec![0.0; dim]);
             for chain in part * size..period.min((part + 1) * size) {
                 starts.fill(chain, &mut u);
-                target.whiten(&mut u);
+                add_scaled(&mut u, -1.0, &target.mean);
+                target.factor.multiply_upper(&mut u);
                 let weight = (chains - chain).div_ceil(period) as f64 / chains as f64;
                 for (column, value) in moments.as_mut_slice().chunks_exact_mut(dim).zip(&u) {
                     add_scaled(column, weight * value, &u);
@@ -83,12 +84,10 @@ impl Spread {
         let next = |&t: &usize| (t < last).then(|| last.min(t + (1 << t.ilog2().saturating_sub(fineness))));
         let distance = |t| {
             let w = sweep.power(t);
-            Distance { sweep: t, kl: self.drift(&w) + missing_spread(&w) }
+            Some(Distance { sweep: t, kl: self.drift(&w) + missing_spread(&w) })
+                .filter(|it| it.kl.is_finite())
         };
-        std::iter::successors(Some(1), next)
-            .map(distance)
-            .filter(|distance| distance.kl.is_finite())
-            .collect()
+        std::iter::successors(Some(1), next).filter_map(distance).collect()
     }
 }
 

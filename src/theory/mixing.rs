@@ -89,7 +89,7 @@ fn autocorrelations(
     wanted: usize,
 ) -> (Vec<Vec<f64>>, bool) {
     const LEVEL: usize = 4;
-    let next = |near: &Dense| Some(multiply(step.base(), near));
+    let next = |near: &Dense| Some(multiply(step.square(0), near));
     let near: Vec<_> = std::iter::successors(Some(directions.clone()), next)
         .take(needed.max(wanted).min((1 << LEVEL) - 1) + 1)
         .collect();

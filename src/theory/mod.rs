@@ -21,7 +21,7 @@ use powers::Powers;
 use sweep::Sweep;
 
 use crate::error::{Result, ensure};
-use crate::numeric::linalg::{Cholesky, Dense, dot, for_each_column, multiply, sparse};
+use crate::numeric::linalg::{Cholesky, Dense, dot, map_columns, multiply, sparse};
 use crate::sampler::{Kind, SamplerSettings, geometric_decay};
 use crate::target::{Starts, Target};
 
@@ -40,16 +40,10 @@ impl Depth {
         if self == Self::Quick { 100 } else { 2048 }
     }
 
-    /// The most autocorrelations that are summed for the ESS of the sd and the tails.
-    fn max_terms(self) -> usize {
-        if self == Self::Quick { 1 << 14 } else { 1 << 22 }
-    }
-
     fn too_costly(self, why: &str) -> String {
-        format!(
-            "not computed {why}{}",
-            if self == Self::Quick { "; asking for the exact answers alone goes further" } else { "" }
-        )
+        let advice =
+            if self == Self::Quick { "; asking for the exact answers alone goes further" } else { "" };
+        format!("not computed {why}{advice}")
     }
 }
 
@@ -91,7 +85,8 @@ impl Theory {
 
     pub fn new(target: &Arc<dyn Target>, sampler: &SamplerSettings, shape: Shape, depth: Depth) -> Self {
         if let Some(sweep) = Sweep::new(&**target, sampler) {
-            return Self::gaussian(&sweep, shape, depth);
+            return Self::gaussian(&sweep, shape, depth)
+                .unwrap_or_else(|why| Self::unknown(sweep.dim(), why));
         }
         let (count, is_independent) = (target.names().len(), sampler.kind == Kind::Independent);
         let unknown = "no closed form is known for this model and sampler".to_owned();
@@ -112,31 +107,27 @@ impl Theory {
         }
     }
 
-    fn gaussian(sweep: &Sweep, shape: Shape, depth: Depth) -> Self {
+    /// Fails with why nothing is known.
+    fn gaussian(sweep: &Sweep, shape: Shape, depth: Depth) -> Result<Self, String> {
         if sweep.dim() > depth.max_variables() {
-            return Self::unknown(
-                sweep.dim(),
-                depth.too_costly(&format!("above {} variables", depth.max_variables())),
-            );
+            return Err(depth.too_costly(&format!("above {} variables", depth.max_variables())));
         }
-        let matrix = match sweep.matrix() {
-            Ok(matrix) => matrix,
-            Err(reason) => return Self::unknown(sweep.dim(), reason),
-        };
-        let mut directions = sweep.root().transpose();
-        for_each_column(&mut directions, |column| {
+        let matrix = sweep.matrix()?;
+        let directions = map_columns(sweep.root().transpose(), |column| {
             let length = dot(column, column).sqrt();
             column.iter_mut().for_each(|value| *value /= length);
         });
+        // The most autocorrelations that are summed for the ESS of the sd and the tails.
+        let most = if depth == Depth::Quick { 1 << 14 } else { 1 << 22 };
         let (terms, unknown) = match sweep.scan.is_deterministic() {
-            true => (depth.max_terms(), depth.too_costly("for chains that mix this slowly")),
+            true => (most, depth.too_costly("for chains that mix this slowly")),
             false => (0, "known only for the systematic and symmetric scans".to_owned()),
         };
         let (rate, variables) = rayon::join(
             || rate::rate(sweep, &matrix),
             || mixing::mixing(&mut Powers::new(matrix.clone()), &directions, shape, terms),
         );
-        Self { rate, variables, unknown, gaussian_sweep: sweep.scan.is_deterministic().then_some(matrix) }
+        Ok(Self { rate, variables, unknown, gaussian_sweep: sweep.scan.is_deterministic().then_some(matrix) })
     }
 
     /// Whether the draws are jointly Gaussian, so that their mean is exactly normal.
@@ -172,11 +163,9 @@ impl Theory {
         if (0..dim).any(|i| factor.row(i).2 < 1e-4) {
             return None;
         }
-        let from_draws = |mut whitened: Dense| {
-            for_each_column(&mut whitened, |column| factor.solve_lower(column));
-            let mut rows = whitened.transpose();
-            for_each_column(&mut rows, |column| target.factor.multiply_lower(column));
-            rows
+        let from_draws = |whitened: Dense| {
+            let rows = map_columns(whitened, |column| factor.solve_lower(column)).transpose();
+            map_columns(rows, |column| target.factor.multiply_lower(column))
         };
         Some(Innovations { now: from_draws(Dense::identity(dim, dim)), before: from_draws(step) })
     }
@@ -188,23 +177,16 @@ pub(crate) fn burn_in_rule(
     starts: &Starts,
     chains: usize,
 ) -> Result<Option<usize>> {
-    let advice = "give a number, or init = \"stationary\"";
-    if let Some(sweep) = Sweep::new(&**starts.target, sampler) {
+    let (sweeps, most, excess) = if let Some(sweep) = Sweep::new(&**starts.target, sampler) {
         let sweeps = rule::burn_in(&sweep, starts, chains);
-        ensure!(
-            sweeps <= (1u64 << MAX_LEVEL) as f64,
-            "run.burn_in",
-            "these chains would take over 1e12 sweeps to forget their starts; {advice}"
-        );
-        return Ok(Some(sweeps as usize));
-    }
-    let Some(decays) = geometric_decay(starts.target, sampler) else { return Ok(None) };
-    let sweeps = rule::by_decay(&decays, chains);
-    // These sweeps are far slower than a Gaussian's, so minutes of them are not begun unasked.
-    ensure!(
-        sweeps <= 1e6,
-        "run.burn_in",
-        "Gibbs chains take {sweeps:.1e} sweeps to forget their starts here; {advice}"
-    );
+        let excess = "these chains would take over 1e12 sweeps to forget their starts";
+        (sweeps, (1u64 << MAX_LEVEL) as f64, excess.to_owned())
+    } else {
+        let Some(decays) = geometric_decay(starts.target, sampler) else { return Ok(None) };
+        let sweeps = rule::by_decay(&decays, chains);
+        // These sweeps are far slower than a Gaussian's, so minutes of them are not begun unasked.
+        (sweeps, 1e6, format!("Gibbs chains take {sweeps:.1e} sweeps to forget their starts here"))
+    };
+    ensure!(sweeps <= most, "run.burn_in", "{excess}; give a number, or init = \"stationary\"");
     Ok(Some(sweeps as usize))
 }

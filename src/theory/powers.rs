@@ -44,10 +44,6 @@ impl Powers {
         Self(vec![matrix])
     }
 
-    pub fn base(&self) -> &Dense {
-        &self.0[0]
-    }
-
     /// `W^(2^level)`.
     pub fn square(&mut self, level: usize) -> &Dense {
         while self.0.len() <= level {
@@ -68,9 +64,9 @@ impl Powers {
 
     /// The sums up to each of `lengths`, all at least 1, and up to convergence or `2^50`.
     pub fn sums<const N: usize>(&self, lengths: [usize; N]) -> ([Sums; N], Sums) {
-        let identity = Dense::identity(self.base().nrows(), self.base().nrows());
+        let identity = Dense::identity(self.0[0].nrows(), self.0[0].nrows());
         let mut doubled =
-            Sums { n: 1, power: self.base().clone(), plain: identity.clone(), weighted: identity };
+            Sums { n: 1, power: self.0[0].clone(), plain: identity.clone(), weighted: identity };
         let mut totals = [const { None::<Sums> }; N];
         loop {
             for (total, _) in totals.iter_mut().zip(lengths).filter(|(_, length)| length & doubled.n != 0) {

@@ -3,7 +3,7 @@
 use nalgebra::Schur;
 
 use super::sweep::Sweep;
-use crate::numeric::linalg::{Dense, for_each_column};
+use crate::numeric::linalg::{Dense, map_columns};
 use crate::sampler::Scan;
 
 /// The most variables for which a general eigenproblem is tried.
@@ -26,8 +26,7 @@ pub(super) fn rate(sweep: &Sweep, whitened: &Dense) -> Result<f64, String> {
         return Err(format!("the eigenvalues of this scan are not reliable above {MAX_GENERAL} variables"));
     }
     // The matrix is far from normal, so its eigenvalues count only if they are the same in two bases.
-    let mut plain = Dense::identity(sweep.dim(), sweep.dim());
-    for_each_column(&mut plain, |column| sweep.in_order(column));
+    let plain = map_columns(Dense::identity(sweep.dim(), sweep.dim()), |column| sweep.in_order(column));
     match rayon::join(|| general_radius(whitened.clone()), || general_radius(plain)) {
         (Some(a), Some(b)) if (a - b).abs() < 1e-8 => Ok(a),
         _ => Err("the eigenvalues of this scan are too ill-conditioned to compute".into()),
@@ -59,10 +58,8 @@ fn is_consistently_ordered(sweep: &Sweep) -> bool {
                 Some(known) if known != level => return false,
                 Some(_) => {}
                 None => {
-                    let linked = sweep.blocks[b]
-                        .iter()
-                        .flat_map(|&i| &sweep.target.precision[i])
-                        .map(|(j, _)| block_of[*j]);
+                    let rows = sweep.blocks[b].iter().flat_map(|&i| &sweep.target.precision[i]);
+                    let linked = rows.map(|(j, _)| block_of[*j]);
                     pending.extend(linked.map(|other| (other, level + other.cmp(&b) as i64)));
                 }
             }

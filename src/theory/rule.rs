@@ -77,9 +77,8 @@ fn follow(sweep: &Sweep, mut gap: Vec<f64>, allowed: f64) -> f64 {
 fn spectral_gap(sweep: &Sweep) -> f64 {
     let diagonal: Vec<_> =
         sweep.blocks.iter().map(|block| submatrix(&sweep.target.precision, block)).collect();
-    let mut x = vec![0.0; sweep.dim()];
     let mut rng = stream(0, 0, Purpose::Pilot);
-    x.fill_with(|| crate::random::normal(&mut rng));
+    let mut x = Vec::from_iter((0..sweep.dim()).map(|_| crate::random::normal(&mut rng)));
     sweep.target.factor.solve_upper(&mut x);
     let mut gap = 1.0;
     for _ in 0..50 {

@@ -4,7 +4,7 @@
 //! 1997, with Adler's overrelaxation). The sampler's order of blocks and the precision are shared with it; its
 //! formulas are not.
 
-use crate::numeric::linalg::{Cholesky, Dense, add_scaled, for_each_column, submatrix};
+use crate::numeric::linalg::{Cholesky, Dense, add_scaled, map_columns, submatrix};
 use crate::sampler::{SamplerSettings, Scan};
 use crate::target::{Gaussian, Target};
 
@@ -36,16 +36,9 @@ impl<'a> Sweep<'a> {
         self.target.mean.len()
     }
 
-    /// `y += factor E_b inv(Q_bb) Q_b x`, with `y` standing for `x` too unless `from` is given.
-    fn add_block_step(
-        &self,
-        b: usize,
-        factor: f64,
-        from: Option<&[f64]>,
-        y: &mut [f64],
-        scratch: &mut Vec<f64>,
-    ) {
-        let x = from.unwrap_or(y);
+    /// `y += factor E_b inv(Q_bb) Q_b x`, with `y` standing for `x` too unless that is given.
+    fn add_step(&self, b: usize, factor: f64, x: Option<&[f64]>, y: &mut [f64], scratch: &mut Vec<f64>) {
+        let x = x.unwrap_or(y);
         scratch.clear();
         scratch.extend(self.blocks[b].iter().map(|&i| self.target.precision_row(i, x, &self.zeros)));
         self.factors[b].solve(scratch);
@@ -58,7 +51,7 @@ impl<'a> Sweep<'a> {
             // The conditional mean is zero, and rounding must not make it otherwise.
             return x.iter_mut().for_each(|x| *x *= -self.overrelaxation);
         }
-        self.add_block_step(b, -1.0 - self.overrelaxation, None, x, scratch);
+        self.add_step(b, -1.0 - self.overrelaxation, None, x, scratch);
     }
 
     /// `x <- B x`, for a deterministic scan.
@@ -70,24 +63,20 @@ impl<'a> Sweep<'a> {
     /// `x <- (I - factor inv(D) Q) x`, where `D` is the block diagonal of `Q`.
     pub fn all_at_once(&self, factor: f64, x: &mut [f64]) {
         let (before, mut scratch) = (x.to_vec(), Vec::new());
-        (0..self.blocks.len()).for_each(|b| self.add_block_step(b, -factor, Some(&before), x, &mut scratch));
+        (0..self.blocks.len()).for_each(|b| self.add_step(b, -factor, Some(&before), x, &mut scratch));
     }
 
     /// `A = inv(L')`, for which `x - m = A z` with `z` standard normal.
     pub fn root(&self) -> Dense {
-        let mut root = Dense::identity(self.dim(), self.dim());
-        for_each_column(&mut root, |column| self.target.factor.solve_upper(column));
-        root
+        map_columns(Dense::identity(self.dim(), self.dim()), |column| self.target.factor.solve_upper(column))
     }
 
     /// `inv(A) F A` for a linear map `F`: the same map, on whitened coordinates.
     pub fn whitened(&self, map: impl Fn(&mut [f64]) + Send + Sync) -> Dense {
-        let mut matrix = self.root();
-        for_each_column(&mut matrix, |column| {
+        map_columns(self.root(), |column| {
             map(column);
             self.target.factor.multiply_upper(column);
-        });
-        matrix
+        })
     }
 
     /// `B` on whitened coordinates, where it is a contraction; or why it is not known.

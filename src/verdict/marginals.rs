@@ -51,7 +51,7 @@ pub(crate) fn marginals(posterior: &dyn Posterior, gaussian: Option<&Gaussian>) 
             posterior,
             i,
             (1..BINS).map(cut).collect(),
-            gaussian.map(|target| target.conditional_sd(i)),
+            gaussian.map(|target| target.conditional_sds[i]),
         )
     };
     (0..variables).into_par_iter().map(marginal).collect()

@@ -1,6 +1,6 @@
 //! The Cholesky factor of a banded matrix, with its products and solutions.
 
-use super::{Dense, Sparse, add_scaled, dot, for_each_column};
+use super::{Dense, Sparse, add_scaled, dot, map_columns};
 use crate::system::workers::vectorized;
 
 /// `L` in `A = L L'`. Each row is kept from its first non-zero, so a banded matrix costs only its band.
@@ -99,8 +99,8 @@ impl Cholesky {
 
     /// `inv(A)`, exactly symmetric.
     pub fn inverse(&self) -> Dense {
-        let mut inverse = Dense::identity(self.rows.len(), self.rows.len());
-        for_each_column(&mut inverse, |column| self.solve(column));
+        let size = self.rows.len();
+        let mut inverse = map_columns(Dense::identity(size, size), |column| self.solve(column));
         inverse.fill_upper_triangle_with_lower_triangle();
         inverse
     }

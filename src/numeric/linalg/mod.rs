@@ -93,9 +93,10 @@ pub(crate) fn add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
 }
 
 /// Applies `change` to each column, in parallel if there is enough to do.
-pub(crate) fn for_each_column(matrix: &mut Dense, change: impl Fn(&mut [f64]) + Send + Sync) {
+pub(crate) fn map_columns(mut matrix: Dense, change: impl Fn(&mut [f64]) + Send + Sync) -> Dense {
     let rows = matrix.nrows();
     matrix.as_mut_slice().par_chunks_mut(rows).with_min_len((1 << 13) / rows + 1).for_each(change);
+    matrix
 }
 
 #[cfg(test)]
@@ -121,8 +122,7 @@ mod tests {
             let theirs = matrix.cholesky().unwrap();
             assert!((ours.inverse() - theirs.inverse()).amax() < 1e-12);
             assert!((ours.log_determinant() - theirs.ln_determinant()).abs() < 1e-10);
-            let mut upper = Dense::identity(size, size);
-            for_each_column(&mut upper, |column| ours.multiply_upper(column));
+            let upper = map_columns(Dense::identity(size, size), |column| ours.multiply_upper(column));
             assert!((upper - theirs.l().transpose()).amax() < 1e-12);
         }
     }

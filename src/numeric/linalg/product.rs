@@ -21,12 +21,9 @@ pub(crate) fn multiply(a: &Dense, b: &Dense) -> Dense {
         crate::system::cancel::checkpoint();
         vectorized!(multiply_tile(out, a, &bands, b))
     };
-    if rows * inner * b.ncols() < 1 << 21 {
-        product.as_mut_slice().chunks_mut(TILE * rows).zip(b.as_slice().chunks(TILE * inner)).for_each(tile);
-    } else {
-        let tiles = product.as_mut_slice().par_chunks_mut(TILE * rows);
-        tiles.zip(b.as_slice().par_chunks(TILE * inner)).for_each(tile);
-    }
+    let least = if rows * inner * b.ncols() < 1 << 21 { usize::MAX } else { 1 };
+    let tiles = product.as_mut_slice().par_chunks_mut(TILE * rows);
+    tiles.zip(b.as_slice().par_chunks(TILE * inner)).with_min_len(least).for_each(tile);
     product
 }
 

@@ -6,23 +6,17 @@ use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 mod leftover;
-#[cfg(unix)]
 mod watcher;
 
 pub(crate) use leftover::Leftover;
 
 struct Pending {
     slots: Vec<Option<Leftover>>,
-    /// It runs only while there is something to undo.
-    #[cfg(unix)]
+    /// It runs only on Unix, and while there is something to undo.
     watcher: Option<watcher::Watcher>,
 }
 
-static PENDING: Mutex<Pending> = Mutex::new(Pending {
-    slots: Vec::new(),
-    #[cfg(unix)]
-    watcher: None,
-});
+static PENDING: Mutex<Pending> = Mutex::new(Pending { slots: Vec::new(), watcher: None });
 
 fn pending() -> MutexGuard<'static, Pending> {
     PENDING.lock().unwrap_or_else(PoisonError::into_inner)
@@ -31,8 +25,7 @@ fn pending() -> MutexGuard<'static, Pending> {
 impl Pending {
     /// An empty slot, with a watcher ready to hear of it.
     fn reserve(&mut self) -> usize {
-        #[cfg(unix)]
-        if self.slots.is_empty() {
+        if cfg!(unix) && self.slots.is_empty() {
             self.watcher = watcher::Watcher::start().ok();
         }
         self.slots.iter().position(Option::is_none).unwrap_or_else(|| {
@@ -46,7 +39,6 @@ impl Pending {
         if self.slots.iter().all(Option::is_none) {
             self.slots.clear();
         }
-        #[cfg(unix)]
         match (&mut self.watcher, self.slots.get(slot)) {
             (Some(watcher), Some(leftover)) => watcher.set(slot, leftover.as_ref()),
             (watcher, _) => *watcher = None,
@@ -84,7 +76,6 @@ pub fn clean_up_and_exit(code: i32) -> ! {
     let mut pending = pending();
     pending.slots.iter().flatten().for_each(Leftover::undo);
     pending.slots.clear();
-    #[cfg(unix)]
     drop(pending.watcher.take());
     std::process::exit(code)
 }

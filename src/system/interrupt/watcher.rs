@@ -5,8 +5,6 @@
 //! A definition that was cut short defines nothing, so half a path is never deleted.
 
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use super::leftover::Leftover;
@@ -27,7 +25,9 @@ impl Watcher {
         let mut command = Command::new("/bin/sh");
         command.env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         // In a group of its own, it outlives a signal to the whole of ours.
-        let mut watcher = Self { shell: command.process_group(0).spawn()?, slots: 0 };
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let mut watcher = Self { shell: command.spawn()?, slots: 0 };
         watcher.send(PREAMBLE);
         Ok(watcher)
     }
@@ -37,7 +37,7 @@ impl Watcher {
         let body = match leftover {
             Some(Leftover::Process(id)) => format!("kill -s KILL -- -{id}").into_bytes(),
             Some(Leftover::Path(path)) => {
-                let word = shlex::bytes::try_quote(path.as_os_str().as_bytes());
+                let word = shlex::bytes::try_quote(path.as_os_str().as_encoded_bytes());
                 [b"command -p rm -rf -- ", &*word.expect("the path of a file has no NUL")].concat()
             }
             None => b":".to_vec(),
@@ -59,7 +59,7 @@ impl Drop for Watcher {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use std::ffi::OsStr;
 
