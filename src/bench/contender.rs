@@ -92,7 +92,7 @@ impl<'a> Runner<'a> {
     pub fn judge(&self, seconds: f64) -> Result<Assessment> {
         match self {
             Self::Build(build, staged) => {
-                Ok(build.ask(staged, &Probe::Judge { seconds }, rayon::current_num_threads())?.answer)
+                Ok(build.ask(staged, Probe::Judge { seconds }, rayon::current_num_threads())?.answer)
             }
             Self::Here(timer) => timer.judge(seconds),
         }
@@ -103,7 +103,7 @@ impl<'a> Runner<'a> {
             Self::Build(build, staged) => {
                 let clock = Instant::now();
                 let Reply::<Timed> { mut answer, busy_seconds } =
-                    build.ask(staged, &Probe::Repeat { plan, seed }, threads)?;
+                    build.ask(staged, Probe::Repeat { plan, seed }, threads)?;
                 answer.repeat.startup_seconds = (clock.elapsed().as_secs_f64() - busy_seconds).max(0.0);
                 Ok(answer)
             }
@@ -113,18 +113,13 @@ impl<'a> Runner<'a> {
 }
 
 impl Build {
-    fn ask<T: DeserializeOwned>(
-        &self,
-        staged: &Scratch,
-        request: &Probe,
-        threads: usize,
-    ) -> Result<Reply<T>> {
+    fn ask<T: DeserializeOwned>(&self, staged: &Scratch, probe: Probe, threads: usize) -> Result<Reply<T>> {
         let complain = |text| Error::Program(format!("the build `{}` {text}", self.binary.display()));
         let is_here = self.binary.is_file();
         let mut command = Command::new(Path::new(if is_here { "." } else { "" }).join(&self.binary));
         command.arg("bench").arg(staged.folder.path().join(CONFIG)).args(["--threads", &threads.to_string()]);
         command.args(self.simd.iter().flat_map(|simd| ["--simd".to_owned(), simd.to_string()]));
-        command.args(["--probe", &serde_json::json!(request).to_string()]);
+        command.args(["--probe", &serde_json::json!(probe).to_string()]);
         // A wrapper script may print lines of its own.
         let stdout = process::output(command, self.timeout).map_err(complain)?;
         let silent = "printed no timing; it must be gibbsbench, or a script that passes all its arguments on";

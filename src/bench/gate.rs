@@ -88,7 +88,7 @@ pub(super) fn summarize(sampler: &str, judged: &Assessment, timed: &[Timed]) -> 
         sweeps_per_second: speed,
         ess_per_second: blurred(speed.map(|speed| speed * ess / sweeps)),
         startup_seconds: Interval::median(repeats.iter().map(|repeat| repeat.startup_seconds)),
-        ess: blurred(Interval::exact(ess)),
+        ess: blurred(Interval { estimate: ess, low: Some(ess), high: Some(ess) }),
         ess_basis: if realised.is_some() { EssBasis::Realised } else { EssBasis::Exact },
         variable,
         sweeps,
@@ -129,38 +129,27 @@ impl Gate {
     /// Nothing cancels, so each end takes the least favourable ends of both, and all of the drift.
     pub fn stored(self, candidate: &Measurement, baseline: &Measurement, drift: f64) -> Comparison {
         let slowdown = |startup_share: f64| {
-            let time = |of: &Measurement| {
-                let (speed, startup) = (of.ess_per_second, of.startup_seconds);
-                let total = |speed: f64, startup: f64| {
-                    baseline.ess.estimate / speed + startup_share * (startup + SLACK)
-                };
-                let end = |speed: Option<f64>, startup: Option<f64>| Some(total(speed?, startup?));
-                (
-                    total(speed.estimate, startup.estimate),
-                    end(speed.high, startup.low),
-                    end(speed.low, startup.high),
-                )
-            };
-            let ((new, new_low, new_high), (old, old_low, old_high)) = (time(candidate), time(baseline));
+            let time =
+                |speed: f64, startup: f64| baseline.ess.estimate / speed + startup_share * (startup + SLACK);
+            let usual = |of: &Measurement| time(of.ess_per_second.estimate, of.startup_seconds.estimate);
+            let least = |of: &Measurement| Some(time(of.ess_per_second.high?, of.startup_seconds.low?));
+            let most = |of: &Measurement| Some(time(of.ess_per_second.low?, of.startup_seconds.high?));
             let ratio = Interval {
-                estimate: new / old,
-                low: new_low.zip(old_high).map(|(new, old)| new / old / drift.max(1.0)),
-                high: new_high.zip(old_low).map(|(new, old)| new / old / drift.min(1.0)),
+                estimate: usual(candidate) / usual(baseline),
+                low: least(candidate).zip(most(baseline)).map(|(new, old)| new / old / drift.max(1.0)),
+                high: most(candidate).zip(least(baseline)).map(|(new, old)| new / old / drift.min(1.0)),
             };
             ratio.map(log).map(percent)
         };
         self.decide(slowdown(0.0), slowdown(1.0), Vec::new())
     }
 
-    fn is_beyond(self, slowdown: Interval) -> bool {
-        slowdown.low.is_some_and(|low| low > self.threshold)
-    }
-
     fn decide(self, slowdown: Interval, slowdown_with_startup: Interval, pairs: Vec<f64>) -> Comparison {
         let whole = if self.counts_startup { slowdown_with_startup } else { slowdown };
         let is_within = slowdown.high.is_some_and(|high| high.max(whole.estimate) <= self.threshold);
+        let is_beyond = |slowdown: Interval| slowdown.low.is_some_and(|low| low > self.threshold);
         let status = match is_within {
-            _ if self.is_beyond(slowdown) || self.is_beyond(whole) => Status::Fail,
+            _ if is_beyond(slowdown) || is_beyond(whole) => Status::Fail,
             true => Status::Pass,
             false => Status::Inconclusive,
         };

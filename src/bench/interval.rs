@@ -15,10 +15,6 @@ pub(super) const FEWEST: usize = 10;
 const BETS: [f64; 6] = [0.55, 0.6, 0.7, 0.8, 0.9, 0.99];
 
 impl Interval {
-    pub(super) fn exact(value: f64) -> Self {
-        Self { estimate: value, low: Some(value), high: Some(value) }
-    }
-
     /// The median, by a sequential sign test. It assumes nothing about the shape of the noise.
     pub(super) fn median(values: impl IntoIterator<Item = f64>) -> Self {
         let mut sorted: Vec<f64> = values.into_iter().collect();

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use super::contender::{Contender, Runner};
-use super::finding::{Finding, precedence};
 use super::gate::{CONFIDENCE, Gate, alternate, summarize, sweeps_per_second};
 use super::interval::FEWEST;
 use super::judge::Assessment;
@@ -98,9 +97,14 @@ impl<'a> Bench<'a> {
             return Err(Error::Input("a bench needs a threshold of 0 or more, and 1 or more threads".into()));
         }
         let (clock, seed) = (Instant::now(), experiment.settings().seed);
-        let mut sides = vec![self.judge(&self.candidate, experiment, true)?];
+        let mut sides = vec![self.judge(&self.candidate, experiment)?];
+        if let Contender::Build(build) = &self.candidate
+            && std::env::current_exe().is_ok_and(|own| own == build.binary)
+        {
+            sides[0].label = "this build".into();
+        }
         if let Some(Baseline::Live(baseline)) = &self.baseline {
-            sides.push(self.judge(baseline, experiment, false)?);
+            sides.push(self.judge(baseline, experiment)?);
         }
         let stored = match &self.baseline {
             Some(Baseline::Record(record)) => Some(record.comparable(experiment)),
@@ -137,26 +141,27 @@ impl<'a> Bench<'a> {
                 Some(gate.stored(&candidate, &then.candidate, yardstick_seconds / then.yardstick_seconds));
             baseline = Some(then.candidate.clone());
         }
-        let scaling = match counts == [threads] {
-            true => {
-                vec![scaling_of(threads, candidate.repeats.clone(), candidate.sweeps_per_second.estimate)]
-            }
+        let repeats = match counts == [threads] {
+            true => vec![candidate.repeats.clone()],
             false => scale(&sides[0], &counts, seed, clock, budget)?,
         };
-        let mut findings = vec![Finding::Verdict(&candidate.verdict)];
-        findings.extend(comparison.iter().map(Finding::Comparison));
-        findings.extend(stored.and_then(Result::err).map(Finding::Incomparable));
-        findings.sort_by_key(|finding| precedence(finding.status()));
+        let mut findings = vec![(candidate.verdict.status, text::judged(&candidate.verdict))];
+        findings.extend(comparison.iter().map(|it| (it.status, text::compared(it, gate))));
+        if let Some(Err(why)) = stored {
+            let reason = format!("The stored record {why}, so its timings say nothing about these.");
+            findings.push((Status::Inconclusive, reason));
+        }
+        findings.sort_by_key(|(status, _)| precedence(*status));
         let cuts = sides.iter().map(|side| side.judged.note.as_deref());
         Ok(Benchmark {
             name: experiment.name().into(),
-            status: findings[0].status(),
-            reasons: findings.iter().map(|finding| text::reason(finding, gate)).collect(),
+            status: findings[0].0,
+            reasons: findings.into_iter().map(|(_, reason)| reason).collect(),
             notes: text::notes(cuts, baseline.as_ref(), candidate.repeats.len(), budget),
             candidate,
             baseline,
             comparison,
-            scaling,
+            scaling: scaling(&counts, repeats),
             yardstick_seconds,
             seconds: clock.elapsed().as_secs_f64(),
             config: serde_json::json!(experiment.stored_settings()),
@@ -171,15 +176,12 @@ impl<'a> Bench<'a> {
                 benchmarks[k].name += &format!("-{}", k + 1);
             }
         }
+        let worst = benchmarks.iter().min_by_key(|it| precedence(it.status));
         BenchRecord {
             format: FORMAT,
             kind: Kind::Bench,
             name: benchmarks.first().map_or(String::new(), |first| first.name.clone()),
-            status: benchmarks
-                .iter()
-                .map(|it| it.status)
-                .min_by_key(|it| precedence(*it))
-                .unwrap_or(Status::Pass),
+            status: worst.map_or(Status::Pass, |it| it.status),
             threshold: self.threshold,
             confidence: CONFIDENCE,
             threads: rayon::current_num_threads(),
@@ -204,18 +206,8 @@ impl<'a> Bench<'a> {
         counts
     }
 
-    fn judge<'s>(
-        &self,
-        contender: &'s Contender,
-        experiment: &Experiment,
-        is_candidate: bool,
-    ) -> Result<Side<'s>> {
+    fn judge<'s>(&self, contender: &'s Contender, experiment: &Experiment) -> Result<Side<'s>> {
         let (label, claim) = match contender {
-            Contender::Build(build)
-                if is_candidate && std::env::current_exe().is_ok_and(|own| own == build.binary) =>
-            {
-                ("this build".into(), Claim::BuiltIn)
-            }
             Contender::Build(build) => (build.binary.display().to_string(), Claim::BuiltIn),
             Contender::Source(source) => match source.describe() {
                 Source::Program { command, .. } => (command.join(" "), source.claim()),
@@ -248,30 +240,34 @@ fn take_turns(
     Ok((timed, Interval::median(yardsticks).estimate))
 }
 
+/// Fails come first, and passes last.
+fn precedence(status: Status) -> (bool, bool) {
+    (status != Status::Fail, status == Status::Pass)
+}
+
 fn is_narrow(interval: Interval) -> bool {
     interval.low.zip(interval.high).is_some_and(|(low, high)| high <= NARROW * low)
 }
 
-fn scaling_of(threads: usize, repeats: Vec<Repeat>, least: f64) -> Scaling {
-    let sweeps_per_second = sweeps_per_second(&repeats);
-    Scaling { threads, sweeps_per_second, speedup: sweeps_per_second.estimate / least, repeats }
+fn scaling(counts: &[usize], repeats: Vec<Vec<Repeat>>) -> Vec<Scaling> {
+    let least = sweeps_per_second(&repeats[0]).estimate;
+    let one = |(&threads, repeats): (_, Vec<_>)| {
+        let sweeps_per_second = sweeps_per_second(&repeats);
+        Scaling { threads, sweeps_per_second, speedup: sweeps_per_second.estimate / least, repeats }
+    };
+    counts.iter().zip(repeats).map(one).collect()
 }
 
 /// Times the candidate at each number of threads, with the same work for each thread.
-fn scale(side: &Side, counts: &[usize], seed: u64, clock: Instant, deadline: f64) -> Result<Vec<Scaling>> {
+fn scale(side: &Side, counts: &[usize], seed: u64, clock: Instant, end: f64) -> Result<Vec<Vec<Repeat>>> {
     let Assessment { size, pace, .. } = side.judged;
     let sampler = |&threads: &usize| {
         let share = threads as f64 / rayon::current_num_threads() as f64;
         let pace = Pace { best: pace.best * share, typical: pace.typical * share, ..pace };
-        Ok((
-            &side.runner,
-            Workers::new(Some(threads), None)?.install(|| Workload::timing(size, pace)),
-            threads,
-        ))
+        let workload = Workers::new(Some(threads), None)?.install(|| Workload::timing(size, pace));
+        Ok((&side.runner, workload, threads))
     };
     let samplers: Vec<_> = counts.iter().map(sampler).collect::<Result<_>>()?;
-    let (timed, _) = take_turns(&samplers, seed, clock, deadline, |timed, _| timed[0].len() >= FEWEST)?;
-    let repeats: Vec<Vec<_>> = timed.iter().map(|timed| timed.iter().map(|it| it.repeat).collect()).collect();
-    let least = sweeps_per_second(&repeats[0]).estimate;
-    Ok(counts.iter().zip(repeats).map(|(&threads, repeats)| scaling_of(threads, repeats, least)).collect())
+    let (timed, _) = take_turns(&samplers, seed, clock, end, |timed, _| timed[0].len() >= FEWEST)?;
+    Ok(timed.iter().map(|timed| timed.iter().map(|it| it.repeat).collect()).collect())
 }

@@ -15,7 +15,6 @@
 
 mod contender;
 mod files;
-mod finding;
 mod gate;
 mod interval;
 mod judge;

@@ -1,33 +1,19 @@
 //! A bench in words and tables.
 
-use super::finding::{Finding, Mismatch};
 use super::gate::Gate;
 use super::interval::FEWEST;
 use super::record::{BenchRecord, Benchmark, Comparison, EssBasis, Interval, Measurement};
 use crate::error::Remedy;
 use crate::export::markdown::{escape, table};
 use crate::export::{Table, plural};
-use crate::record::difference::Change;
 use crate::text::{count, significant};
-use crate::verdict::Status;
+use crate::verdict::{Status, Verdict};
 
-pub(super) fn reason(finding: &Finding, gate: Gate) -> String {
-    let listed = |changes: &[Change]| Vec::from_iter(changes.iter().map(Change::to_string)).join("; ");
-    match finding {
-        Finding::Verdict(verdict) => match (verdict.status, verdict.reasons.join("; ")) {
-            (Status::Pass, _) => "The draws pass their verdict.".to_owned(),
-            (Status::Fail, why) => format!("The draws fail their verdict: {why}."),
-            (Status::Inconclusive, why) => format!("The verdict on the draws is inconclusive: {why}."),
-        },
-        Finding::Comparison(comparison) => compared(comparison, gate),
-        Finding::Incomparable(mismatch) => {
-            let why = match mismatch {
-                Mismatch::Machine(changes) => format!("is of another machine ({})", listed(changes)),
-                Mismatch::Settings(changes) => format!("has other settings ({})", listed(changes)),
-                Mismatch::NoTimings => "holds no timings".into(),
-            };
-            format!("The stored record {why}, so its timings say nothing about these.")
-        }
+pub(super) fn judged(verdict: &Verdict) -> String {
+    match (verdict.status, verdict.reasons.join("; ")) {
+        (Status::Pass, _) => "The draws pass their verdict.".to_owned(),
+        (Status::Fail, why) => format!("The draws fail their verdict: {why}."),
+        (Status::Inconclusive, why) => format!("The verdict on the draws is inconclusive: {why}."),
     }
 }
 
@@ -52,7 +38,7 @@ pub(super) fn notes<'a>(
     notes
 }
 
-fn compared(comparison: &Comparison, gate: Gate) -> String {
+pub(super) fn compared(comparison: &Comparison, gate: Gate) -> String {
     let Comparison { status, slowdown, slowdown_with_startup, pairs } = comparison;
     let change = |slowdown: &Interval| shown(*slowdown, |percent| format!("{percent:+.1}%"));
     let over = match pairs.len() {
@@ -126,18 +112,13 @@ impl Benchmark {
 
     /// What was timed, in one line.
     pub fn headline(&self) -> String {
-        let against = self.baseline.as_ref().map(|baseline| match &self.comparison {
-            Some(comparison) if comparison.pairs.is_empty() => " against a stored record".to_owned(),
-            _ => format!(" against {}", baseline.sampler),
-        });
+        let against = match (&self.baseline, &self.comparison) {
+            (None, _) => String::new(),
+            (_, Some(comparison)) if comparison.pairs.is_empty() => " against a stored record".into(),
+            (Some(baseline), _) => format!(" against {}", baseline.sampler),
+        };
         let repeats = plural(self.candidate.repeats.len(), "repeat");
-        format!(
-            "{}: {}{}, {repeats} in {:.1} s",
-            self.name,
-            self.candidate.sampler,
-            against.unwrap_or_default(),
-            self.seconds
-        )
+        format!("{}: {}{against}, {repeats} in {:.1} s", self.name, self.candidate.sampler, self.seconds)
     }
 }
 

@@ -8,8 +8,7 @@ use super::record::Repeat;
 use super::workload::{Pace, Realising, SLICE, SLICES, Size, Workload};
 use crate::driver::{Recorded, Recording};
 use crate::error::{Error, Result};
-use crate::experiment::{Diagnosis, DrawSource, Experiment};
-use crate::record::Source;
+use crate::experiment::{DrawSource, Experiment};
 use crate::system::cancel;
 use crate::target::Starts;
 
@@ -35,7 +34,7 @@ pub(super) struct Timer<'a> {
 
 impl<'a> Timer<'a> {
     pub fn new(experiment: &Experiment, source: DrawSource<'a>) -> Result<Self> {
-        if Diagnosis::default().of(&source).is_ok() {
+        if source.made().is_some() {
             return Err(Error::Input("a bench has nothing to time in draws that are already made".into()));
         }
         let posterior = experiment.target().posterior().ok_or_else(|| {
@@ -44,10 +43,6 @@ impl<'a> Timer<'a> {
         let mean = |i| posterior.mean(i).filter(|mean| mean.is_finite()).unwrap_or(0.0);
         let means = (0..experiment.names().len()).map(mean).collect();
         Ok(Self { experiment: experiment.clone(), source, means })
-    }
-
-    fn is_program(&self) -> bool {
-        matches!(self.source.describe(), Source::Program { .. })
     }
 
     /// Samples without judging, and returns the seconds too.
@@ -64,11 +59,12 @@ impl<'a> Timer<'a> {
 
     /// A program's start-up is the time that it takes for one sweep, since it may print nothing until its end.
     fn time(&self, size: Size, seed: u64) -> Result<(Repeat, Recorded)> {
-        let startup_seconds = match self.is_program() {
+        let startup_seconds = match self.source.is_program() {
             true => self.sample(Size { burn_in: 0, draws: 1, thin: 1, ..size }, seed, false)?.0,
             false => 0.0,
         };
-        let (whole, kept) = self.sample(size, seed, self.experiment.stores_draws() && !self.is_program())?;
+        let (whole, kept) =
+            self.sample(size, seed, self.experiment.stores_draws() && !self.source.is_program())?;
         let seconds = (whole - startup_seconds).max(whole / 100.0);
         let repeat =
             Repeat { seed, sweeps: size.sweeps(), seconds, startup_seconds, autocorrelation_time: None };
@@ -102,11 +98,11 @@ impl<'a> Timer<'a> {
 
     /// Warms up on ever larger runs. A program's take up to about `seconds`.
     pub fn pace(&self, size: Size, seconds: f64) -> Result<Pace> {
-        let (mut sweeps, confirmations) = (1.0, if self.is_program() { 1 } else { SLICES });
+        let (mut sweeps, confirmations) = (1.0, if self.source.is_program() { 1 } else { SLICES });
         loop {
-            let timed = size.scaled(sweeps, self.is_program());
+            let timed = size.scaled(sweeps, self.source.is_program());
             let (first, _) = self.time(timed, 0)?;
-            let wanted = match self.is_program() {
+            let wanted = match self.source.is_program() {
                 true => (2.0 * first.startup_seconds).max(0.1).min(seconds.max(first.startup_seconds / 2.0)),
                 false => SLICE,
             };
@@ -118,7 +114,11 @@ impl<'a> Timer<'a> {
             }
             if least >= wanted / 2.0 {
                 let (best, typical) = (first.sweeps / least, first.sweeps * runs as f64 / total);
-                return Ok(Pace { best, typical, program_seconds: self.is_program().then_some(wanted) });
+                return Ok(Pace {
+                    best,
+                    typical,
+                    program_seconds: self.source.is_program().then_some(wanted),
+                });
             }
             sweeps = timed.sweeps().max(sweeps) * (wanted / least).min(16.0);
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::{RangedU64ValueParser, Resettable};
 use gibbsbench::bench::{self, Baseline, Bench, BenchRecord, Build, Contender};
+use gibbsbench::export::{printable, write_file};
 use gibbsbench::folder::Folder;
 use gibbsbench::report::Report;
 use gibbsbench::{DrawSource, Error, Experiment, Program, Result, Simd, Status, record};
@@ -121,10 +122,11 @@ impl Arguments {
             Some(chosen) => Some(BenchRecord::check_folder(chosen, &experiments)?),
             None => super::output::check_default().map(|()| None)?,
         };
-        check_files(self.files.exports().map(|(path, _)| path), &inputs, out.as_deref())?;
+        let exports = Vec::from_iter(self.files.exports());
+        check_files(exports.iter().map(|(path, _)| *path), &inputs, out.as_deref())?;
 
         let measure = |experiment: &Experiment| {
-            print::message(&format!("Timing {}", gibbsbench::export::printable(experiment.name())));
+            print::message(&format!("Timing {}", printable(experiment.name())));
             bench.measure(experiment)
         };
         let record = bench.record(experiments.iter().map(measure).collect::<Result<_>>()?);
@@ -132,11 +134,7 @@ impl Arguments {
         let saved =
             self.save(&record, &chosen.unwrap_or_else(|| folder(record.default_path())), &experiments);
         // One failure does not keep the rest from being written.
-        let exported: Vec<_> = self
-            .files
-            .exports()
-            .map(|(path, text)| gibbsbench::export::write_file(path, text(&record)))
-            .collect();
+        let exported = Vec::from_iter(exports.iter().map(|(path, text)| write_file(path, text(&record))));
         [printed, saved].into_iter().chain(exported).collect::<Result<()>>().map(|()| record.status)
     }
 

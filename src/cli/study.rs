@@ -66,42 +66,30 @@ impl Arguments {
         let inputs = [study.inputs(), self.outside.command.iter().map(PathBuf::from).collect()].concat();
         let path = self.destination.out.clone().unwrap_or_else(|| Path::new("results").join(study.name()));
         let folder = Folder::new(path, self.destination.force, inputs);
-        match (self.dry_run, self.shard, self.slurm) {
-            (true, shard, _) => self.plan(&study, &folder, shard.unwrap_or(Shard::WHOLE)),
-            (_, Some(shard), _) => self.run_shard(&study, &folder, shard),
-            (_, _, Some(shards)) => self.submit(&study, &folder, shards),
-            _ => self.run(&study, &folder),
+        let rows = if self.all { usize::MAX } else { 50 };
+        if self.dry_run {
+            let plan = study.forecast(&folder, self.shard.unwrap_or(Shard::WHOLE))?;
+            self.show(&plan, || vec![table(plan.overview(rows)), plan.summary()])?;
+        } else if let Some(shard) = self.shard {
+            let work = progress::watch("updates", || study.progress(), || study.run_shard(&folder, shard))?;
+            let advice = "When every shard is done, run the study without --shard to write the tables.";
+            self.show(&work, || vec![format!("Shard {shard}: {work} {advice}")])?;
+        } else if let Some(shards) = self.slurm {
+            self.submit(&study, &folder, shards)?;
+        } else {
+            let _lock = study.lock(&folder)?;
+            let (record, work) = progress::watch("updates", || study.progress(), || study.run(&folder))?;
+            let printed =
+                self.show(&record, || vec![print::bold(&record.headline()), table(record.overview(rows))]);
+            self.destination.report(&folder, || Report::of_study(&record))?;
+            print::message(&format!("{work} Saved in {}", folder.path().display()));
+            printed?;
         }
-        .map(|()| Status::Pass)
-    }
-
-    fn run(&self, study: &Study, folder: &Folder) -> Result<()> {
-        let _lock = study.lock(folder)?;
-        let (record, work) = progress::watch("updates", || study.progress(), || study.run(folder))?;
-        let printed =
-            self.show(&record, || vec![print::bold(&record.headline()), table(record.overview(self.rows()))]);
-        self.destination.report(folder, || Report::of_study(&record))?;
-        print::message(&format!("{work} Saved in {}", folder.path().display()));
-        printed
-    }
-
-    fn run_shard(&self, study: &Study, folder: &Folder, shard: Shard) -> Result<()> {
-        let work = progress::watch("updates", || study.progress(), || study.run_shard(folder, shard))?;
-        let advice = "When every shard is done, run the study without --shard to write the tables.";
-        self.show(&work, || vec![format!("Shard {shard}: {work} {advice}")])
-    }
-
-    fn plan(&self, study: &Study, folder: &Folder, shard: Shard) -> Result<()> {
-        let plan = study.forecast(folder, shard)?;
-        self.show(&plan, || vec![table(plan.overview(self.rows())), plan.summary()])
+        Ok(Status::Pass)
     }
 
     fn show(&self, result: &impl serde::Serialize, text: impl FnOnce() -> Vec<String>) -> Result<()> {
         if self.json { print::plain(&record::to_json(result)) } else { print::paragraphs(text()) }
-    }
-
-    fn rows(&self) -> usize {
-        if self.all { usize::MAX } else { 50 }
     }
 }
 

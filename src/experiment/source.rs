@@ -120,7 +120,16 @@ impl<'a> DrawSource<'a> {
         }
     }
 
+    pub(crate) fn is_program(&self) -> bool {
+        matches!(self.maker, Maker::Program(_))
+    }
+
     /// The draws, if they are already made.
+    pub(crate) fn made(&self) -> Option<&Draws> {
+        self.given().map(|given| &given.loaded.draws)
+    }
+
+    /// The same, and where they came from.
     pub(super) fn given(&self) -> Option<&Given> {
         if let Maker::Given(given) = &self.maker { Some(given) } else { None }
     }

@@ -24,45 +24,49 @@ impl std::fmt::Display for Change {
     }
 }
 
-/// The fields of a table that are compared.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fields {
-    All,
-    /// All but the timings, and those that a later version has added.
-    Results,
+/// What differs between a result and its record, in rising order of gravity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Nothing but the timings.
+    Same,
+    /// The reasons or the details of a verdict, but not its status.
+    OtherReasons,
+    /// The status of a verdict, or how often a study's runs have each.
+    OtherVerdict,
+    /// An estimate or an exact value, from the same draws.
+    OtherEstimates,
+    /// The draws.
+    OtherDraws,
 }
 
-/// Only names with this word in them depend on timing.
-pub(crate) fn is_timing(name: &str) -> bool {
-    name.contains("second")
+/// The first places where two values differ.
+pub(crate) fn changes(what: &str, recorded: &Value, now: &Value) -> Vec<Change> {
+    let mut found = Vec::new();
+    visit(what, recorded, now, true, &mut |change| found.extend((found.len() < MOST).then_some(change)));
+    found
 }
 
-impl Fields {
-    /// Adds the first places where two values differ.
-    pub fn compare(self, what: &str, recorded: &Value, now: &Value, found: &mut Vec<Change>) {
-        self.visit(what, recorded, now, &mut |change| found.extend((found.len() < MOST).then_some(change)));
-    }
-
-    /// Reports every place where two values differ.
-    pub fn visit(self, what: &str, recorded: &Value, now: &Value, report: &mut impl FnMut(Change)) {
-        match (recorded, now) {
-            _ if recorded == now => {}
-            (Value::Object(old), Value::Object(new)) => {
-                let added = new.keys().filter(|key| self == Self::All && !old.contains_key(*key));
-                for key in old.keys().filter(|key| self == Self::All || !is_timing(key)).chain(added) {
-                    let what = format!("{what}.{key}");
-                    self.visit(what.trim_start_matches('.'), &recorded[key], &now[key], report);
-                }
+/// Reports every place where two values differ. With `all`, a field that was not recorded counts too.
+pub(crate) fn visit(what: &str, recorded: &Value, now: &Value, all: bool, report: &mut impl FnMut(Change)) {
+    match (recorded, now) {
+        _ if recorded == now => {}
+        (Value::Object(old), Value::Object(new)) => {
+            let added = new.keys().filter(|key| all && !old.contains_key(*key));
+            for key in old.keys().chain(added) {
+                let what = format!("{what}.{key}");
+                visit(what.trim_start_matches('.'), &recorded[key], &now[key], all, report);
             }
-            (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
-                for (i, (old, new)) in old.iter().zip(new).enumerate() {
-                    self.visit(&format!("{what}[{i}]"), old, new, report);
-                }
-            }
-            // Tools that rewrite JSON turn 1.0 into 1.
-            (Value::Number(old), Value::Number(new)) if new.is_f64() && old.as_f64() == new.as_f64() => {}
-            _ => report(Change { what: what.into(), recorded: brief(recorded), now: brief(now) }),
         }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            for (i, (old, new)) in old.iter().zip(new).enumerate() {
+                visit(&format!("{what}[{i}]"), old, new, all, report);
+            }
+        }
+        // Tools that rewrite JSON turn 1.0 into 1.
+        (Value::Number(old), Value::Number(new)) if new.is_f64() && old.as_f64() == new.as_f64() => {}
+        _ => report(Change { what: what.into(), recorded: brief(recorded), now: brief(now) }),
     }
 }
 

@@ -14,6 +14,12 @@ const MAX_REPEATS: usize = 100;
 /// Speeds that differ by more than this factor go on a log axis.
 const WIDE: f64 = 20.0;
 
+const THROUGHPUT: &str =
+    "Higher is faster. Effective draws are what count, since a quick sweep may mix slowly.";
+const SLOWDOWN: &str = "The extra time that the candidate takes for an effective draw; below zero it is faster. A slowdown \
+                        passes when its whole interval is under the threshold, and fails when it is over.";
+const SCALING: &str = "Speed against threads. On the ideal line, twice the threads are twice as fast.";
+
 fn shown(record: &BenchRecord) -> &[Benchmark] {
     &record.benchmarks[..record.benchmarks.len().min(MAX_CONFIGS)]
 }
@@ -25,6 +31,7 @@ pub(super) fn page(record: &BenchRecord) -> Page {
         };
         record.benchmarks.iter().flat_map(of_one).collect::<Vec<_>>()
     };
+    let count = record.benchmarks.len();
     let is_compared = record.benchmarks.iter().any(|it| it.comparison.is_some());
     let meaning = match record.status {
         Status::Pass if is_compared => {
@@ -41,30 +48,21 @@ pub(super) fn page(record: &BenchRecord) -> Page {
         titles.into_iter().zip(tables)
     });
     let mut notes = named(|it| &it.notes);
-    if record.benchmarks.len() > MAX_CONFIGS {
+    if count > MAX_CONFIGS {
         notes.push(format!("Only the first {MAX_CONFIGS} configs are shown; summary.csv has them all."));
     }
-    let configs = if record.benchmarks.len() > 1 { "config-*/config.toml" } else { "config.toml" };
+    let configs = if count > 1 { "config-*/config.toml" } else { "config.toml" };
     let lead = format!("In this folder, this times {configs} again on the machine at hand:");
-    let files = (1..=record.benchmarks.len()).map(|k| configs.replace('*', &k.to_string()));
+    let mut command = words(&format!("gibbsbench bench --threads {}", record.threads));
+    command.extend((1..=count).map(|k| configs.replace('*', &k.to_string())));
     Page {
         name: record.name.clone(),
-        headline: format!(
-            "A bench of {}: {}",
-            plural(record.benchmarks.len(), "config"),
-            record.conditions()
-        ),
+        headline: format!("A bench of {}: {}", plural(count, "config"), record.conditions()),
         verdict: Some((record.status, meaning)),
         reasons: named(|it| &it.reasons),
         notes,
         tables: tables.collect(),
-        recipe: Some((
-            lead,
-            words(&format!("gibbsbench bench --threads {}", record.threads))
-                .into_iter()
-                .chain(files)
-                .collect(),
-        )),
+        recipe: Some((lead, command)),
         configs: shown(record).iter().map(|it| (it.name.clone(), it.config.clone())).collect(),
         provenance: Some(record.provenance.clone()),
         ..Page::default()
@@ -84,30 +82,11 @@ pub(super) fn figures(record: &BenchRecord) -> Vec<Figure> {
         .iter()
         .filter_map(|it| Some(slowdown(&it.name, it.comparison.as_ref()?, record.threshold)));
     let scaled = shown(record).iter().filter(|it| it.scaling.len() > 1).map(scaling);
+    let figure = |id, title, caption, panels| Figure::new(id, title, format!("{caption} {bars}"), panels);
     let mut figures = vec![
-        Figure::new(
-            "throughput",
-            "Throughput",
-            format!(
-                "Higher is faster. Effective draws are what count, since a quick sweep may mix slowly. {bars}"
-            ),
-            throughput.collect(),
-        ),
-        Figure::new(
-            "slowdown",
-            "Against the baseline",
-            format!(
-                "The extra time that the candidate takes for an effective draw; below zero it is faster. A slowdown \
-                 passes when its whole interval is under the threshold, and fails when it is over. {bars}"
-            ),
-            compared.collect(),
-        ),
-        Figure::new(
-            "scaling",
-            "Scaling",
-            format!("Speed against threads. On the ideal line, twice the threads are twice as fast. {bars}"),
-            scaled.collect(),
-        ),
+        figure("throughput", "Throughput", THROUGHPUT, throughput.collect()),
+        figure("slowdown", "Against the baseline", SLOWDOWN, compared.collect()),
+        figure("scaling", "Scaling", SCALING, scaled.collect()),
     ];
     figures.retain(|figure| !figure.panels.is_empty());
     figures
@@ -142,12 +121,8 @@ fn slowdown(name: &str, comparison: &Comparison, threshold: f64) -> Panel {
     let width = 0.25 / pairs.len() as f64;
     let pairs = pairs.enumerate().map(|(k, pair)| [0.6 + k as f64 * width, *pair]);
     panel.add("each pair of repeats", Ink::Series(2), Shape::Dots(pairs.collect()));
-    add_intervals(
-        &mut panel,
-        "estimate",
-        Ink::Estimate,
-        &[(1.0, comparison.slowdown), (2.0, comparison.slowdown_with_startup)],
-    );
+    let estimates = [(1.0, comparison.slowdown), (2.0, comparison.slowdown_with_startup)];
+    add_intervals(&mut panel, "estimate", Ink::Estimate, &estimates);
     panel
 }
 
@@ -157,12 +132,11 @@ fn scaling(benchmark: &Benchmark) -> Panel {
     let speeds: Vec<_> =
         benchmark.scaling.iter().map(|it| (it.threads as f64, it.sweeps_per_second)).collect();
     let each = speeds[0].1.estimate / speeds[0].0;
-    panel.add("ideal", Ink::Exact, Shape::Lines(vec![speeds.iter().map(|(x, _)| [*x, x * each]).collect()]));
-    panel.add(
-        "",
-        Ink::Estimate,
-        Shape::Lines(vec![speeds.iter().map(|(x, it)| [*x, it.estimate]).collect()]),
-    );
+    let line = |y: &dyn Fn(&(f64, Interval)) -> f64| {
+        Shape::Lines(vec![speeds.iter().map(|it| [it.0, y(it)]).collect()])
+    };
+    panel.add("ideal", Ink::Exact, line(&|(x, _)| x * each));
+    panel.add("", Ink::Estimate, line(&|(_, speed)| speed.estimate));
     add_intervals(&mut panel, "measured", Ink::Estimate, &speeds);
     panel.ground(WIDE);
     if panel.y.kind == Kind::Log {

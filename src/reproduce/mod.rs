@@ -13,13 +13,13 @@ use crate::error::{Error, Remedy, Result};
 use crate::experiment::{DrawSource, Experiment};
 use crate::export::summary_csv;
 use crate::folder::Scratch;
-pub use crate::record::difference::Change;
-use crate::record::difference::{Fields, MOST};
+pub use crate::record::difference::{Change, Outcome};
+use crate::record::difference::{MOST, changes, visit};
 use crate::record::{
-    self, CELLS, CHECKPOINTS, CONFIG, FORMAT, Header, Kind, Provenance, RECORD, REPLICATES, Record, SUMMARY,
-    Source, sha256,
+    self, CELLS, CHECKPOINTS, CONFIG, FORMAT, Header, Kind, RECORD, REPLICATES, Record, SUMMARY, Source,
+    sha256,
 };
-use crate::study::{CellRecord, Role, Study, StudyRecord};
+use crate::study::{CellRecord, Study, StudyRecord, column_outcome};
 
 /// The parts of a record that must come out the same.
 const RESULTS: [&str; 12] = [
@@ -44,7 +44,6 @@ pub struct Reproduction {
     held: Value,
     /// A study's cells, which as JSON would take ten times the memory. `held` has a null for each.
     cells: Vec<CellRecord>,
-    provenance: Provenance,
     job: Job,
 }
 
@@ -71,39 +70,14 @@ pub struct Agreement {
     pub changes: Vec<Change>,
 }
 
-/// What differs between a result and its record, in rising order of gravity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Outcome {
-    /// Nothing but the timings.
-    Same,
-    /// The reasons or the details of a verdict, but not its status.
-    OtherReasons,
-    /// The status of a verdict, or how often a study's runs have each.
-    OtherVerdict,
-    /// An estimate or an exact value, from the same draws.
-    OtherEstimates,
-    /// The draws.
-    OtherDraws,
-}
-
-impl Outcome {
-    /// Of a difference in a table's column or a record's field, by the parts of its key. A timing's is none.
-    fn of(key: &[&str]) -> Option<Self> {
-        let role = match key {
-            ["cells"] | [.., "digest"] => Role::Draws,
-            ["verdict", "status"] => Role::Verdict,
-            ["verdict", _, ..] | [.., "undefined", _] => return Some(Self::OtherReasons),
-            [title] | [_, _, "measures", title, ..] => Role::of(title),
-            _ => Role::Estimate,
-        };
-        match role {
-            Role::Draws => Some(Self::OtherDraws),
-            Role::Estimate => Some(Self::OtherEstimates),
-            Role::Verdict => Some(Self::OtherVerdict),
-            Role::Timing => None,
-        }
+/// The kind of a difference in a record's field, by the parts of its key. A timing's is none.
+fn field_outcome(key: &[&str]) -> Option<Outcome> {
+    match key {
+        ["cells"] | [.., "digest"] => Some(Outcome::OtherDraws),
+        ["verdict", "status"] => Some(Outcome::OtherVerdict),
+        ["verdict", _, ..] | [.., "undefined", _] => Some(Outcome::OtherReasons),
+        [title] | [_, _, "measures", title, ..] => column_outcome(title),
+        _ => Some(Outcome::OtherEstimates),
     }
 }
 
@@ -118,8 +92,9 @@ impl Differences {
     }
 
     fn of_values(&mut self, what: &str, recorded: &Value, now: &Value) {
-        Fields::Results.visit(what, recorded, now, &mut |change| {
-            if let Some(kind) = Outcome::of(&Vec::from_iter(change.what.split('.'))) {
+        // A later version may have added fields.
+        visit(what, recorded, now, false, &mut |change| {
+            if let Some(kind) = field_outcome(&Vec::from_iter(change.what.split('.'))) {
                 self.add(kind, || change.to_string());
             }
         });
@@ -131,7 +106,7 @@ impl Differences {
         let (mut recorded, mut now) = (open(recorded)?, open(now)?);
         let (titles, new_titles) = (recorded.headers()?.clone(), now.headers()?.clone());
         let shared =
-            |(i, title)| Some((i, new_titles.iter().position(|new| new == title)?, Outcome::of(&[title])?));
+            |(i, title)| Some((i, new_titles.iter().position(|new| new == title)?, field_outcome(&[title])?));
         let columns: Vec<_> = titles.iter().enumerate().filter_map(shared).collect();
         if columns.is_empty() {
             self.add(Outcome::OtherEstimates, || format!("{name}: none of its columns is known"));
@@ -172,7 +147,7 @@ impl Reproduction {
         }
         let refuse = |cause: String| Err(Error::file(&path, cause));
         let kind = record::load::<Header>(&path)?.kind;
-        let (source, provenance, (held, cells)) = match kind {
+        let (source, (held, cells)) = match kind {
             Kind::Diagnose => {
                 let advice = "only a run or a study can be reproduced";
                 return refuse(format!("is of `diagnose`, whose draws were made elsewhere; {advice}"));
@@ -182,15 +157,10 @@ impl Reproduction {
                 return refuse(format!("is of `bench`, and timings do not repeat; compare with {baseline}"));
             }
             Kind::Study => match record::load::<StudyRecord>(&path)? {
-                record if record.complete => {
-                    (record.source.clone(), record.provenance.clone(), apart(record))
-                }
+                record if record.complete => (record.source.clone(), apart(record)),
                 _ => return refuse("this study has not finished; run it on its folder first".into()),
             },
-            Kind::Run => {
-                let Record { source, provenance, .. } = record::load(&path)?;
-                (source, provenance, (record::load(&path)?, Vec::new()))
-            }
+            Kind::Run => (record::load::<Record>(&path)?.source, (record::load(&path)?, Vec::new())),
         };
         let is_model = |axis: &Value| axis["key"].as_str().is_some_and(|key| key.starts_with("model"));
         let is_own_target = held["config"]["model"]["kind"].is_null()
@@ -222,7 +192,7 @@ impl Reproduction {
             let is_detailed = first.get("geweke_z").or(first["undefined"].get("geweke_z")).is_some();
             Job::Run(Experiment::new(&config)?.detailed(is_detailed), source)
         };
-        Ok(Self { folder: folder.into(), held, cells, provenance, job })
+        Ok(Self { folder: folder.into(), held, cells, job })
     }
 
     /// The updates of a variable made so far, and those to make, for another thread to watch.
@@ -260,15 +230,15 @@ impl Reproduction {
         for (i, (recorded, now)) in self.cells.iter().zip(&cells).enumerate() {
             found.of_values(&format!("cells[{i}]"), &json!(recorded), &json!(now));
         }
-        for name in
-            tables.iter().filter(|name| [&self.folder, again.path()].iter().all(|at| at.join(name).is_file()))
-        {
-            let path = self.folder.join(name);
-            let compared = found.of_tables(name, &path, &again.path().join(name));
-            compared.map_err(|error| Error::file(&path, format!("cannot read: {error}")))?;
+        for name in tables {
+            let (path, new) = (self.folder.join(name), again.path().join(name));
+            if path.is_file() && new.is_file() {
+                let compared = found.of_tables(name, &path, &new);
+                compared.map_err(|error| Error::file(&path, format!("cannot read: {error}")))?;
+            }
         }
         let outcome = found.0.last_key_value().map_or(Outcome::Same, |(gravest, _)| *gravest);
-        let is_same_version = now["provenance"]["version"] == *self.provenance.version;
+        let is_same_version = now["provenance"]["version"] == self.held["provenance"]["version"];
         Ok(Agreement {
             format: FORMAT,
             reproduced: outcome <= if is_same_version { Outcome::Same } else { Outcome::OtherVerdict },
@@ -279,22 +249,22 @@ impl Reproduction {
     }
 
     fn changes(&self, now: &Value) -> Vec<Change> {
-        let mut changes = Vec::new();
+        let (then, mut found) = (&self.held["provenance"], Vec::new());
         for (what, key) in [("version", "version"), ("build", "build"), ("CPU", "cpu")] {
-            Fields::All.compare(what, &self.held["provenance"][key], &now["provenance"][key], &mut changes);
+            found.extend(changes(what, &then[key], &now["provenance"][key]));
         }
         let commands = [&self.held, now].map(|record| json!(record["source"]["command"].to_string()));
-        Fields::All.compare("command", &commands[0], &commands[1], &mut changes);
-        for (name, hash) in &self.provenance.data {
+        found.extend(changes("command", &commands[0], &commands[1]));
+        for (name, hash) in then["data"].as_object().into_iter().flatten() {
             let path = self.folder.join(name);
-            let found = path.is_file().then(|| fs::read(&path).ok()).flatten().map(sha256);
-            Fields::All.compare(&format!("data hash of {name}"), &json!(hash), &json!(found), &mut changes);
+            let now = path.is_file().then(|| fs::read(&path).ok()).flatten().map(sha256);
+            found.extend(changes(&format!("data hash of {name}"), hash, &json!(now)));
         }
         // A study's copies are named by their hashes, so changed data would show as a changed config.
-        if changes.iter().all(|change| !change.what.starts_with("data")) {
-            Fields::All.compare("config", &self.held["config"], &now["config"], &mut changes);
+        if found.iter().all(|change| !change.what.starts_with("data")) {
+            found.extend(changes("config", &self.held["config"], &now["config"]));
         }
-        changes
+        found.into_iter().take(MOST).collect()
     }
 }
 

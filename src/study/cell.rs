@@ -57,7 +57,7 @@ impl Study<'_> {
         let below = self.grid.settings.checkpoints.iter().copied().filter(|&draws| draws < plan.shape.draws);
         let stages: Vec<_> = below.chain([plan.shape.draws]).collect();
         let mut memory = 0.0;
-        if self.made.is_none() {
+        if source.made().is_none() {
             if stages.len() > 1 && !experiment.stores_draws() {
                 let cause =
                     "checkpoints need stored draws; set store = true, or put run.draws on the grid instead";
@@ -88,7 +88,7 @@ impl Study<'_> {
             seed: u64::from_str_radix(&content[..12], 16).expect("a hash is hexadecimal"),
             shape: plan.shape,
             burn_in: plan.burn_in,
-            variables: self.made.unwrap_or(experiment.names().len()),
+            variables: source.made().map_or(experiment.names(), |draws| draws.names()).len(),
             stages,
             memory,
             files,

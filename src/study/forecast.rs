@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::cell::Cell;
 use super::journal::{Journal, WORK};
 use super::replicate::Replicate;
-use super::schedule::at_once;
+use super::schedule::{at_once, count_runs};
 use super::{Shard, Study};
-use crate::config::{BurnIn, RunSettings};
+use crate::config::BurnIn;
 use crate::error::Result;
 use crate::folder::Folder;
 use crate::system::workers::Workers;
@@ -76,7 +76,7 @@ impl Study<'_> {
         let journal = Journal::open(&folder.path().join(WORK), &self.shares(Shard::WHOLE))?;
         let mut runs = vec![0; self.cells.len()];
         for (cell, share) in self.shares(shard) {
-            runs[cell.index] = journal.missing(cell, share).iter().map(ExactSizeIterator::len).sum();
+            runs[cell.index] = count_runs(&journal.missing(&[(cell, share)]));
         }
         let (threads, costs) = (rayon::current_num_threads(), self.costs(&journal)?);
         let planned = |cell: &Cell| CellForecast {
@@ -88,9 +88,8 @@ impl Study<'_> {
             seconds_per_run: costs[cell.index],
             memory_bytes: cell.memory,
         };
-        let total: usize = runs.iter().sum();
-        let seconds: Option<f64> =
-            costs.iter().zip(&runs).map(|(cost, &runs)| Some((*cost)? * runs as f64)).sum();
+        let (cells, total) = (Vec::from_iter(self.cells.iter().map(planned)), runs.iter().sum());
+        let seconds: Option<f64> = cells.iter().map(|it| Some(it.seconds_per_run? * it.runs as f64)).sum();
         let memory = |cell: &Cell| cell.memory * at_once(cell).min(total) as f64;
         let disk =
             |cell: &Cell| (Replicate::size(cell) + ROW * cell.variables) as f64 * self.replicates() as f64;
@@ -102,7 +101,7 @@ impl Study<'_> {
             seconds: seconds.map(|seconds| seconds / threads as f64),
             memory_bytes: self.cells.iter().map(memory).fold(0.0, f64::max),
             disk_bytes: self.cells.iter().map(disk).sum(),
-            cells: self.cells.iter().map(planned).collect(),
+            cells,
         })
     }
 
@@ -115,7 +114,7 @@ impl Study<'_> {
         order.sort_by_key(|cell| cell.seed);
         let (mut seconds, mut updates) = (0.0, 0.0);
         for cell in order {
-            let cost = if self.is_program() || self.made.is_some() {
+            let cost = if self.source.is_program() || self.source.made().is_some() {
                 let Some(batch) = journal.stored(cell, 0..self.replicates()).pop() else { continue };
                 journal.first(cell, &batch)?.seconds()
             } else if updates == 0.0 || clock.elapsed() < TRIAL_TIME {
@@ -136,22 +135,12 @@ impl Study<'_> {
         let chains = whole.chains.min((series / whole.draws).max(16));
         let draws = whole.draws.min((series / chains).max(8));
         let small = self.experiment(cell)?.replicate(cell.seed).adjusted(|settings| {
-            let (burn_in, superchains, ensemble) = (BurnIn::Sweeps(0), None, None);
-            settings.run = RunSettings {
-                chains,
-                draws,
-                thin: 1,
-                burn_in,
-                superchains,
-                ensemble,
-                ..settings.run.clone()
-            };
+            let run = &mut settings.run;
+            (run.chains, run.draws, run.thin, run.burn_in) = (chains, draws, 1, BurnIn::Sweeps(0));
+            (run.superchains, run.ensemble) = (None, None);
         })?;
-        let stages = Vec::from_iter(
-            cell.stages
-                .iter()
-                .map(|stage| (*stage as f64 / whole.draws as f64 * draws as f64).ceil() as usize),
-        );
+        let scaled = |&stage: &usize| (stage as f64 / whole.draws as f64 * draws as f64).ceil() as usize;
+        let stages = Vec::from_iter(cell.stages.iter().map(scaled));
         // The first run also works out the theory, which later ones share.
         Replicate::run(&small, &self.source, &stages)?;
         let timed = Replicate::run(&small, &self.source, &stages)?;

@@ -26,6 +26,9 @@ const SUFFIX: &str = ".runs1";
 const HEADER: usize = size_of::<Id>() + 3 * 8;
 const CHECKSUM: usize = 16;
 
+/// Some replicates of a cell.
+pub(super) type Task<'a> = (&'a Cell, Range<usize>);
+
 /// Where some consecutive replicates are stored.
 #[derive(Clone)]
 pub(super) struct Batch {
@@ -45,25 +48,51 @@ pub(super) struct Journal {
 
 impl Journal {
     /// Finds the whole batches that hold any of the `wanted` replicates of these cells.
-    pub fn open(folder: &Path, wanted: &[(&Cell, Range<usize>)]) -> Result<Self> {
-        let mut files: Vec<PathBuf> = match fs::read_dir(folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            listed => (listed.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()))
-                .map_err(|error| unreadable(folder, error))?,
-        };
+    pub fn open(folder: &Path, wanted: &[Task]) -> Result<Self> {
+        let listed =
+            fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut files: Vec<PathBuf> = unless_gone(listed, folder, "read")?;
         files.retain(|path| path.to_string_lossy().ends_with(SUFFIX) && path.is_file());
         files.sort();
         let wanted =
             wanted.iter().map(|(cell, range)| (cell.id, (Replicate::size(cell), range.clone()))).collect();
-        let mut batches = HashMap::new();
-        for (file, path) in files.iter().enumerate() {
-            match scan(path, file, &wanted, &mut batches) {
-                // Another shard may have set the file aside since it was listed.
-                Err(error) if error.kind() != ErrorKind::NotFound => return Err(unreadable(path, error)),
-                _ => {}
+        let mut journal = Self { folder: folder.into(), files, batches: HashMap::new(), own: None };
+        for file in 0..journal.files.len() {
+            unless_gone(journal.scan(file, &wanted), &journal.files[file], "read")?;
+        }
+        Ok(journal)
+    }
+
+    /// `wanted` has the size of an entry and the replicates of each cell.
+    fn scan(&mut self, file: usize, wanted: &HashMap<Id, (usize, Range<usize>)>) -> io::Result<()> {
+        let mut reader = BufReader::new(File::open(&self.files[file])?);
+        let (length, mut start) = (reader.get_ref().metadata()?.len(), 0);
+        while start + (HEADER + CHECKSUM) as u64 <= length {
+            crate::system::cancel::checkpoint();
+            let (mut id, mut numbers, mut checksum) = (Id::default(), [[0; 8]; 3], [0; CHECKSUM]);
+            reader.read_exact(&mut id)?;
+            reader.read_exact(numbers.as_flattened_mut())?;
+            let ([first, count, size], offset) = (numbers.map(u64::from_le_bytes), start + HEADER as u64);
+            let bytes = count.saturating_mul(size);
+            start = bytes.saturating_add(offset + CHECKSUM as u64);
+            if start > length {
+                break;
+            }
+            let replicates = first as usize..first.saturating_add(count) as usize;
+            let overlaps =
+                |range: &Range<usize>| replicates.start < range.end && range.start < replicates.end;
+            if !wanted.get(&id).is_some_and(|(expected, range)| *expected as u64 == size && overlaps(range)) {
+                reader.seek_relative((start - offset) as i64)?;
+                continue;
+            }
+            let mut hash = Sha256::new().chain_update(id).chain_update(numbers.as_flattened());
+            io::copy(&mut reader.by_ref().take(bytes), &mut hash)?;
+            reader.read_exact(&mut checksum)?;
+            if hash.finalize()[..CHECKSUM] == checksum {
+                self.batches.entry(id).or_default().push(Batch { file, replicates, offset });
             }
         }
-        Ok(Self { folder: folder.into(), files, batches, own: None })
+        Ok(())
     }
 
     /// The stored part of `range`, in order, with each replicate once.
@@ -80,12 +109,18 @@ impl Journal {
         batches
     }
 
-    /// The rest of `range`.
-    pub fn missing(&self, cell: &Cell, range: Range<usize>) -> Vec<Range<usize>> {
-        let stored = self.stored(cell, range.clone());
-        let starts = [range.start].into_iter().chain(stored.iter().map(|batch| batch.replicates.end));
-        let ends = stored.iter().map(|batch| batch.replicates.start).chain([range.end]);
-        starts.zip(ends).map(|(start, end)| start..end).filter(|gap| !gap.is_empty()).collect()
+    /// The parts of the tasks that are not stored.
+    pub fn missing<'a>(&self, tasks: &[Task<'a>]) -> Vec<Task<'a>> {
+        let mut gaps = Vec::new();
+        for (cell, range) in tasks {
+            let stored = self.stored(cell, range.clone());
+            let starts = [range.start].into_iter().chain(stored.iter().map(|batch| batch.replicates.end));
+            let ends = stored.iter().map(|batch| batch.replicates.start).chain([range.end]);
+            gaps.extend(
+                starts.zip(ends).filter(|(start, end)| start < end).map(|(start, end)| (*cell, start..end)),
+            );
+        }
+        gaps
     }
 
     /// The entries of a batch.
@@ -96,7 +131,7 @@ impl Journal {
             file.seek(SeekFrom::Start(batch.offset))?;
             file.read_exact(&mut bytes)
         });
-        read.map_err(|error| unreadable(path, error))?;
+        read.map_err(|error| Error::file(path, format!("cannot read: {error}")))?;
         Ok(bytes.chunks_exact(size).map(|bytes| Replicate::read(bytes, cell)).collect())
     }
 
@@ -121,11 +156,8 @@ impl Journal {
             let advice = "the work so far is kept, and running the study again resumes it";
             Error::file(&self.folder, format!("cannot write: {error}; {advice}"))
         })?;
-        let batch = Batch {
-            file: self.files.len() - 1,
-            replicates: first..first + count,
-            offset: start + HEADER as u64,
-        };
+        let (file, offset) = (self.files.len() - 1, start + HEADER as u64);
+        let batch = Batch { file, replicates: first..first + count, offset };
         self.batches.entry(cell.id).or_default().push(batch);
         Ok(())
     }
@@ -152,53 +184,16 @@ impl Journal {
         let files: std::collections::BTreeSet<_> =
             self.batches.drain().flat_map(|(_, batches)| batches).map(|batch| batch.file).collect();
         for path in files.into_iter().map(|file| &self.files[file]) {
-            match fs::rename(path, path.with_extension("stale")) {
-                Err(error) if error.kind() != ErrorKind::NotFound => {
-                    return Err(Error::file(path, format!("cannot rename: {error}")));
-                }
-                _ => {}
-            }
+            unless_gone(fs::rename(path, path.with_extension("stale")), path, "rename")?;
         }
         Ok(())
     }
 }
 
-fn unreadable(path: &Path, error: io::Error) -> Error {
-    Error::file(path, format!("cannot read: {error}"))
-}
-
-/// `wanted` has the size of an entry and the replicates of each cell.
-fn scan(
-    path: &Path,
-    file: usize,
-    wanted: &HashMap<Id, (usize, Range<usize>)>,
-    batches: &mut HashMap<Id, Vec<Batch>>,
-) -> io::Result<()> {
-    let mut reader = BufReader::new(File::open(path)?);
-    let (length, mut start) = (reader.get_ref().metadata()?.len(), 0);
-    while start + (HEADER + CHECKSUM) as u64 <= length {
-        crate::system::cancel::checkpoint();
-        let (mut id, mut numbers, mut checksum) = (Id::default(), [[0; 8]; 3], [0; CHECKSUM]);
-        reader.read_exact(&mut id)?;
-        reader.read_exact(numbers.as_flattened_mut())?;
-        let ([first, count, size], offset) = (numbers.map(u64::from_le_bytes), start + HEADER as u64);
-        let bytes = count.saturating_mul(size);
-        start = bytes.saturating_add(offset + CHECKSUM as u64);
-        if start > length {
-            break;
-        }
-        let replicates = first as usize..first.saturating_add(count) as usize;
-        let overlaps = |range: &Range<usize>| replicates.start < range.end && range.start < replicates.end;
-        if !wanted.get(&id).is_some_and(|(expected, range)| *expected as u64 == size && overlaps(range)) {
-            reader.seek_relative((start - offset) as i64)?;
-            continue;
-        }
-        let mut hash = Sha256::new().chain_update(id).chain_update(numbers.as_flattened());
-        io::copy(&mut reader.by_ref().take(bytes), &mut hash)?;
-        reader.read_exact(&mut checksum)?;
-        if hash.finalize()[..CHECKSUM] == checksum {
-            batches.entry(id).or_default().push(Batch { file, replicates, offset });
-        }
+/// What is not there counts as empty: there may be no work yet, or another shard may have just set it aside.
+fn unless_gone<T: Default>(outcome: io::Result<T>, path: &Path, verb: &str) -> Result<T> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(T::default()),
+        other => other.map_err(|error| Error::file(path, format!("cannot {verb}: {error}"))),
     }
-    Ok(())
 }

@@ -3,9 +3,7 @@
 //! The standard errors are those of Morris, White and Crowther (2019), "Using simulation studies to
 //! evaluate statistical methods", with the delta method for functions of a mean square.
 
-use std::collections::BTreeMap;
-
-use super::record::{Measure, Measured, Truth};
+use super::record::{Measure, Measured, Row};
 use super::replicate::{Stage, Statistics};
 use crate::verdict::Status;
 
@@ -29,6 +27,7 @@ enum Averaging {
 /// A sum, with Welford's sum of squared deviations.
 #[derive(Clone, Copy, Default)]
 struct Average {
+    form: Averaging,
     count: f64,
     sum: f64,
     mean: f64,
@@ -36,7 +35,8 @@ struct Average {
 }
 
 impl Average {
-    fn add(&mut self, value: f64) {
+    fn add(&mut self, form: Averaging, value: f64) {
+        self.form = form;
         let deviation = value - self.mean;
         self.count += 1.0;
         self.sum += value;
@@ -44,10 +44,10 @@ impl Average {
         self.squares += deviation * (value - self.mean);
     }
 
-    fn estimate(&self, form: Averaging) -> (f64, f64) {
+    fn estimate(&self) -> (f64, f64) {
         let mean = self.sum / self.count;
         let error = (self.squares / (self.count * (self.count - 1.0))).sqrt();
-        match form {
+        match self.form {
             Averaging::Mean => (mean, error),
             Averaging::Rate if self.count < 2.0 => (mean, f64::NAN),
             Averaging::Rate => (mean, (mean * (1.0 - mean) / self.count).sqrt()),
@@ -59,113 +59,101 @@ impl Average {
 
 /// The replicates so far of one variable at one stage.
 pub(super) struct Tally {
-    truth: Truth,
-    averages: Vec<(Measure, Averaging, Average)>,
+    row: Row,
+    /// In the order of [`Measure::ALL`].
+    averages: [Average; Measure::ALL.len()],
     /// The first R-hats, for their quantiles. Replicates are independent, so these are a fair sample.
     rhats: Vec<f64>,
     most_rhats: usize,
 }
 
 impl Tally {
-    pub fn new(truth: Truth, most_rhats: usize) -> Self {
-        Self { truth, averages: Vec::new(), rhats: Vec::new(), most_rhats }
+    pub fn new(row: Row, most_rhats: usize) -> Self {
+        Self { row, averages: [Average::default(); Measure::ALL.len()], rhats: Vec::new(), most_rhats }
     }
 
-    pub fn add(&mut self, stage: &Stage, statistics: Statistics) {
-        let mut place = 0;
-        let rhat = observe(&self.truth, stage, statistics, |measure, form, value| {
-            if place == self.averages.len() {
-                self.averages.push((measure, form, Average::default()));
-            }
+    pub fn finish(mut self) -> Row {
+        self.rhats.sort_by(f64::total_cmp);
+        let quantiles = [(Measure::RhatQ5, 0.05), (Measure::RhatMedian, 0.5), (Measure::RhatQ95, 0.95)];
+        let quantiles = quantiles.map(|(measure, p)| (measure, quantile(&self.rhats, p)));
+        let averages = Measure::ALL.iter().copied().zip(self.averages.iter().map(Average::estimate));
+        for (measure, (value, error)) in averages.chain(quantiles).filter(|(_, (value, _))| value.is_finite())
+        {
+            self.row.measures.insert(measure, Measured { value, mcse: error.is_finite().then_some(error) });
+        }
+        self.row
+    }
+
+    /// Adds one observation of each measure. NaN is none.
+    pub fn add(&mut self, stage: &Stage, run: Statistics) {
+        use Measure::*;
+        let truth = &self.row.exact;
+        let mut note = |measure: Measure, form, value: f64| {
             if !value.is_nan() {
-                self.averages[place].2.add(value);
+                self.averages[measure as usize].add(form, value);
             }
-            place += 1;
-        });
+        };
+        let [mean, sd, q5, median, q95, rhat, rhat_basic, rhat_nested, nested_limit, ..] = run;
+        let [.., ess_bulk, ess_tail, ess_mean, mcse_mean, mcse_sd] = run;
+        // Without stored draws there are no ranks, and the basic statistic stands in.
+        let rhat = if rhat.is_nan() { rhat_basic } else { rhat };
+        let exact = |value: Option<f64>| value.unwrap_or(f64::NAN);
+        let (mean_error, sd_error) = (mean - exact(truth.mean), sd - exact(truth.sd));
+        for (bias, rmse, error) in [
+            (MeanBias, MeanRmse, mean_error),
+            (SdBias, SdRmse, sd_error),
+            (Q5Bias, Q5Rmse, q5 - exact(truth.q5)),
+            (MedianBias, MedianRmse, median - exact(truth.median)),
+            (Q95Bias, Q95Rmse, q95 - exact(truth.q95)),
+        ] {
+            note(bias, Averaging::Mean, error);
+            note(rmse, Averaging::Root, error * error);
+        }
+        let distance = mean_error.abs() / exact(truth.sd);
+        note(RealisedEss, Averaging::Reciprocal, distance * distance);
+        for (measure, value) in [
+            (EssMean, ess_mean),
+            (EssBulk, ess_bulk),
+            (EssTail, ess_tail),
+            (EssRatio, ess_mean / exact(truth.ess_mean)),
+            (RhatMean, rhat),
+            (EssPerSecond, ess_mean / stage.sampling_seconds),
+        ] {
+            note(measure, Averaging::Mean, value);
+        }
+
+        let exceeds = |value: f64, limit: f64| value.partial_cmp(&limit).map(|order| order.is_gt());
+        let covers = |error: f64, mcse: f64| exceeds(error.abs(), Z_95 * mcse).map(|misses| !misses);
+        let ess = if ess_bulk.is_nan() { ess_mean } else { ess_bulk.min(ess_tail) };
+        let rhat_alarm = exceeds(rhat, RHAT_LIMIT).unwrap_or(true);
+        let ess_alarm = exceeds(ESS_LIMIT, ess).unwrap_or(true);
+        let inaccurate = truth.mean.and(truth.sd).map(|_| exceeds(distance, ACCURACY).unwrap_or(true));
+        let false_alarm = |alarm: bool| inaccurate.map(|inaccurate| alarm && !inaccurate);
+        let miss = |alarm: bool| inaccurate.map(|inaccurate| !alarm && inaccurate);
+        for (measure, event) in [
+            (PassRate, stage.status.map(|status| status == Status::Pass)),
+            (FailRate, stage.status.map(|status| status == Status::Fail)),
+            (InconclusiveRate, stage.status.map(|status| status == Status::Inconclusive)),
+            (MeanCoverage, covers(mean_error, mcse_mean)),
+            (SdCoverage, covers(sd_error, mcse_sd)),
+            (InaccurateRate, inaccurate),
+            (RhatAlarmRate, Some(rhat_alarm)),
+            (RhatFalseAlarmRate, false_alarm(rhat_alarm)),
+            (RhatMissRate, miss(rhat_alarm)),
+            (EssAlarmRate, Some(ess_alarm)),
+            (EssFalseAlarmRate, false_alarm(ess_alarm)),
+            (EssMissRate, miss(ess_alarm)),
+            (FalseAlarmRate, false_alarm(rhat_alarm || ess_alarm)),
+            (MissRate, miss(rhat_alarm || ess_alarm)),
+            (NestedAlarmRate, exceeds(rhat_nested, nested_limit)),
+            (UndefinedRate, Some(mean.is_nan() || rhat.is_nan() || ess_mean.is_nan())),
+        ] {
+            note(measure, Averaging::Rate, event.map_or(f64::NAN, f64::from));
+        }
         if self.rhats.len() < self.most_rhats && !rhat.is_nan() {
             self.rhats.push(rhat);
         }
     }
-
-    pub fn finish(mut self) -> BTreeMap<Measure, Measured> {
-        self.rhats.sort_by(f64::total_cmp);
-        let quantiles = [(Measure::RhatQ5, 0.05), (Measure::RhatMedian, 0.5), (Measure::RhatQ95, 0.95)];
-        (self.averages.iter().map(|(measure, form, average)| (*measure, average.estimate(*form))))
-            .chain(quantiles.map(|(measure, p)| (measure, quantile(&self.rhats, p))))
-            .filter(|(_, (value, _))| value.is_finite())
-            .map(|(measure, (value, error))| {
-                (measure, Measured { value, mcse: error.is_finite().then_some(error) })
-            })
-            .collect()
-    }
-}
-
-/// Gives `note` one observation of each averaged measure, always in one order, and returns R-hat. NaN is none.
-fn observe(
-    truth: &Truth,
-    stage: &Stage,
-    run: Statistics,
-    mut note: impl FnMut(Measure, Averaging, f64),
-) -> f64 {
-    use Measure::*;
-    let [mean, sd, q5, median, q95, rhat, rhat_basic, rhat_nested, nested_limit, ..] = run;
-    let [.., ess_bulk, ess_tail, ess_mean, mcse_mean, mcse_sd] = run;
-    // Without stored draws there are no ranks, and the basic statistic stands in.
-    let rhat = if rhat.is_nan() { rhat_basic } else { rhat };
-    let exact = |value: Option<f64>| value.unwrap_or(f64::NAN);
-    let (mean_error, sd_error) = (mean - exact(truth.mean), sd - exact(truth.sd));
-    for (bias, rmse, error) in [
-        (MeanBias, MeanRmse, mean_error),
-        (SdBias, SdRmse, sd_error),
-        (Q5Bias, Q5Rmse, q5 - exact(truth.q5)),
-        (MedianBias, MedianRmse, median - exact(truth.median)),
-        (Q95Bias, Q95Rmse, q95 - exact(truth.q95)),
-    ] {
-        note(bias, Averaging::Mean, error);
-        note(rmse, Averaging::Root, error * error);
-    }
-    let distance = mean_error.abs() / exact(truth.sd);
-    note(RealisedEss, Averaging::Reciprocal, distance * distance);
-    for (measure, value) in [
-        (EssMean, ess_mean),
-        (EssBulk, ess_bulk),
-        (EssTail, ess_tail),
-        (EssRatio, ess_mean / exact(truth.ess_mean)),
-        (RhatMean, rhat),
-        (EssPerSecond, ess_mean / stage.sampling_seconds),
-    ] {
-        note(measure, Averaging::Mean, value);
-    }
-
-    let exceeds = |value: f64, limit: f64| value.partial_cmp(&limit).map(|order| order.is_gt());
-    let covers = |error: f64, mcse: f64| exceeds(error.abs(), Z_95 * mcse).map(|misses| !misses);
-    let ess = if ess_bulk.is_nan() { ess_mean } else { ess_bulk.min(ess_tail) };
-    let rhat_alarm = exceeds(rhat, RHAT_LIMIT).unwrap_or(true);
-    let ess_alarm = exceeds(ESS_LIMIT, ess).unwrap_or(true);
-    let inaccurate = truth.mean.and(truth.sd).map(|_| exceeds(distance, ACCURACY).unwrap_or(true));
-    let false_alarm = |alarm: bool| inaccurate.map(|inaccurate| alarm && !inaccurate);
-    let miss = |alarm: bool| inaccurate.map(|inaccurate| !alarm && inaccurate);
-    for (measure, event) in [
-        (PassRate, stage.status.map(|status| status == Status::Pass)),
-        (FailRate, stage.status.map(|status| status == Status::Fail)),
-        (InconclusiveRate, stage.status.map(|status| status == Status::Inconclusive)),
-        (MeanCoverage, covers(mean_error, mcse_mean)),
-        (SdCoverage, covers(sd_error, mcse_sd)),
-        (InaccurateRate, inaccurate),
-        (RhatAlarmRate, Some(rhat_alarm)),
-        (RhatFalseAlarmRate, false_alarm(rhat_alarm)),
-        (RhatMissRate, miss(rhat_alarm)),
-        (EssAlarmRate, Some(ess_alarm)),
-        (EssFalseAlarmRate, false_alarm(ess_alarm)),
-        (EssMissRate, miss(ess_alarm)),
-        (FalseAlarmRate, false_alarm(rhat_alarm || ess_alarm)),
-        (MissRate, miss(rhat_alarm || ess_alarm)),
-        (NestedAlarmRate, exceeds(rhat_nested, nested_limit)),
-        (UndefinedRate, Some(mean.is_nan() || rhat.is_nan() || ess_mean.is_nan())),
-    ] {
-        note(measure, Averaging::Rate, event.map_or(f64::NAN, f64::from));
-    }
-    rhat
 }
 
 /// R's default quantile, and half the gap between the quantiles one binomial standard error either side.

@@ -56,17 +56,18 @@ use rayon::prelude::*;
 use cell::Cell;
 pub use forecast::{CellForecast, Forecast};
 use grid::Grid;
+use journal::Task;
 #[cfg(feature = "report")]
 pub(crate) use record::label;
 pub use record::{Axis, CellRecord, Measure, Measured, Row, StudyRecord, Truth};
 pub use resume::Work;
-use schedule::{Counts, Task};
+use schedule::Counts;
 pub use shard::Shard;
-pub(crate) use tables::Role;
+pub(crate) use tables::column_outcome;
 
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::experiment::{Diagnosis, DrawSource};
+use crate::experiment::DrawSource;
 use crate::folder::{Folder, Lock};
 use crate::record::{CONFIG, Source};
 use crate::target::Target;
@@ -82,8 +83,6 @@ const ROW_BYTES: f64 = 20_000.0;
 pub struct Study<'a> {
     grid: Grid,
     source: DrawSource<'a>,
-    /// The number of variables in the source's draws, if they are already made.
-    made: Option<usize>,
     own_target: Option<Arc<dyn Target>>,
     /// What stands for the user's Rust code and draws, which no setting describes.
     code: Option<String>,
@@ -118,11 +117,10 @@ impl<'a> Study<'a> {
 
     fn on(own_target: Option<Arc<dyn Target>>, config: &Config, source: DrawSource<'a>) -> Result<Self> {
         let (grid, counts) = (Grid::new(config)?, Mutex::default());
-        let made = Diagnosis::default().of(&source).ok().map(|run| run.record.variables.len());
         let is_described = matches!(source.describe(), Source::BuiltIn | Source::Program { .. });
         let code =
             (own_target.is_some() || !is_described).then(|| RandomState::new().hash_one(()).to_string());
-        let study = Self { grid, source, made, own_target, code, cells: Vec::new(), counts };
+        let study = Self { grid, source, own_target, code, cells: Vec::new(), counts };
         Ok(Self { cells: study.check_cells()?, ..study })
     }
 
@@ -139,7 +137,7 @@ impl<'a> Study<'a> {
         let (grid, checkpoints) = (&self.grid, &self.grid.settings.checkpoints);
         let cell = |index| self.cell(index).map_err(|error| grid.blame(index, error));
         let refuse = |key, cause: String| Err(grid.config.locate(Error::setting(key, cause)));
-        if self.made.is_some() && self.replicates() > 1 {
+        if self.source.made().is_some() && self.replicates() > 1 {
             let cause = format!("must be 1 for draws that are already made, not {}", self.replicates());
             return refuse("study.replicates", cause);
         }
@@ -160,10 +158,8 @@ impl<'a> Study<'a> {
 
         let draws = cells.iter().map(|cell| cell.shape.draws).max().unwrap_or(0);
         if let Some(last) = checkpoints.last().filter(|&&last| last > draws) {
-            return refuse(
-                "study.checkpoints",
-                format!("{last} is beyond the {draws} draws that a chain keeps"),
-            );
+            let cause = format!("{last} is beyond the {draws} draws that a chain keeps");
+            return refuse("study.checkpoints", cause);
         }
         match crate::system::memory::check(rows as f64 * ROW_BYTES) {
             Ok(()) => Ok(cells),
@@ -226,10 +222,6 @@ impl<'a> Study<'a> {
 
     fn replicates(&self) -> usize {
         self.grid.settings.replicates
-    }
-
-    fn is_program(&self) -> bool {
-        matches!(self.source.describe(), Source::Program { .. })
     }
 }
 

@@ -23,12 +23,8 @@ fn table(
 impl StudyRecord {
     /// What was run, in one line.
     pub fn headline(&self) -> String {
-        format!(
-            "{}: {} of {}",
-            self.name,
-            plural(self.cells.len(), "cell"),
-            plural(self.replicates, "replicate")
-        )
+        let (cells, replicates) = (plural(self.cells.len(), "cell"), plural(self.replicates, "replicate"));
+        format!("{}: {cells} of {replicates}", self.name)
     }
 
     /// A line for each of the first `most` cells, about its variable with the least estimated ESS.
@@ -72,10 +68,8 @@ impl Forecast {
 
     /// The totals, in a sentence.
     pub fn summary(&self) -> String {
-        let time = self.seconds.map_or(
-            "an unknown time, until a shard has stored some runs of the program,".into(),
-            |seconds| format!("roughly {}", duration(seconds)),
-        );
+        let unknown = "an unknown time, until a shard has stored some runs of the program,";
+        let time = self.seconds.map_or(unknown.into(), |seconds| format!("roughly {}", duration(seconds)));
         format!(
             "{} to do in {}: {time} on {}, {} of memory and {} of disk.",
             plural(self.runs, "run"),
@@ -90,13 +84,10 @@ impl Forecast {
 impl std::fmt::Display for Work {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Made {} and reused {}.", plural(self.ran, "run"), count(self.reused as f64))?;
+        let why = "the sampler has changed, or ignores its seeds";
         match self.stale {
             0 => Ok(()),
-            stale => write!(
-                f,
-                " Set aside {}: the sampler has changed, or ignores its seeds.",
-                plural(stale, "stored run")
-            ),
+            stale => write!(f, " Set aside {}: {why}.", plural(stale, "stored run")),
         }
     }
 }

@@ -13,23 +13,15 @@ const STATUSES: [Option<Status>; 4] =
 /// A column's title, and its value.
 pub(super) type Field<T> = (&'static str, fn(&T) -> Option<f64>);
 
+/// Columns that are called as some fields are, after a prefix.
+macro_rules! fields {
+    ($prefix:literal: $($field:ident)*) => { [$((concat!($prefix, stringify!($field)), |it| it.$field)),*] };
+}
+pub(super) use fields;
+
 /// The fields of a [`Summary`] that a study uses.
-pub(super) const STATISTICS: [Field<Summary>; 14] = [
-    ("mean", |it| it.mean),
-    ("sd", |it| it.sd),
-    ("q5", |it| it.q5),
-    ("median", |it| it.median),
-    ("q95", |it| it.q95),
-    ("rhat", |it| it.rhat),
-    ("rhat_basic", |it| it.rhat_basic),
-    ("rhat_nested", |it| it.rhat_nested),
-    ("rhat_nested_threshold", |it| it.rhat_nested_threshold),
-    ("ess_bulk", |it| it.ess_bulk),
-    ("ess_tail", |it| it.ess_tail),
-    ("ess_mean", |it| it.ess_mean),
-    ("mcse_mean", |it| it.mcse_mean),
-    ("mcse_sd", |it| it.mcse_sd),
-];
+pub(super) const STATISTICS: [Field<Summary>; 14] = fields!("": mean sd q5 median q95
+    rhat rhat_basic rhat_nested rhat_nested_threshold ess_bulk ess_tail ess_mean mcse_mean mcse_sd);
 
 /// Their values for one variable. NaN is undefined.
 pub(super) type Statistics = [f64; STATISTICS.len()];
@@ -132,13 +124,10 @@ impl Replicate {
 
 /// The first draws of each chain.
 fn beginning(draws: &Draws, first: usize) -> Result<Draws> {
-    let cut = |series: &[f64]| {
-        series.chunks(draws.draws()).map(|chain| &chain[..first]).collect::<Vec<_>>().concat()
-    };
-    let values = (0..draws.names().len()).flat_map(|variable| cut(draws.variable(variable))).collect();
-    let early = Draws::new(draws.names().to_vec(), draws.chains(), values)?.in_ensembles(draws.ensemble())?;
+    let places = Vec::from_iter((0..draws.chains()).flat_map(|k| (k * draws.draws()..).take(first)));
+    let early = draws.select(&places, draws.chains()).in_ensembles(draws.ensemble())?;
     match draws.weights() {
-        Some(weights) => early.with_log_weights(cut(weights).into_iter().map(libm::log).collect()),
+        Some(weights) => early.with_log_weights(places.iter().map(|&at| libm::log(weights[at])).collect()),
         None => Ok(early),
     }
 }

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::cell::Cell;
-use super::journal::{Batch, Journal, WORK};
-use super::schedule::{Task, at_once};
+use super::journal::{Batch, Journal, Task, WORK};
+use super::schedule::{at_once, count_runs};
 use super::{Shard, Study};
 use crate::error::Result;
 use crate::folder::Folder;
@@ -32,17 +32,13 @@ impl Study<'_> {
     pub(super) fn complete(&self, folder: &Folder, shard: Shard) -> Result<(Journal, Work)> {
         let shares = self.shares(shard);
         let mut journal = Journal::open(folder.inner(WORK)?.path(), &shares)?;
-        let missing = |journal: &Journal| -> Vec<Task> {
-            let gaps = shares.iter().map(|(cell, share)| (*cell, journal.missing(cell, share.clone())));
-            gaps.flat_map(|(cell, gaps)| gaps.into_iter().map(move |gap| (cell, gap))).collect()
-        };
-        let runs = |tasks: &[Task]| tasks.iter().map(|(_, range)| range.len()).sum::<usize>();
-        let stored = runs(&shares) - runs(&missing(&journal));
+        let (total, mut tasks) = (count_runs(&shares), journal.missing(&shares));
+        let stored = total - count_runs(&tasks);
         if !self.still_gives(&journal, &shares)? {
             journal.set_aside()?;
+            tasks = journal.missing(&shares);
         }
-        let tasks = missing(&journal);
-        let (ran, reused) = (runs(&tasks), runs(&shares) - runs(&tasks));
+        let (ran, reused) = (count_runs(&tasks), total - count_runs(&tasks));
         self.execute(tasks, &mut journal)?;
         Ok((journal, Work { ran, reused, stale: stored - reused }))
     }
@@ -50,7 +46,7 @@ impl Study<'_> {
     /// Whether the sampler gives again one stored replicate from each file of work. The user's own code,
     /// which could have changed for some settings only, must also give one of each cell.
     fn still_gives(&self, journal: &Journal, shares: &[Task]) -> Result<bool> {
-        let is_outside = self.is_program() || self.code.is_some();
+        let is_outside = self.source.is_program() || self.code.is_some();
         let (mut files, mut checks) = (HashSet::new(), Vec::new());
         for (cell, share) in shares {
             for (k, batch) in journal.stored(cell, share.clone()).into_iter().enumerate() {
@@ -68,9 +64,8 @@ impl Study<'_> {
             if !is_outside && stored.seconds() > CHECK_SECONDS {
                 return Ok(true);
             }
-            let replicate = batch.replicates.start;
-            let experiment = self.experiment(cell)?.replicate(cell.seed(replicate));
-            Ok(self.replicate(cell, &experiment, replicate)?.matches(&stored))
+            let experiment = self.experiment(cell)?.replicate(cell.seed(batch.replicates.start));
+            Ok(self.replicate(cell, &experiment)?.matches(&stored))
         };
         let largest = checks.iter().map(|(cell, _)| *cell).max_by(|a, b| a.memory.total_cmp(&b.memory));
         for some in checks.chunks(largest.map_or(1, at_once)) {

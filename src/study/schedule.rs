@@ -5,14 +5,13 @@
 //! only once. A large run, or one of the last few, is open to every idle thread.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::Study;
 use super::cell::Cell;
-use super::journal::Journal;
+use super::journal::{Journal, Task};
 use super::replicate::Replicate;
 use crate::error::{Error, Result};
 use crate::experiment::Experiment;
@@ -26,8 +25,9 @@ const BATCH_BYTES: usize = 1 << 20;
 /// The updates from which dividing a run among threads costs next to nothing.
 const LARGE: f64 = 1e7;
 
-/// Some replicates of a cell.
-pub(super) type Task<'a> = (&'a Cell, Range<usize>);
+pub(super) fn count_runs(tasks: &[Task]) -> usize {
+    tasks.iter().map(|(_, range)| range.len()).sum()
+}
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -55,16 +55,17 @@ struct Queue<'a> {
     /// What is left of the task that each thread has begun.
     begun: BTreeMap<usize, Task<'a>>,
     runs: usize,
+    /// The threads that may take work, as memory allows.
+    at_once: usize,
 }
 
 impl<'a> Queue<'a> {
-    /// A thread's next batch, of at most `most` runs of its cell, and whether fewer are left than `threads`.
-    fn take(
-        &mut self,
-        thread: usize,
-        threads: usize,
-        most: impl FnOnce(&Cell) -> usize,
-    ) -> Option<(Task<'a>, bool)> {
+    /// A thread's next batch, of at most `most` runs of its cell, and whether other threads would be idle.
+    fn take(&mut self, thread: usize, most: impl FnOnce(&Cell) -> usize) -> Option<(Task<'a>, bool)> {
+        if thread >= self.at_once {
+            return None;
+        }
+        let threads = rayon::current_num_threads();
         let own = self.begun.remove(&thread).or_else(|| self.waiting.pop_front());
         let (owner, (cell, mut range)) = own.map(|task| (thread, task)).or_else(|| {
             let (&busiest, _) = self.begun.iter().max_by_key(|(_, (_, range))| range.len())?;
@@ -76,7 +77,7 @@ impl<'a> Queue<'a> {
             range.end = range.start + size;
         }
         self.runs -= range.len();
-        Some(((cell, range), self.runs + 1 < threads))
+        Some(((cell, range), self.at_once.min(self.runs + 1) < threads))
     }
 }
 
@@ -96,37 +97,29 @@ impl Study<'_> {
     pub(super) fn execute(&self, tasks: Vec<Task>, journal: &mut Journal) -> Result<()> {
         let total = tasks.iter().map(|(cell, range)| cell.updates() * range.len() as f64).sum();
         *lock(&self.counts) = Counts { total, ..Counts::default() };
-        let mut phases = BTreeMap::<usize, VecDeque<Task>>::new();
+        let mut phases = BTreeMap::<usize, Vec<Task>>::new();
         for same_cell in tasks.chunk_by(|a, b| a.0.index == b.0.index) {
             phases.entry(at_once(same_cell[0].0)).or_default().extend(same_cell.iter().cloned());
         }
         let journal = Mutex::new(journal);
         for (at_once, waiting) in phases.into_iter().rev() {
-            let runs = waiting.iter().map(|(_, range)| range.len()).sum();
-            let queue = Mutex::new(Queue { waiting, begun: BTreeMap::new(), runs });
-            let work = |thread: rayon::BroadcastContext| match thread.index() < at_once {
-                true => (self.work(thread.index(), at_once, &queue, &journal))
-                    .inspect_err(|_| *lock(&queue) = Queue::default()),
-                false => Ok(()),
-            };
+            let runs = count_runs(&waiting);
+            let queue = Mutex::new(Queue { waiting: waiting.into(), begun: BTreeMap::new(), runs, at_once });
+            let stop = |_: &Error| *lock(&queue) = Queue::default();
+            let work =
+                |at: rayon::BroadcastContext| self.work(at.index(), &queue, &journal).inspect_err(stop);
             rayon::broadcast(work).into_iter().collect::<Result<()>>()?;
         }
         Ok(())
     }
 
-    fn work(
-        &self,
-        thread: usize,
-        at_once: usize,
-        queue: &Mutex<Queue>,
-        journal: &Mutex<&mut Journal>,
-    ) -> Result<()> {
+    fn work(&self, thread: usize, queue: &Mutex<Queue>, journal: &Mutex<&mut Journal>) -> Result<()> {
         let (threads, alone) = (rayon::current_num_threads(), Workers::new(Some(1), None)?);
         let (mut built, mut size) = (None::<(usize, Experiment)>, 1);
         loop {
             let is_built = |cell: &Cell| built.as_ref().is_some_and(|(index, _)| *index == cell.index);
-            let next = lock(queue).take(thread, threads, |cell| if is_built(cell) { size } else { 1 });
-            let Some(((cell, replicates), is_last)) = next else { return Ok(()) };
+            let next = lock(queue).take(thread, |cell| if is_built(cell) { size } else { 1 });
+            let Some(((cell, replicates), has_idle)) = next else { return Ok(()) };
             let experiment = match built.take().filter(|(index, _)| *index == cell.index) {
                 Some((_, experiment)) => experiment,
                 None => self.experiment(cell)?,
@@ -138,11 +131,11 @@ impl Study<'_> {
                     if replicates.len() == 1 {
                         lock(&self.counts).running.insert(thread, (experiment.clone(), cell.updates()));
                     }
-                    self.replicate(cell, &experiment, replicate).map(|entry| entry.write(&mut entries))
+                    self.replicate(cell, &experiment).map(|entry| entry.write(&mut entries))
                 })
             };
-            let is_large = !self.is_program() && cell.updates() >= LARGE;
-            let is_open = threads == 1 || at_once < threads || is_last || is_large;
+            let is_large = !self.source.is_program() && cell.updates() >= LARGE;
+            let is_open = threads == 1 || has_idle || is_large;
             // A cancelled job unwinds, and the runs that it finished are to be stored too.
             let outcome = catch_unwind(AssertUnwindSafe(|| if is_open { run() } else { alone.install(run) }));
             if !entries.is_empty() {
@@ -157,15 +150,11 @@ impl Study<'_> {
         }
     }
 
-    /// Runs one replicate, counted from 0, whose seed `experiment` has.
-    pub(super) fn replicate(
-        &self,
-        cell: &Cell,
-        experiment: &Experiment,
-        replicate: usize,
-    ) -> Result<Replicate> {
+    /// Runs the replicate whose seed `experiment` has.
+    pub(super) fn replicate(&self, cell: &Cell, experiment: &Experiment) -> Result<Replicate> {
         cancel::checkpoint();
-        let place = || format!("in replicate {}, with seed {}", replicate + 1, cell.seed(replicate));
+        let seed = experiment.starts().seed;
+        let place = || format!("in replicate {}, with seed {seed}", seed - cell.seed);
         let placed = |error| match error {
             Error::Program(text) => Error::Program(format!("{}\n{}", text.trim_end(), place())),
             other => other,

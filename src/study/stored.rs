@@ -157,9 +157,7 @@ impl Study<'_> {
     }
 
     fn check_data(&self, folder: &Folder) -> Result<()> {
-        self.files()
-            .into_values()
-            .try_for_each(|file| folder.check_unedited(&file.copy().join("/"), &file.hash))
+        self.files().values().try_for_each(|file| folder.check_unedited(&file.copy().join("/"), &file.hash))
     }
 
     fn copy_data(&self, folder: &Folder) -> Result<()> {

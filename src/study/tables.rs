@@ -12,11 +12,11 @@ use super::cell::Cell;
 use super::journal::Journal;
 use super::measures::Tally;
 use super::record::{CellRecord, Measure, Row, StudyRecord, Truth, label};
-use super::replicate::{Field, STATISTICS};
+use super::replicate::{Field, STATISTICS, fields};
 use crate::error::{Error, Result};
 use crate::export::csv::{number_cell, text_cell, to_csv};
 use crate::folder::Folder;
-use crate::record::REPLICATES;
+use crate::record::{REPLICATES, difference::Outcome};
 use crate::system::{atomic, cancel};
 
 /// The cells whose exact values are worked out together.
@@ -25,48 +25,20 @@ const CELLS_AT_ONCE: usize = 256;
 /// The R-hats of a cell that are kept for their quantiles, and the fewest of one variable.
 const RHATS: (usize, usize) = (1 << 20, 1000);
 
-const EXACT: [Field<Truth>; 8] = [
-    ("exact_mean", |truth| truth.mean),
-    ("exact_sd", |truth| truth.sd),
-    ("exact_q5", |truth| truth.q5),
-    ("exact_median", |truth| truth.median),
-    ("exact_q95", |truth| truth.q95),
-    ("exact_ess_mean", |truth| truth.ess_mean),
-    ("exact_rhat_basic", |truth| truth.rhat_basic),
-    ("exact_autocorrelation_time", |truth| truth.autocorrelation_time),
-];
+const EXACT: [Field<Truth>; 8] =
+    fields!("exact_": mean sd q5 median q95 ess_mean rhat_basic autocorrelation_time);
 
-/// What a column or a measure depends on.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
-    Draws,
-    Estimate,
-    Verdict,
-    Timing,
-}
+/// The last columns of `replicates.csv`.
+const TIMINGS: [&str; 2] = ["sampling_seconds", "diagnostics_seconds"];
 
-/// The columns of `replicates.csv` before the statistics, and after them.
-const BEFORE: [(&str, Role); 3] =
-    [("variable", Role::Estimate), ("burn_in", Role::Estimate), ("verdict", Role::Verdict)];
-const AFTER: [(&str, Role); 6] = [
-    ("exact_mean", Role::Estimate),
-    ("exact_sd", Role::Estimate),
-    ("exact_ess_mean", Role::Estimate),
-    ("digest", Role::Draws),
-    ("sampling_seconds", Role::Timing),
-    ("diagnostics_seconds", Role::Timing),
-];
-
-impl Role {
-    /// Of the column or the measure with this title.
-    pub fn of(title: &str) -> Self {
-        match Measure::deserialize(StrDeserializer::<Unknown>::new(title.trim_end_matches("_mcse"))) {
-            Ok(Measure::PassRate | Measure::FailRate | Measure::InconclusiveRate) => Self::Verdict,
-            Ok(Measure::EssPerSecond) => Self::Timing,
-            _ => {
-                BEFORE.iter().chain(&AFTER).find(|column| column.0 == title).map_or(Self::Estimate, |it| it.1)
-            }
-        }
+/// What a difference in the column or the measure with this title amounts to. A timing's is nothing.
+pub(crate) fn column_outcome(title: &str) -> Option<Outcome> {
+    use Measure::*;
+    match (title, Measure::deserialize(StrDeserializer::<Unknown>::new(title.trim_end_matches("_mcse")))) {
+        ("digest", _) => Some(Outcome::OtherDraws),
+        ("verdict", _) | (_, Ok(PassRate | FailRate | InconclusiveRate)) => Some(Outcome::OtherVerdict),
+        (_, Ok(EssPerSecond)) => None,
+        _ => (!TIMINGS.contains(&title)).then_some(Outcome::OtherEstimates),
     }
 }
 
@@ -76,10 +48,10 @@ impl Study<'_> {
         let (keys, mut cells) = (self.grid.names(), Vec::new());
         let seed = if keys.iter().any(|key| key == "seed") { "replicate_seed" } else { "seed" };
         let titles = [
-            &["replicate", seed][..],
-            &BEFORE.map(|it| it.0),
+            &["replicate", seed, "variable", "burn_in", "verdict"][..],
             &STATISTICS.map(|it| it.0),
-            &AFTER.map(|it| it.0),
+            &["exact_mean", "exact_sd", "exact_ess_mean", "digest"],
+            &TIMINGS,
         ];
         let mut fault = None;
         let written = atomic::write_with(&folder.file(REPLICATES)?, |out| {
@@ -107,56 +79,44 @@ impl Study<'_> {
     fn measure(
         &self,
         cell: &Cell,
-        truths: Vec<(String, Truth)>,
+        truths: Vec<Row>,
         journal: &Journal,
         out: &mut csv::Writer<impl Write>,
     ) -> io::Result<CellRecord> {
         let (blank, early) = (self.cell_record(cell), truths.len() - cell.variables);
         let most_rhats = (RHATS.0 / truths.len()).max(RHATS.1);
-        let mut tallies = Vec::from_iter(truths.iter().map(|(_, truth)| Tally::new(*truth, most_rhats)));
+        let mut tallies = Vec::from_iter(truths.iter().map(|row| Tally::new(row.clone(), most_rhats)));
         let (labels, mut digest) = (Vec::from_iter(labels(&blank.values)), Sha256::new());
         for batch in journal.stored(cell, 0..self.replicates()) {
             cancel::checkpoint();
-            for (r, run) in
-                batch.replicates.clone().zip(journal.read(cell, &batch).map_err(io::Error::other)?)
-            {
+            let runs = journal.read(cell, &batch).map_err(io::Error::other)?;
+            for (r, run) in batch.replicates.zip(runs) {
                 digest.update(run.digest.to_be_bytes());
-                let measured =
-                    run.stages.iter().flat_map(|stage| stage.variables.iter().map(move |it| (stage, *it)));
-                tallies
-                    .iter_mut()
-                    .zip(measured)
-                    .for_each(|(tally, (stage, statistics))| tally.add(stage, statistics));
+                for (stage, tallies) in run.stages.iter().zip(tallies.chunks_mut(cell.variables)) {
+                    tallies.iter_mut().zip(&stage.variables).for_each(|(tally, it)| tally.add(stage, *it));
+                }
 
                 let (whole, hex) = (run.whole(), format!("{:032x}", run.digest));
                 let [number, seed, burn_in] =
                     [r as u64 + 1, cell.seed(r), run.burn_in].map(|n| n.to_string());
                 let verdict = whole.status.map(|status| status.to_string()).unwrap_or_default();
-                for ((name, truth), statistics) in truths[early..].iter().zip(&whole.variables) {
+                for (Row { variable: name, exact: truth, .. }, statistics) in
+                    truths[early..].iter().zip(&whole.variables)
+                {
                     let texts = [&*number, &seed, &text_cell(name), &burn_in, &verdict];
-                    labels
-                        .iter()
-                        .map(String::as_str)
-                        .chain(texts)
-                        .try_for_each(|text| out.write_field(text))?;
+                    for text in labels.iter().map(String::as_str).chain(texts) {
+                        out.write_field(text)?;
+                    }
+                    let exact = [truth.mean, truth.sd, truth.ess_mean].map(|it| it.unwrap_or(f64::NAN));
                     write_numbers(out, statistics)?;
-                    write_numbers(
-                        out,
-                        &[truth.mean, truth.sd, truth.ess_mean].map(|it| it.unwrap_or(f64::NAN)),
-                    )?;
+                    write_numbers(out, &exact)?;
                     out.write_field(&hex)?;
                     write_numbers(out, &[whole.sampling_seconds, whole.diagnostics_seconds])?;
                     out.write_record(None::<&str>)?;
                 }
             }
         }
-        let row = |(k, ((variable, exact), tally)): (usize, (_, Tally))| Row {
-            variable,
-            draws: cell.stages[k / cell.variables],
-            exact,
-            measures: tally.finish(),
-        };
-        let mut checkpoints: Vec<_> = truths.into_iter().zip(tallies).enumerate().map(row).collect();
+        let mut checkpoints = Vec::from_iter(tallies.into_iter().map(Tally::finish));
         let rows = checkpoints.split_off(early);
         Ok(CellRecord { digest: format!("{:.32x}", digest.finalize()), rows, checkpoints, ..blank })
     }

@@ -28,16 +28,14 @@ impl Arguments {
         let logs = config.parent().unwrap_or(Path::new(""));
 
         let command = quoted(&[binary, "study".into(), here.join(&config), "--out".into(), out])?;
+        let start = [&b"#!/bin/sh\ncd "[..], &quoted([&here])?, b" || exit 2\nexec ", &command].concat();
+        let end = [quoted(&arguments)?, b"\n".into()].concat();
         let threads =
             self.threads.map_or("\"${SLURM_CPUS_ON_NODE:-1}\"".into(), |threads| threads.to_string());
         let (options, throttle) = without_array(&options);
         let submit = |name: &str, shard: &str, log: &str, order: &[String]| {
             let (path, sizes) = (here.join(logs).join(name), format!(" --threads {threads}{shard} "));
-            let start = [&b"#!/bin/sh\ncd "[..], &quoted([&here])?, b" || exit 2\nexec "].concat();
-            write_file(
-                &path,
-                [&start[..], &command, sizes.as_bytes(), &quoted(&arguments)?, b"\n"].concat(),
-            )?;
+            write_file(&path, [&start[..], sizes.as_bytes(), &end].concat())?;
             // In the name of a log, Slurm gives `%` a meaning.
             let output = format!("--output={}/{log}", here.join(logs).to_string_lossy().replace('%', "%%"));
             // Later options win: the user's replace our defaults, but not what orders the jobs.
@@ -130,13 +128,8 @@ fn sbatch(command: &mut Command) -> Result<(u64, Option<String>)> {
         let mut parts = line.split(';').map(str::trim);
         Some((parts.next()?.parse().ok()?, parts.next().filter(|name| !name.is_empty()).map(str::to_owned)))
     });
-    job.ok_or_else(|| {
-        Error::Program(format!(
-            "sbatch submitted no job ({}):\n{}",
-            output.status,
-            (stdout + stderr).trim_end()
-        ))
-    })
+    let (status, printed) = (output.status, stdout + stderr);
+    job.ok_or_else(|| Error::Program(format!("sbatch submitted no job ({status}):\n{}", printed.trim_end())))
 }
 
 #[cfg(test)]

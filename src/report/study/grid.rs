@@ -27,11 +27,9 @@ impl Dimension {
     /// Those that vary, the best for an axis first: numbers before names, and then many values before few.
     pub fn all(record: &StudyRecord) -> Vec<Self> {
         let mut groups = BTreeMap::<usize, Vec<usize>>::new();
-        record
-            .grid
-            .iter()
-            .enumerate()
-            .for_each(|(key, axis)| groups.entry(axis.group).or_default().push(key));
+        for (key, axis) in record.grid.iter().enumerate() {
+            groups.entry(axis.group).or_default().push(key);
+        }
         let mut dimensions: Vec<_> = groups.values().map(|keys| Self::new(record, keys)).collect();
         dimensions.retain(|dimension| dimension.names.len() > 1);
         dimensions
@@ -75,21 +73,20 @@ impl Dimension {
                 numbers.windows(2).all(|pair| scale(pair[1]) - scale(pair[0]) > span / 70.0)
             };
             if is_spread(|x| x) || is_spread(libm::log) {
-                return (
-                    Axis::new(&self.label, if is_spread(|x| x) { Kind::Linear } else { Kind::Log }),
-                    numbers,
-                );
+                let kind = if is_spread(|x| x) { Kind::Linear } else { Kind::Log };
+                return (Axis::new(&self.label, kind), numbers);
             }
         }
-        let names = shown.iter().map(|&place| self.names[place].clone()).collect();
-        (Axis::new(&self.label, Kind::Names(names)), (1..=shown.len()).map(|k| k as f64).collect())
+        (self.named_axis(shown), (1..=shown.len()).map(|k| k as f64).collect())
+    }
+
+    pub fn named_axis(&self, shown: &[usize]) -> Axis {
+        Axis::new(&self.label, Kind::Names(shown.iter().map(|&place| self.names[place].clone()).collect()))
     }
 }
 
-pub(super) struct Setting<'a> {
-    pub label: String,
-    pub points: Vec<(f64, &'a Row)>,
-}
+/// A series' label, and its rows along the axis.
+type Setting<'a> = (String, Vec<(f64, &'a Row)>);
 
 pub(super) struct Arrangement<'a> {
     pub axis: Axis,
@@ -108,18 +105,10 @@ impl<'a> Arrangement<'a> {
             let total = rows.len();
             rows.sort_by(|a, b| a.ess().total_cmp(&b.ess()));
             rows.truncate(MAX_VARIABLES);
-            return Self {
-                axis: Axis::new(
-                    "variable",
-                    Kind::Names(rows.iter().map(|row| row.variable.clone()).collect()),
-                ),
-                is_ordered: false,
-                note: omission(rows.len(), total, "variables, slowest first"),
-                series: vec![Setting {
-                    label: "estimate".into(),
-                    points: (1..).map(f64::from).zip(rows).collect(),
-                }],
-            };
+            let names = Kind::Names(rows.iter().map(|row| row.variable.clone()).collect());
+            let note = omission(rows.len(), total, "variables, slowest first");
+            let series = vec![("estimate".into(), (1..).map(f64::from).zip(rows).collect())];
+            return Self { axis: Axis::new("variable", names), is_ordered: false, series, note };
         };
         let shown = evenly((0..along.names.len()).collect(), MAX_POINTS);
         let (axis, xs) = along.axis(&shown);
@@ -134,14 +123,11 @@ impl<'a> Arrangement<'a> {
     /// Along the number of draws, with a series for each cell. There are no points without checkpoints.
     pub fn of_checkpoints(record: &'a StudyRecord, dimensions: &[Dimension]) -> Self {
         let (series, note) = series(record, dimensions, |_, cell| {
-            let whole = cell.slowest().filter(|_| !cell.checkpoints.is_empty());
-            let earlier = cell
-                .checkpoints
-                .iter()
-                .filter(|row| whole.is_some_and(|whole| whole.variable == row.variable));
-            evenly(earlier.chain(whole).map(|row| (row.draws as f64, row)).collect(), MAX_POINTS)
+            let Some(whole) = cell.slowest().filter(|_| !cell.checkpoints.is_empty()) else { return vec![] };
+            let earlier = cell.checkpoints.iter().filter(|row| whole.variable == row.variable);
+            evenly(earlier.chain([whole]).map(|row| (row.draws as f64, row)).collect(), MAX_POINTS)
         });
-        let [low, high] = extent(series.iter().flat_map(|series| &series.points).map(|(x, _)| *x));
+        let [low, high] = extent(series.iter().flat_map(|(_, points)| points).map(|(x, _)| *x));
         let kind = if high > 5.0 * low { Kind::Log } else { Kind::Count };
         Self { axis: Axis::new("draws per chain", kind), is_ordered: true, series, note }
     }
@@ -153,21 +139,16 @@ fn series<'a>(
     dimensions: &[Dimension],
     points: impl Fn(usize, &'a CellRecord) -> Vec<(f64, &'a Row)>,
 ) -> (Vec<Setting<'a>>, String) {
-    let mut settings = BTreeMap::<Vec<usize>, Vec<usize>>::new();
-    for index in 0..record.cells.len() {
-        settings
-            .entry(dimensions.iter().map(|dimension| dimension.places[index]).collect())
-            .or_default()
-            .push(index);
+    let mut settings = BTreeMap::<Vec<usize>, Vec<_>>::new();
+    for (index, cell) in record.cells.iter().enumerate() {
+        let places = dimensions.iter().map(|dimension| dimension.places[index]).collect();
+        settings.entry(places).or_default().extend(points(index, cell));
     }
     let total = settings.len();
-    let one = |(places, cells): (Vec<usize>, Vec<usize>)| {
-        let names: Vec<_> =
-            dimensions.iter().zip(places).map(|(dimension, place)| dimension.setting(place)).collect();
-        let mut points: Vec<_> =
-            cells.into_iter().flat_map(|index| points(index, &record.cells[index])).collect();
+    let one = |(places, mut points): (Vec<usize>, Vec<(f64, _)>)| {
+        let names = Vec::from_iter(dimensions.iter().zip(places).map(|(it, place)| it.setting(place)));
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
-        Setting { label: if names.is_empty() { "estimate".into() } else { names.join("; ") }, points }
+        (if names.is_empty() { "estimate".into() } else { names.join("; ") }, points)
     };
     let series: Vec<_> = evenly(settings.into_iter().collect(), MAX_SERIES).into_iter().map(one).collect();
     let note = omission(series.len(), total, "settings");

@@ -5,12 +5,12 @@ mod measures;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::figure::{Axis, Cell, Figure, Ink, Kind, Panel, Shape, extent};
+use super::figure::{Cell, Figure, Ink, Kind, Panel, Shape, extent};
 use super::page::{Page, words};
 use crate::export::plural;
 use crate::record::Source;
-use crate::study::{CellRecord, Measure, Row, StudyRecord};
-use grid::{Arrangement, Dimension, Setting, evenly};
+use crate::study::{CellRecord, Measure, Measured, Row, StudyRecord};
+use grid::{Arrangement, Dimension, evenly};
 use measures::{HEATMAPS, SO_FAR, THEMES, Unit, describe};
 
 const MAX_ROWS: usize = 60;
@@ -64,25 +64,15 @@ pub(super) fn figures(record: &StudyRecord) -> Vec<Figure> {
     figures
 }
 
-/// A measure, its standard error and its exact value, in the unit that it is drawn in.
-struct Plotted {
-    value: f64,
-    error: Option<f64>,
-    exact: Option<f64>,
-}
-
-fn read(row: &Row, measure: Measure) -> Option<Plotted> {
-    let (estimate, (_, unit, exact)) = (row.get(measure)?, describe(measure));
+/// A measure, and its exact value, in the unit that it is drawn in.
+fn read(row: &Row, measure: Measure) -> Option<(Measured, Option<f64>)> {
+    let (Measured { value, mcse }, (_, unit, exact)) = (row.get(measure)?, describe(measure));
     let scale = match unit {
         Unit::Bias | Unit::Rmse => row.exact.sd?.recip(),
         Unit::Rate => 100.0,
         _ => 1.0,
     };
-    Some(Plotted {
-        value: scale * estimate.value,
-        error: estimate.mcse.map(|error| scale * error),
-        exact: exact(&row.exact),
-    })
+    Some((Measured { value: scale * value, mcse: mcse.map(|error| scale * error) }, exact(&row.exact)))
 }
 
 /// The 95% interval of a measure. `t` is Student's quantile for the replicates.
@@ -104,23 +94,23 @@ fn interval(unit: Unit, value: f64, error: f64, replicates: usize, t: f64) -> [f
 fn curves(view: &Arrangement, measure: Measure, replicates: usize) -> Option<Panel> {
     let (title, unit, _) = describe(measure);
     let mut panel = Panel { note: view.note.clone(), ..Panel::new(title, view.axis.clone(), unit.axis()) };
-    let readings = |(k, series): (usize, &Setting)| {
+    let readings = |(k, (_, points)): (usize, &(_, Vec<(f64, &Row)>))| {
         // Series stand side by side at a name, so that their error bars do not hide each other.
         let gap = if matches!(view.axis.kind, Kind::Names(_)) { 0.1 } else { 0.0 };
         let shift = gap * (k as f64 - (view.series.len() - 1) as f64 / 2.0);
-        series.points.iter().filter_map(|(x, row)| Some((x + shift, read(row, measure)?))).collect()
+        points.iter().filter_map(|(x, row)| Some((x + shift, read(row, measure)?))).collect()
     };
     let readings: Vec<Vec<_>> = view.series.iter().enumerate().map(readings).collect();
 
     let freedom = replicates.clamp(2, 4096) as f64 - 1.0;
     let t = StudentsT::new(0.0, 1.0, freedom).map_or(f64::NAN, |t| t.inverse_cdf(0.975));
 
-    let [least, greatest] = extent(readings.iter().flatten().filter_map(|(_, reading)| reading.exact));
+    let [least, greatest] = extent(readings.iter().flatten().filter_map(|(_, (_, exact))| *exact));
     if least == greatest {
         panel.add("exact", Ink::Exact, Shape::Levels(vec![least]));
     } else {
         for (k, readings) in readings.iter().enumerate() {
-            let exact = readings.iter().map(|(x, reading)| [*x, reading.exact.unwrap_or(f64::NAN)]);
+            let exact = readings.iter().map(|(x, (_, exact))| [*x, exact.unwrap_or(f64::NAN)]);
             let lines = match view.is_ordered && readings.len() > 1 {
                 true => vec![exact.collect()],
                 false => exact.map(|[x, y]| vec![[x - 0.2, y], [x + 0.2, y]]).collect(),
@@ -132,13 +122,13 @@ fn curves(view: &Arrangement, measure: Measure, replicates: usize) -> Option<Pan
             panel.add(label, ink, Shape::Dashes(lines));
         }
     }
-    for (k, (Setting { label, .. }, readings)) in view.series.iter().zip(&readings).enumerate() {
-        let bar = |(x, reading): &(f64, Plotted)| {
-            let [low, high] = interval(unit, reading.value, reading.error?, replicates, t);
+    for (k, ((label, _), readings)) in view.series.iter().zip(&readings).enumerate() {
+        let bar = |(x, (reading, _)): &(f64, (Measured, _))| {
+            let [low, high] = interval(unit, reading.value, reading.mcse?, replicates, t);
             Some([*x, low, high])
         };
         panel.add("", Ink::Series(k), Shape::ErrorBars(readings.iter().filter_map(bar).collect()));
-        let dots = readings.iter().map(|(x, reading)| [*x, reading.value]).collect();
+        let dots = readings.iter().map(|(x, (reading, _))| [*x, reading.value]).collect();
         // Where there is an exact curve, a line through the estimates would hide it.
         if view.is_ordered && least >= greatest {
             panel.add_dotted(label, Ink::Series(k), dots);
@@ -160,10 +150,8 @@ fn heatmap(record: &StudyRecord, dimensions: &[Dimension], measure: Measure) -> 
     let entry = |(index, cell): (usize, &CellRecord)| {
         let place = |k: usize, dimension: &Dimension| sides[k].binary_search(&dimension.places[index]).ok();
         let at = [place(0, across)?, place(1, up)?].map(|place| place as f64 + 1.0);
-        others
-            .iter()
-            .all(|other| other.places[index] == 0)
-            .then_some((at, read(cell.slowest()?, measure)?.value))
+        let is_first = others.iter().all(|other| other.places[index] == 0);
+        is_first.then_some((at, read(cell.slowest()?, measure)?.0.value))
     };
     let entries: Vec<_> = record.cells.iter().enumerate().filter_map(entry).collect();
     let (title, unit, _) = describe(measure);
@@ -174,13 +162,7 @@ fn heatmap(record: &StudyRecord, dimensions: &[Dimension], measure: Measure) -> 
             if unit == Unit::Rate { value / 100.0 } else { ((height(value) - low) / (high - low)).max(0.0) };
         Cell { at, shade, text: unit.text(value) }
     };
-    let axis = |k: usize, dimension: &Dimension| {
-        Axis::new(
-            &dimension.label,
-            Kind::Names(sides[k].iter().map(|&place| dimension.names[place].clone()).collect()),
-        )
-    };
-    let mut panel = Panel::new(title, axis(0, across), axis(1, up));
+    let mut panel = Panel::new(title, across.named_axis(&sides[0]), up.named_axis(&sides[1]));
     panel.add("", Ink::Estimate, Shape::Cells(entries.iter().map(cell).collect()));
     let ends =
         if unit == Unit::Rate { [0.0, 100.0] } else { extent(entries.iter().map(|(_, value)| *value)) };
