@@ -113,8 +113,6 @@ pub(crate) struct Overall {
     pub greatest: f64,
     /// The first chain in which it never moves.
     pub frozen: Option<usize>,
-    /// The variance of its mean, from the spread of the ensembles' means.
-    error: f64,
 }
 
 impl Running {
@@ -123,18 +121,13 @@ impl Running {
         let overall = |variable: usize| {
             let (mut total, mut least, mut greatest, mut frozen) =
                 (Sums::default(), f64::INFINITY, f64::NEG_INFINITY, None);
-            let mut sums = Vec::with_capacity(running.layout.chains);
             for (chain, (whole, (low, high))) in
                 running.batches(variable, 1).zip(running.ranges(variable)).enumerate()
             {
                 (total, least, greatest) = (total.merge(whole), least.min(low), greatest.max(high));
                 frozen = frozen.or((low == high).then_some(chain));
-                sums.push(whole.sum);
             }
-            let Layout { draws, ensemble, .. } = running.layout;
-            let ensembles = sums.chunks(ensemble).map(|sums| ((ensemble * draws) as f64, sums.iter().sum()));
-            let (_, error) = mean_of_batches(ensembles);
-            Overall { total, least, greatest, frozen, error }
+            Overall { total, least, greatest, frozen }
         };
         let grain = (1 << 14) / running.layout.chains + 1;
         running.overall =
@@ -205,11 +198,9 @@ impl Running {
     /// The ESS from the spread of `per_chain` batch means in each ensemble of so many chains; NaN if there is
     /// no telling.
     pub fn batch_ess(&self, variable: usize, per_chain: usize, ensemble: usize) -> f64 {
-        let Overall { total, least, greatest, error, .. } = self.overall[variable];
+        let Overall { total, least, greatest, .. } = self.overall[variable];
         let batches = self.pooled(variable, per_chain, ensemble).map(|batch| (batch.count, batch.sum));
-        let is_known = per_chain == 1 && ensemble == self.layout.ensemble;
-        let error = if is_known { error } else { mean_of_batches(batches).1 };
-        if least < greatest { total.variance() / error } else { f64::NAN }
+        if least < greatest { total.variance() / mean_of_batches(batches).1 } else { f64::NAN }
     }
 
     /// The batch-means ESS. Short batches overstate it, so they are merged until each is worth 50

@@ -5,7 +5,7 @@
 
 use super::digest;
 use crate::diagnostics::Layout;
-use crate::numeric::aligned::Aligned;
+use crate::numeric::{Aligned, aligned_zeros};
 use crate::system::workers::vectorized;
 
 /// The rows of [`Accumulator::state`].
@@ -31,7 +31,7 @@ pub(super) struct Accumulator {
 impl Accumulator {
     pub fn new(centre: &[f64], lanes: usize, layout: &Layout) -> Self {
         let width = centre.len() * lanes;
-        let mut state = Aligned::zeros((CHECKSUM + 1) * width);
+        let mut state = aligned_zeros((CHECKSUM + 1) * width);
         state.chunks_exact_mut(lanes).zip(centre).for_each(|(columns, centre)| columns.fill(*centre));
         state[LEAST * width..][..width].fill(f64::INFINITY);
         state[GREATEST * width..][..width].fill(f64::NEG_INFINITY);

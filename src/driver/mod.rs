@@ -18,7 +18,7 @@ use sink::{Recorder, Share, Sink};
 use crate::conditional::{Effort, add_effort};
 use crate::draws::Draws;
 use crate::error::{Error, Result};
-use crate::numeric::aligned::Aligned;
+use crate::numeric::aligned_zeros;
 use crate::sampler::{Failure, Kernel, Start};
 use crate::system::cancel::checkpoint;
 use crate::target::Starts;
@@ -80,7 +80,7 @@ fn sample_share(
 ) -> Result<Vec<Effort>> {
     let (variables, draws) = (share.recording.names.len(), share.recording.layout.draws);
     let block_rows = block_rows(variables * most_lanes, draws).min(LONGEST_BLOCK.div_ceil(schedule.thin));
-    let mut block = Aligned::zeros(block_rows * variables * most_lanes);
+    let mut block = aligned_zeros(block_rows * variables * most_lanes);
     let mut reporter = Reporter::new(schedule.progress);
     let mut effort = Vec::new();
     let Schedule { model, starts, .. } = *schedule;

@@ -130,9 +130,11 @@ fn renumber<'a>(
     Ok((renamed, notes))
 }
 
+type Indices = Vec<Vec<usize>>;
+
 impl Array<'_> {
     /// The model's indices for each element and how they were found, unless they are the element's own.
-    fn indices(&self) -> Result<Option<(Vec<Vec<usize>>, &'static str)>> {
+    fn indices(&self) -> Result<Option<(Indices, &'static str)>> {
         let (stem, first) = (self.stem, self.elements[0].0);
         let numbers = |axis: usize| {
             let numbers: Vec<usize> =

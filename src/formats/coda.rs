@@ -18,10 +18,9 @@ pub(super) struct Index {
 }
 
 /// The files that hold draws, the CODA index if there is one, and the files that it makes needless.
-pub(super) fn open<'a>(
-    paths: &'a [PathBuf],
-    buffer: &mut Vec<u8>,
-) -> Result<(Vec<Input<'a>>, Option<Index>, Vec<String>), Error> {
+type Opened<'a> = (Vec<Input<'a>>, Option<Index>, Vec<String>);
+
+pub(super) fn open<'a>(paths: &'a [PathBuf], buffer: &mut Vec<u8>) -> Result<Opened<'a>, Error> {
     let opened = Vec::from_iter(paths.iter().map(|path| (path, Input::open(path).map_err(in_file(path)))));
     let is_coda = opened.iter().any(|(path, input)| input.as_ref().is_ok_and(is_index) && !is_aside(path));
     let (mut inputs, mut index, mut aside) = (Vec::new(), None::<(&PathBuf, Index)>, Vec::new());

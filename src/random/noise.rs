@@ -11,7 +11,7 @@ use rand::Rng;
 
 use super::ziggurat::{ZIGGURAT, Ziggurat};
 use super::{Purpose, stream};
-use crate::numeric::aligned::Aligned;
+use crate::numeric::{Aligned, aligned_zeros};
 use crate::system::workers::vectorized;
 
 const GENERATORS: usize = 8;
@@ -43,7 +43,7 @@ impl<const L: usize> Noise<L> {
                 states[number / 8].iter_mut().for_each(|word| word[number % 8] = seeds.next_u64());
             }
         }
-        Self { states, buffer: Aligned::zeros((KEPT + Self::ROWS) * L), used: KEPT + Self::ROWS }
+        Self { states, buffer: aligned_zeros((KEPT + Self::ROWS) * L), used: KEPT + Self::ROWS }
     }
 
     /// The rows that have been made and not yet used. A row has the next normal of each chain.

@@ -9,8 +9,8 @@ use super::assignment::Assignment;
 use super::formula::{Formula, Instruction, RUN, compile};
 use super::kernel::{Failure, Group, Kernel, Start};
 use super::panel::Panel;
-use crate::numeric::aligned::Aligned;
 use crate::numeric::linalg::is_dense;
+use crate::numeric::{Aligned, aligned_zeros};
 use crate::random::{ChainRng, Noise};
 use crate::system::workers::vectorized;
 use crate::target::Gaussian;
@@ -115,7 +115,7 @@ struct Lanes<'a, S, const L: usize> {
 
 impl<'a, S: Instruction, const L: usize> Lanes<'a, S, L> {
     fn new(gibbs: &'a LinearGibbs, blocks: &'a [Vec<S>], start: &Start) -> Self {
-        let mut state = Aligned::zeros(gibbs.slots.next_multiple_of(RUN) * L);
+        let mut state = aligned_zeros(gibbs.slots.next_multiple_of(RUN) * L);
         for (index, x) in start.x.iter().enumerate() {
             state[index] = x - gibbs.mean[index / L];
         }

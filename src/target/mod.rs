@@ -28,37 +28,7 @@ pub(crate) const MAX_VARIABLES: usize = 4096;
 /// [`posterior`](Target::posterior), draws get a verdict too.
 ///
 /// ```
-/// use gibbsbench::{Config, Experiment, Posterior, Support, Target};
-///
-/// struct Exponential;
-///
-/// impl Target for Exponential {
-///     fn supports(&self) -> Vec<Support> {
-///         vec![Support::Positive]
-///     }
-///
-///     fn log_density(&self, x: &[f64]) -> f64 {
-///         -x[0]
-///     }
-///
-///     fn posterior(&self) -> Option<&dyn Posterior> {
-///         Some(self)
-///     }
-/// }
-///
-/// impl Posterior for Exponential {
-///     fn names(&self) -> Vec<String> {
-///         vec!["wait".into()]
-///     }
-///
-///     fn cdf(&self, _: usize, x: f64) -> f64 {
-///         1.0 - (-x.max(0.0)).exp()
-///     }
-/// }
-///
-/// let config = Config::parse("sampler.update = 'slice'\nrun.draws = 500")?;
-/// Experiment::with_target(Exponential, &config)?.run()?.assert_pass();
-/// # Ok::<(), gibbsbench::Error>(())
+#[doc = include_str!("../../examples/own_model.rs")]
 /// ```
 pub trait Target: Any + Send + Sync {
     /// The names of the variables; by default, those that the exact posterior gives.

@@ -85,7 +85,7 @@ impl Keys {
             keys.is_ensemble = roles.has(column, Role::Walker);
         }
         keys.knows_chains = is_chain_chosen || !keys.used.is_empty();
-        if let Some((column, values)) = keys.take(view, groups, |values| are_whole(values))? {
+        if let Some((column, values)) = keys.take(view, groups, are_whole)? {
             keys.columns.superchain = Some(view.names[column].clone());
             keys.group(values);
         }

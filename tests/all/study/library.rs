@@ -140,7 +140,11 @@ fn a_cancelled_study_keeps_its_finished_runs() {
     let (scratch, cancel) = (Scratch::new(), Cancel::default());
     let trigger = cancel.clone();
     // A run is 420 sweeps, so this is in the sixth, and within a batch.
-    let source = watched(move |sweep| (sweep == 5 * 420 + 10).then(|| trigger.cancel()).unwrap_or(()));
+    let source = watched(move |sweep| {
+        if sweep == 5 * 420 + 10 {
+            trigger.cancel()
+        }
+    });
     let study = Study::with_target(Bell(0.0, true), &config("study.replicates = 30"), source).unwrap();
     let alone = Workers::new(Some(1), None).unwrap();
     let outcome = alone.install(|| cancel.run(|| study.run(&folder(&scratch))));
