@@ -3,11 +3,8 @@
 
 use super::Evidence;
 use super::finding::{critical_t, critical_z, share};
-use super::series::running_batches;
+use super::series::{MIN_ESS, running_batches};
 use crate::diagnostics::{Sums, mean_of_batches};
-
-/// The ESS from which a mean is worth looking at.
-const MIN_ESS: f64 = 400.0;
 
 /// The ESS from which a mean of squares is near enough to normal for a t-test.
 const MIN_ESS_OF_SQUARES: f64 = 16_000.0;

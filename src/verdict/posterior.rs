@@ -3,12 +3,9 @@
 use super::finding::{Finding, POWER, critical_t, share};
 use super::outcome::Detectable;
 use super::scores::{self, Estimate, Score};
-use super::series::{MIN_BATCHES, batches};
+use super::series::{MIN_BATCHES, MIN_ESS, batches};
 use super::{Evidence, moments, reasons};
 use crate::draws::Draws;
-
-/// The ESS from which batches within a chain can be taken as independent.
-const MIN_ESS: f64 = 400.0;
 
 /// The most rejected scores, of single variables and of pairs, that are put into words.
 const MAX_DESCRIBED: usize = 64;

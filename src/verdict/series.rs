@@ -18,6 +18,9 @@ pub(super) const MIN_BATCHES: usize = 32;
 /// With more than this, chains are pooled into batches.
 const MAX_BATCHES: usize = 256;
 
+/// The ESS from which batches within a chain can be taken as independent.
+pub(super) const MIN_ESS: f64 = 400.0;
+
 /// The ESS from which there are twice as many batches. They are still long, and their spread is surer.
 const AMPLE_ESS: f64 = 2000.0;
 
