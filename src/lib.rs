@@ -24,6 +24,7 @@
 //! With `default-features = false` there is no command line, report, JUnit XML or binary file format.
 
 pub mod bench;
+mod check;
 pub mod conditional;
 mod config;
 pub mod diagnostics;
@@ -49,6 +50,7 @@ mod text;
 mod theory;
 mod verdict;
 
+pub use check::{Check, OwnModel};
 pub use config::Config;
 pub use draws::Draws;
 pub use driver::{Program, Progress};
@@ -66,6 +68,7 @@ pub use verdict::{Cause, Detectable, Status, Verdict};
 #[cfg(all(doctest, feature = "formats"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/testing.md")]
+#[doc = include_str!("../docs/check.md")]
 #[doc = include_str!("../docs/diagnostics.md")]
 #[doc = include_str!("../docs/formats.md")]
 struct Manual;

@@ -1,6 +1,7 @@
 //! The commands, one to a file. All printing is here.
 
 mod bench;
+mod check;
 mod diagnose;
 mod exact;
 mod new;
@@ -24,6 +25,7 @@ Examples:
   gibbsbench new gaussian-mean > model.toml     Start from a built-in config
   gibbsbench run model.toml                     Sample it and judge the draws
   gibbsbench run model.toml -- python gibbs.py  Judge your own sampler
+  gibbsbench check -- python own_model.py       Test a sampler on your own model
   gibbsbench diagnose output_*.csv              Summarise another tool's draws
 
 Exit codes: 0 done or pass, 1 fail, 2 bad input or another error, 3 inconclusive.";
@@ -47,6 +49,7 @@ enum Command {
     Run(run::Arguments),
     Exact(exact::Arguments),
     Diagnose(diagnose::Arguments),
+    Check(check::Arguments),
     Study(study::Arguments),
     Reproduce(reproduce::Arguments),
     Bench(bench::Arguments),
@@ -107,6 +110,7 @@ impl Command {
             Self::Run(arguments) => arguments.execute(),
             Self::Exact(arguments) => arguments.execute(),
             Self::Diagnose(arguments) => arguments.execute(),
+            Self::Check(arguments) => arguments.execute(),
             Self::Study(arguments) => arguments.execute(),
             Self::Reproduce(arguments) => arguments.execute(),
             Self::Bench(arguments) => arguments.execute(),

@@ -44,7 +44,7 @@ impl Reading {
 }
 
 /// Splits at the commas that are not within brackets, so that `a[1,2]` and `Sigma(1,2)` stay whole.
-fn split_names(list: &str) -> Vec<String> {
+pub fn split_names(list: &str) -> Vec<String> {
     let mut depth = 0;
     let is_separator = |c: char| {
         depth += i32::from("[({".contains(c)) - i32::from("])}".contains(c));

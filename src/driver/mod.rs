@@ -4,14 +4,17 @@ mod accumulator;
 mod digest;
 mod program;
 mod progress;
+mod rows;
 mod sink;
 
 use rayon::prelude::*;
 
 pub(crate) use digest::digest;
 pub use program::Program;
+pub(crate) use program::chain_seed;
 pub use progress::Progress;
-use progress::Reporter;
+pub(crate) use progress::Reporter;
+pub(crate) use rows::{Expected, read_rows};
 pub(crate) use sink::{Recorded, Recording, Subsample};
 use sink::{Recorder, Share, Sink};
 

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::progress::Reporter;
+use super::rows::{Expected, read_rows};
 use super::sink::{Recorder, Share, Sink};
 use super::{BLOCK, Recorded, Recording, Schedule};
 use crate::error::{Error, Result};
@@ -55,39 +56,49 @@ impl Program {
         schedule
             .progress
             .start((chains as u64).saturating_mul(schedule.sweeps(recording.layout.draws) as u64));
-        let (mut sink, failed) = (Sink::new(recording), AtomicBool::new(false));
+        let mut sink = Sink::new(recording);
         let shares = sink.shares(chains.div_ceil(rayon::current_num_threads()).next_multiple_of(ensemble));
-        let outcome = |share| self.sample_share(schedule, share, &failed);
-        let mut openings = Vec::new();
-        for outcome in shares.into_par_iter().with_max_len(1).map(outcome).collect::<Vec<_>>() {
-            match outcome {
-                Ok(more) => openings.extend(more),
-                Err(Some(error)) => return Err(error),
-                // Only the first failure is reported, since it stops the other processes.
-                Err(None) => {}
-            }
-        }
+        let read = |share: &mut Share, process: &mut Process| read_draws(process, schedule, share);
+        let openings = self.run_shares(shares, |share| job(schedule, share), read)?.concat();
         Ok(Recorded { openings, ..sink.finish(Vec::new()) })
     }
 
-    fn sample_share(
+    /// Starts the program for each share of some work, in parallel, gives it its `job` and reads what it
+    /// prints. An error of `read` continues the sentence "the sampler ...".
+    pub(crate) fn run_shares<S: Send, T: Send>(
         &self,
-        schedule: &Schedule,
-        mut share: Share,
+        shares: Vec<S>,
+        job: impl Fn(&S) -> Vec<u8> + Sync,
+        read: impl Fn(&mut S, &mut Process) -> Result<T, String> + Sync,
+    ) -> Result<Vec<T>> {
+        let failed = AtomicBool::new(false);
+        let outcome = |mut share| self.run_one(job(&share), |process| read(&mut share, process), &failed);
+        let outcomes: Vec<_> = shares.into_par_iter().with_max_len(1).map(outcome).collect();
+        // Only the first failure has an error, since it stops the other processes.
+        outcomes
+            .into_iter()
+            .filter_map(|outcome| outcome.map_or_else(|error| error.map(Err), |it| Some(Ok(it))))
+            .collect()
+    }
+
+    fn run_one<T>(
+        &self,
+        job: Vec<u8>,
+        read: impl FnOnce(&mut Process) -> Result<T, String>,
         failed: &AtomicBool,
-    ) -> Result<Vec<Vec<f64>>, Option<Error>> {
+    ) -> Result<T, Option<Error>> {
         let is_first = || !failed.swap(true, Ordering::Relaxed);
         let complain =
             |text: String| Error::Program(format!("the sampler `{}` {text}", self.words().join(" ")));
         let mut command = Command::new(self.command.first().cloned().unwrap_or_default());
         command.args(self.command.iter().skip(1));
-        let mut process = Process::start(command, job(schedule, &share), self.timeout, failed)
+        let mut process = Process::start(command, job, self.timeout, failed)
             .map_err(|error| is_first().then(|| complain(format!("cannot be started: {error}"))))?;
 
-        let fault = match read_draws(&mut process, schedule, &mut share)
-            .and_then(|openings| Ok((process.wait().map_err(|error| error.to_string())?, openings)))
+        let fault = match read(&mut process)
+            .and_then(|read| Ok((process.wait().map_err(|error| error.to_string())?, read)))
         {
-            Ok((status, openings)) if status.success() => return Ok(openings),
+            Ok((status, read)) if status.success() => return Ok(read),
             Ok(_) => "printed all its draws".to_owned(),
             Err(fault) => fault,
         };
@@ -101,12 +112,11 @@ impl Program {
 
 /// The JSON object that a program reads.
 fn job(schedule: &Schedule, share: &Share) -> Vec<u8> {
-    let (names, offset) =
-        (&share.recording.names, stream(schedule.starts.seed, 0, Purpose::Program).next_u32());
+    let names = &share.recording.names;
     let chain = |chain: usize| {
         let mut start = vec![0.0; names.len()];
         schedule.starts.fill(chain, &mut start);
-        json!({ "id": chain + 1, "seed": scramble(offset.wrapping_add(chain as u32)), "start": start })
+        json!({ "id": chain + 1, "seed": chain_seed(schedule.starts.seed, chain), "start": start })
     };
     let chains: Vec<_> = share.chains.clone().map(chain).collect();
     let sweeps = schedule.sweeps(share.recording.layout.draws);
@@ -116,6 +126,11 @@ fn job(schedule: &Schedule, share: &Share) -> Vec<u8> {
         r#"{{"model":{model},"variables":{names},"sweeps":{sweeps},"ensemble":{ensemble},"chains":{chains}}}"#
     );
     format!("{job}\n").into_bytes()
+}
+
+/// The seed that a program is given for a chain.
+pub(crate) fn chain_seed(seed: u64, chain: usize) -> u32 {
+    scramble(stream(seed, 0, Purpose::Program).next_u32().wrapping_add(chain as u32))
 }
 
 /// A bijection on the numbers below 2^31, so that chains' seeds differ and are not near each other.
@@ -140,8 +155,6 @@ struct Arriving {
     recorder: Recorder,
     opening: Vec<f64>,
     kept: Vec<f64>,
-    sweeps: usize,
-    last_label: f64,
 }
 
 /// Applies the burn-in and thinning to a program's rows, and returns the chains' openings. An error
@@ -151,102 +164,32 @@ fn read_draws(
     schedule: &Schedule,
     share: &mut Share,
 ) -> Result<Vec<Vec<f64>>, String> {
-    let (recording, ids) = (share.recording, share.chains.start + 1..share.chains.end + 1);
-    let (wanted, block) =
-        (schedule.sweeps(recording.layout.draws), (BLOCK / ids.len()).max(8 * recording.names.len()));
-    let mut reader = csv::ReaderBuilder::new()
-        .comment(Some(b'#'))
-        .flexible(true)
-        .buffer_capacity(1 << 16)
-        .from_reader(process);
-    let header = reader.byte_headers().map_err(|error| error.to_string())?.clone();
-    let expected: Vec<&str> =
-        ["chain", "draw"].into_iter().chain(recording.names.iter().map(String::as_str)).collect();
-    let find = |name: &&str| {
-        header.iter().position(|cell| cell.trim_ascii().eq_ignore_ascii_case(name.as_bytes())).ok_or_else(
-            || match header.is_empty() {
-                true => "printed nothing".to_owned(),
-                false => format!(
-                    "printed no column `{name}` in its header, which is `{}`; expected `{}`",
-                    excerpt(&header),
-                    excerpt(&expected.clone().into())
-                ),
-            },
-        )
-    };
-    let columns = expected.iter().map(find).collect::<Result<Vec<_>, _>>()?;
-
+    let (recording, chains) = (share.recording, share.chains.clone());
+    let (sweeps, block) =
+        (schedule.sweeps(recording.layout.draws), (BLOCK / chains.len()).max(8 * recording.names.len()));
     let arriving = |chain| Arriving {
         recorder: Recorder::new(recording, chain, 1),
         opening: Vec::new(),
         kept: Vec::new(),
-        sweeps: 0,
-        last_label: f64::NEG_INFINITY,
     };
-    let mut chains: Vec<_> = share.chains.clone().map(arriving).collect();
-    let (mut row, mut values, mut reporter) =
-        (csv::ByteRecord::new(), vec![0.0; columns.len()], Reporter::new(schedule.progress));
-    while reader.read_byte_record(&mut row).map_err(|error| error.to_string())? {
-        let fault = |cause: String| {
-            format!(
-                "printed `{}` on line {}: {cause}",
-                excerpt(&row),
-                row.position().map_or(0, csv::Position::line)
-            )
-        };
-        if row.len() != header.len() {
-            return Err(fault(format!("{} values under a header of {}", row.len(), header.len())));
+    let (mut arrived, mut reporter) =
+        (Vec::from_iter(chains.clone().map(arriving)), Reporter::new(schedule.progress));
+    let expected = Expected { names: Some(&recording.names), chains, sweeps, has_start: false };
+    read_rows(process, &expected, |place, sweep, values| {
+        let chain = &mut arrived[place];
+        if chain.opening.len() < opening_len(expected.chains.start + place) {
+            chain.opening.extend(values);
         }
-        for ((value, &column), name) in values.iter_mut().zip(&columns).zip(&expected) {
-            *value = match row[column].trim_ascii() {
-                b"NA" | b"" => f64::NAN,
-                cell => {
-                    fast_float2::parse(cell).map_err(|_| fault(format!("its `{name}` is not a number")))?
-                }
-            };
-        }
-        let (id, label) = (values[0] as usize, values[1]);
-        if !ids.contains(&id) || id as f64 != values[0] {
-            return Err(fault(format!("it was given chains {} to {}", ids.start, ids.end - 1)));
-        }
-        let chain = &mut chains[id - ids.start];
-        if chain.sweeps == wanted {
-            return Err(fault(format!(
-                "chain {id} already has its {wanted} rows, which do not count the start"
-            )));
-        }
-        if label.is_nan() || label <= chain.last_label {
-            return Err(fault(format!("the draws of chain {id} are not in rising order")));
-        }
-        (chain.sweeps, chain.last_label) = (chain.sweeps + 1, label);
-        if chain.opening.len() < opening_len(id - 1) {
-            chain.opening.extend(&values[2..]);
-        }
-        if chain.sweeps > schedule.burn_in && (chain.sweeps - schedule.burn_in).is_multiple_of(schedule.thin)
-        {
-            chain.kept.extend(&values[2..]);
-            if chain.kept.len() >= block || chain.sweeps == wanted {
+        if sweep > schedule.burn_in && (sweep - schedule.burn_in).is_multiple_of(schedule.thin) {
+            chain.kept.extend(values);
+            if chain.kept.len() >= block || sweep == sweeps {
                 chain.recorder.record(share, &chain.kept);
                 chain.kept.clear();
             }
         }
-        reader.get_mut().note_life();
         reporter.add(1);
-    }
-    match chains.iter().zip(ids).find(|(chain, _)| chain.sweeps < wanted) {
-        Some((chain, id)) => Err(format!(
-            "printed too few rows: {} for chain {id}, of the {wanted} that `sweeps` asks for",
-            chain.sweeps
-        )),
-        None => Ok(chains.into_iter().map(|chain| chain.opening).filter(|rows| !rows.is_empty()).collect()),
-    }
-}
-
-/// The start of a row, safe to print.
-fn excerpt(row: &csv::ByteRecord) -> String {
-    let cells: Vec<_> =
-        row.iter().take(40).map(|cell| String::from_utf8_lossy(&cell[..cell.len().min(100)])).collect();
-    cells.join(",").chars().take(100).flat_map(char::escape_debug).collect()
+    })?;
+    Ok(arrived.into_iter().map(|chain| chain.opening).filter(|rows| !rows.is_empty()).collect())
 }
 
 #[cfg(test)]

@@ -15,14 +15,14 @@ impl Progress {
         (self.done.load(Ordering::Relaxed), self.total.load(Ordering::Relaxed))
     }
 
-    pub(super) fn start(&self, total: u64) {
+    pub(crate) fn start(&self, total: u64) {
         self.done.store(0, Ordering::Relaxed);
         self.total.store(total, Ordering::Relaxed);
     }
 }
 
 /// One thread's sweeps, reported rarely enough that threads do not fight over the counter.
-pub(super) struct Reporter<'a> {
+pub(crate) struct Reporter<'a> {
     progress: &'a Progress,
     unreported: u64,
 }

@@ -82,6 +82,7 @@ impl Summarised<'_> {
             multivariate,
             effort,
             trajectories,
+            check: None,
             verdict,
             warnings,
             config: stored.map(|experiment| serde_json::json!(experiment.stored_settings())),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::diagnostics::Quantile;
-use crate::record::{ExactVariable, Record, Variable};
+use crate::record::{Checked, Effect, ExactVariable, Record, Variable};
 
 type Column<T> = (&'static str, fn(&T) -> Option<f64>);
 
@@ -46,6 +46,9 @@ const EXACT: [Column<ExactVariable>; 11] = [
 
 /// The estimates and exact values as CSV. An undefined value is an empty cell.
 pub fn summary_csv(record: &Record) -> String {
+    if let Some(checked) = &record.check {
+        return effects_csv(checked);
+    }
     let (mut estimates, mut extras) = (ESTIMATES.concat(), EXTRAS.concat());
     extras.retain(|(_, value)| record.variables.iter().any(|variable| value(variable).is_some()));
     estimates.extend(extras);
@@ -68,6 +71,19 @@ pub fn summary_csv(record: &Record) -> String {
             .collect()
     };
     to_csv(std::iter::once(header.collect()).chain(record.variables.iter().map(row)))
+}
+
+/// A check's row for each update and variable.
+fn effects_csv(checked: &Checked) -> String {
+    let header =
+        ["update", "variable", "finding", "moved", "mean_error", "mean_limit", "sd_error", "sd_limit"];
+    let row = |effect: &Effect| {
+        let texts = [effect.update.as_deref(), Some(&effect.variable), effect.finding.as_deref()];
+        let deviations = [effect.mean, effect.sd].map(|it| [it.map(|it| it.error), it.map(|it| it.limit)]);
+        let numbers = std::iter::once(Some(effect.moved)).chain(deviations.concat()).map(number_cell);
+        texts.iter().map(|text| text_cell(text.unwrap_or_default()).into_owned()).chain(numbers).collect()
+    };
+    to_csv(std::iter::once(header.map(String::from).to_vec()).chain(checked.effects.iter().map(row)))
 }
 
 /// A number with every digit, or nothing.

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::check;
 use super::table::{Table, detail_tables, effort_table, summary_table};
 use crate::diagnostics::Warning;
 use crate::record::{Basis, Kind, Record, Source};
@@ -40,7 +41,10 @@ impl Overview {
             verdict: record.verdict.as_ref().map(|verdict| (verdict.status, meaning(verdict))),
             reasons: record.verdict.iter().flat_map(|verdict| verdict.reasons.clone()).collect(),
             warnings: warnings(record),
-            estimates: summary_table(record, rows),
+            estimates: match &record.check {
+                Some(checked) => check::table(checked, rows),
+                None => summary_table(record, rows),
+            },
             missing_theory: missing_theory(record),
             effort: effort_table(record, rows),
             details: detail_tables(record, rows, detailed),
@@ -62,6 +66,9 @@ fn headline(record: &Record) -> String {
         Source::Program { command, .. } => format!("`{}`", command.join(" ")),
         Source::Files { format, .. } => format.clone(),
     };
+    if let Some(checked) = &record.check {
+        return format!("{}: {source}, {}", record.name, check::size(checked, record.chains));
+    }
     let mut line = format!(
         "{}: {source}, {} of {}",
         record.name,

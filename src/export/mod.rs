@@ -1,5 +1,6 @@
 //! Records as text: CSV, Markdown and JUnit XML, or an [`Overview`] to lay out in some other way.
 
+pub(crate) mod check;
 pub(crate) mod csv;
 mod describe;
 #[cfg(feature = "report")]

@@ -41,14 +41,14 @@ impl Table {
 }
 
 /// A table that grows by columns, with a row for each item.
-struct Builder<T> {
+pub(super) struct Builder<T> {
     items: Vec<T>,
-    table: Table,
+    pub table: Table,
     is_last_kept: bool,
 }
 
 impl<T: Copy> Builder<T> {
-    fn new(items: impl IntoIterator<Item = T>, title: &str, name: impl Fn(T) -> String) -> Self {
+    pub fn new(items: impl IntoIterator<Item = T>, title: &str, name: impl Fn(T) -> String) -> Self {
         let items = Vec::from_iter(items);
         let table = Table::new(Vec::new(), vec![Vec::new(); items.len()], None);
         let mut builder = Self { items, table, is_last_kept: false };
@@ -56,7 +56,7 @@ impl<T: Copy> Builder<T> {
         builder
     }
 
-    fn add_text(&mut self, title: &str, cell: impl Fn(T) -> Option<String>) -> &mut Self {
+    pub fn add_text(&mut self, title: &str, cell: impl Fn(T) -> Option<String>) -> &mut Self {
         self.push(Heading::Title(title.into()), cell)
     }
 

@@ -65,7 +65,7 @@ pub(super) fn tables_and_configs(folder: &Path) -> Vec<PathBuf> {
     let Ok(held) = record::load::<Held>(&folder.join(RECORD)) else { return Vec::new() };
     let has_checkpoints = held.config["study"]["checkpoints"].as_array().is_some_and(|list| !list.is_empty());
     let tables: &[&str] = match held.kind {
-        Some(Kind::Run | Kind::Diagnose | Kind::Bench) => &[SUMMARY],
+        Some(Kind::Run | Kind::Diagnose | Kind::Check | Kind::Bench) => &[SUMMARY],
         Some(Kind::Study) if held.complete && has_checkpoints => &[CELLS, REPLICATES, CHECKPOINTS],
         Some(Kind::Study) if held.complete => &[CELLS, REPLICATES],
         _ => &[],

@@ -116,6 +116,15 @@ impl Folder {
         Ok(lock)
     }
 
+    /// The same as [`Folder::check_before`], for the result of a [`Check`](crate::Check).
+    ///
+    /// # Errors
+    /// As there.
+    pub fn check_before_check(&self) -> Result<Lock> {
+        let lock = self.lock()?;
+        self.check(|held| held["kind"] == serde_json::json!(record::Kind::Check)).map(|()| lock)
+    }
+
     /// Writes a record, its summary and, if it has an experiment, the config and the data. The tables,
     /// report and config of a result that it replaces are removed.
     ///

@@ -1,6 +1,7 @@
 //! The versioned result of a run or a diagnosis, as `--json` prints it and `record.json` holds it.
 
 mod answers;
+mod checked;
 pub(crate) mod difference;
 mod provenance;
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use crate::system::sha256;
 pub use answers::{Answer, Answers, ExactRun, ExactVariable};
+pub use checked::{Band, Checked, Deviation, Effect};
 pub use provenance::Provenance;
 
 pub use crate::conditional::Effort;
@@ -83,6 +85,9 @@ pub struct Record {
     /// What a Hamiltonian sampler's statistics say, if files hold them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trajectories: Option<Trajectories>,
+    /// What a check found, if this is one. Its variables then have names alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<Checked>,
     /// Whether the draws are right, if there is an exact posterior to judge by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
@@ -144,6 +149,8 @@ pub enum Kind {
     Study,
     /// Timings.
     Bench,
+    /// Replicates of a sampler on its own model.
+    Check,
 }
 
 /// Where draws came from.

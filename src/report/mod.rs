@@ -11,6 +11,7 @@
 
 mod animation;
 mod bench;
+mod check;
 mod figure;
 mod page;
 mod plot;
@@ -74,8 +75,15 @@ impl Report {
         Self { page, figures, digest: None, home: None }
     }
 
-    /// The report of a run or a diagnosis.
+    fn of_check(record: &Record) -> Self {
+        Self::new(check::page(record), check::figures(record))
+    }
+
+    /// The report of a run, a diagnosis or a check.
     pub fn of_run(run: &Run) -> Self {
+        if run.record.kind == Kind::Check {
+            return Self::of_check(&run.record);
+        }
         let digest = Some(run.record.digest.clone());
         Self { digest, ..Self::new(run::page(&run.record), run::figures(run)) }
     }
@@ -103,6 +111,7 @@ impl Report {
         let report = match record::load::<Header>(&path)?.kind {
             Kind::Study => Self::of_study(&record::load(&path)?),
             Kind::Bench => Self::of_bench(&record::load(&path)?),
+            Kind::Check => Self::of_check(&record::load(&path)?),
             Kind::Run | Kind::Diagnose => Self::of_record(&record::load(&path)?, &folder.join(FIGURES))?,
         };
         Ok(Self { home: folder.canonicalize().ok(), ..report })

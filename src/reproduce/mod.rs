@@ -152,6 +152,11 @@ impl Reproduction {
                 let advice = "only a run or a study can be reproduced";
                 return refuse(format!("is of `diagnose`, whose draws were made elsewhere; {advice}"));
             }
+            Kind::Check => {
+                return refuse(
+                    "is of `check`, which has no config; its report gives the command that repeats it".into(),
+                );
+            }
             Kind::Bench => {
                 let baseline = Remedy::BaselineRecord;
                 return refuse(format!("is of `bench`, and timings do not repeat; compare with {baseline}"));

@@ -1,7 +1,7 @@
 //! From what the tests found to a status, its likely cause, and what to do next.
 
 use super::finding::{Finding, Subject};
-use super::outcome::{Cause, Status, Verdict};
+use super::outcome::{Cause, Detectable, Status, Verdict};
 use super::posterior::{self, Tested};
 use super::reasons::spell_out;
 use super::{Evidence, chains, extremes, transition};
@@ -56,21 +56,40 @@ impl Judgement {
     }
 
     /// The verdict. It is no pass if something that was asked is `untested`, for that reason.
-    pub fn into_verdict(mut self, untested: Option<String>) -> Verdict {
+    pub fn into_verdict(self, untested: Option<String>) -> Verdict {
         if let Some(reason) = untested.filter(|_| self.verdict.status == Status::Pass) {
             return self.verdict.because(Status::Inconclusive, Cause::Untested, vec![reason]).verdict;
         }
-        // Each reason for a fail can stand alone; the others go on from the first.
-        let named = if self.verdict.status == Status::Fail { usize::MAX } else { 1 };
-        if let Some(cause) = self.verdict.cause {
-            let reasons = self.verdict.reasons.iter_mut().take(named);
-            reasons.for_each(|reason| *reason += &format!(" (likely cause: {cause})"));
-        }
-        self.verdict
+        self.verdict.naming_its_cause()
+    }
+}
+
+impl Detectable {
+    /// That it falls short of a tolerance.
+    pub(crate) fn beside(&self, tolerance: f64) -> String {
+        format!("an error of {self} is ruled out, but the tolerance is {tolerance}")
+    }
+
+    /// The tolerance that it meets.
+    pub(crate) fn as_it_is(&self) -> String {
+        let step = libm::exp10(libm::log10(self.worst()).floor() - 1.0);
+        let enough = significant((self.worst() / step).ceil() * step, 2);
+        format!("as it is, it passes with verdict.tolerance = {enough}")
     }
 }
 
 impl Verdict {
+    /// Adds the likely cause to the reasons.
+    pub(crate) fn naming_its_cause(mut self) -> Self {
+        // Each reason for a fail can stand alone; the others go on from the first.
+        let named = if self.status == Status::Fail { usize::MAX } else { 1 };
+        if let Some(cause) = self.cause {
+            let reasons = self.reasons.iter_mut().take(named);
+            reasons.for_each(|reason| *reason += &format!(" (likely cause: {cause})"));
+        }
+        self
+    }
+
     fn because(self, status: Status, cause: Cause, reasons: Vec<String>) -> Judgement {
         Judgement { verdict: Self { status, cause: Some(cause), reasons, ..self }, is_beyond_starts: false }
     }
@@ -183,12 +202,7 @@ fn shortfall(evidence: &Evidence, tested: &Tested) -> (f64, Vec<String>) {
     );
     let facts = match tested.detectable {
         Some(detectable) => {
-            let step = libm::exp10(libm::log10(detectable.worst()).floor() - 1.0);
-            let enough = significant((detectable.worst() / step).ceil() * step, 2);
-            vec![
-                format!("an error of {detectable} is ruled out, but the tolerance is {tolerance}"),
-                format!("{advice}; as it is, it passes with verdict.tolerance = {enough}"),
-            ]
+            vec![detectable.beside(tolerance), format!("{advice}; {}", detectable.as_it_is())]
         }
         None => {
             vec![format!("about {} effective draws rule out only the grossest errors", count(ess)), advice]

@@ -17,11 +17,11 @@ pub(super) mod share {
 }
 
 /// The normal quantile for 90% power.
-pub(super) const POWER: f64 = 1.2816;
+pub(crate) const POWER: f64 = 1.2816;
 
 /// What a test is about. Findings are reported in this order, and one for each subject and variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Subject {
+pub(crate) enum Subject {
     Invalid,
     Copy,
     Frozen,
@@ -48,7 +48,7 @@ impl Subject {
     }
 }
 
-pub(super) struct Finding {
+pub(crate) struct Finding {
     pub subject: Subject,
     pub variable: usize,
     /// How far the statistic is beyond its critical value, as a ratio.

@@ -12,7 +12,7 @@ const RATIO: f64 = 1.2;
 const TILTS: usize = 96;
 
 /// The exact distribution of a bounded score with mean 0 and variance 1.
-pub(super) struct Law {
+pub(crate) struct Law {
     pub values: Vec<f64>,
     probabilities: Vec<f64>,
     /// Minus the log of the least chance that it can speak of. A grid knows nothing of what is finer.
@@ -93,7 +93,7 @@ fn midpoint(k: usize, parts: usize) -> f64 {
 
 /// The Legendre polynomial of a degree from 1 to 4, scaled to variance 1 on (-1, 1).
 #[inline(always)]
-pub(super) fn legendre(degree: usize, v: f64) -> f64 {
+pub(crate) fn legendre(degree: usize, v: f64) -> f64 {
     /// The coefficients of `1, v^2, v^4` in each polynomial, after a factor `v` in the odd ones.
     const COEFFICIENTS: [[f64; 3]; 4] =
         [[1.0, 0.0, 0.0], [-0.5, 1.5, 0.0], [-1.5, 2.5, 0.0], [0.375, -3.75, 4.375]];

@@ -19,9 +19,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use conclusion::Judgement;
+pub(crate) use finding::{Finding, POWER, Subject};
+pub(crate) use law::{Law, legendre};
 pub(crate) use marginals::{Marginal, marginals};
 pub use outcome::{Cause, Detectable, Status, Verdict};
+pub(crate) use reasons::spell_out;
 use rounding::{Precision, Slack};
+pub(crate) use scores::{Score, pair_reach, pairs};
 use series::Series;
 pub(crate) use transition::TESTED_LAGS;
 

@@ -82,7 +82,7 @@ fn correlation(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// The worst finding of each subject and variable, with each subject heard before any is repeated.
-pub(super) fn spell_out(mut findings: Vec<Finding>) -> Vec<String> {
+pub(crate) fn spell_out(mut findings: Vec<Finding>) -> Vec<String> {
     findings.sort_by(|a, b| {
         (a.subject, a.variable).cmp(&(b.subject, b.variable)).then(b.excess.total_cmp(&a.excess))
     });

@@ -23,7 +23,7 @@ const CHUNK: usize = 120;
 const ALL_PAIRS: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Score {
+pub(crate) enum Score {
     /// A variable's own location (degree 1) or spread (degree 2).
     Marginal { variable: usize, degree: usize },
     /// A Legendre polynomial, of degree 1 to 4, of a variable's conditional CDF.
@@ -85,12 +85,12 @@ pub(super) fn has_uniforms(posterior: &dyn Posterior, marginals: &[Marginal]) ->
 }
 
 /// How far apart two variables may be for their product to be tested, if there is a limit.
-pub(super) fn pair_reach(variables: usize) -> Option<usize> {
+pub(crate) fn pair_reach(variables: usize) -> Option<usize> {
     (variables > ALL_PAIRS).then(|| ALL_PAIRS * ALL_PAIRS / 2 / variables)
 }
 
 /// The pairs of variables whose products are tested.
-pub(super) fn pairs(variables: usize) -> Vec<(usize, usize)> {
+pub(crate) fn pairs(variables: usize) -> Vec<(usize, usize)> {
     let reach = pair_reach(variables).unwrap_or(variables);
     (0..variables).flat_map(|b| (b.saturating_sub(reach)..b).map(move |a| (a, b))).collect()
 }

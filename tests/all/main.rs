@@ -1,6 +1,7 @@
 //! The tests that go through the public API or the command. They are one program, which links once.
 
 mod bench;
+mod check;
 mod cli;
 #[cfg(feature = "cli")]
 mod common;

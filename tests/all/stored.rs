@@ -42,6 +42,8 @@ fn assert_opens_whole<T: DeserializeOwned + Serialize>(kind: &str) {
 fn format_1_opens_whole() {
     assert_opens_whole::<Record>("run");
     assert_opens_whole::<Record>("diagnose");
+    assert_opens_whole::<Record>("check");
+    assert_opens_whole::<Record>("refit");
     assert_opens_whole::<StudyRecord>("study");
     assert_opens_whole::<BenchRecord>("bench");
 }

@@ -22,7 +22,7 @@ use marginals::Bins;
 use shown::{MAX_SHOWN, Shown};
 
 /// The most rows of a table.
-const MAX_ROWS: usize = 25;
+pub(super) const MAX_ROWS: usize = 25;
 
 pub(super) fn page(record: &Record) -> Page {
     let overview = Overview::new(record, MAX_ROWS, true);
