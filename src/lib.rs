@@ -55,7 +55,7 @@ pub use config::Config;
 pub use draws::Draws;
 pub use driver::{Program, Progress};
 pub use error::{Error, Remedy, Result};
-pub use experiment::{Diagnosis, DrawSource, Experiment, Run};
+pub use experiment::{Diagnosis, DrawSource, Experiment, Reference, Run};
 pub use random::ChainRng;
 pub use sampler::{Chain, Failure, Sampler, Start, Step};
 pub use system::cancel::Cancel;

@@ -1,6 +1,6 @@
 //! Correct samplers on random configs, which the verdict must almost never fail.
 
-use gibbsbench::{ChainRng, Config, Draws, Experiment, Verdict};
+use gibbsbench::{ChainRng, Config, Diagnosis, DrawSource, Draws, Experiment, Reference, Verdict};
 use rand::distr::weighted::WeightedIndex;
 use rand::{RngExt, SeedableRng};
 
@@ -17,19 +17,13 @@ pub struct Trial {
 /// the same posterior. A config whose burn-in would take too long is refused, and gives no trial.
 pub fn trials(seed: u64, alpha: f64) -> Vec<Trial> {
     let mut config = Config::random(seed).set(&format!("verdict.alpha={alpha}")).unwrap();
-    let keys: toml::Table = config.text().parse().unwrap();
-    let word = |table: &str, key: &str| keys[table].get(key).and_then(toml::Value::as_str);
-    let is_exact = word("run", "init") == Some("stationary");
+    let is_exact = config.text().contains("stationary");
     if is_exact {
         config = config.set("run.store=true").unwrap();
     }
-    let sampler = match word("sampler", "kind").unwrap() {
-        "gibbs" => format!("Gibbs, {} updates", word("sampler", "update").unwrap_or("direct")),
-        kind => kind.to_owned(),
-    };
     let trial = |route: &str, verdict: &Verdict| Trial {
         seed,
-        groups: [word("model", "kind").unwrap(), &sampler, route].map(String::from),
+        groups: groups(&config, route),
         verdict: verdict.clone(),
     };
 
@@ -48,6 +42,36 @@ pub fn trials(seed: u64, alpha: f64) -> Vec<Trial> {
         }
     }
     trials
+}
+
+/// Judges a run of a random config, printed to six digits, by another of a random size. Both start from
+/// exact draws, and have up to `most` draws in all.
+pub fn against_reference(seed: u64, alpha: f64, most: usize) -> Option<Trial> {
+    let (config, rng) = (Config::random(seed), &mut ChainRng::seed_from_u64(seed));
+    let [draws, reference] = [1, 2].map(|side| {
+        let chains = [1, 2, 4, 4, 10, 64, 400][rng.random_range(0..7)];
+        let run = format!(
+            "run={{init='stationary',chains={chains},draws={}}}",
+            rng.random_range(most / 20..most) / chains + 1
+        );
+        Experiment::new(&config.clone().set(&run).ok()?).ok()?.replicate(2 * seed + side).run().ok()?.draws
+    });
+    let settings = Config::parse(&format!("verdict.alpha = {alpha}")).unwrap();
+    let reference = Reference::new(DrawSource::draws(reference?)).with_config(settings);
+    let diagnosis = Diagnosis { reference: Some(&reference), ..Diagnosis::default() };
+    let verdict = diagnosis.of(&DrawSource::draws(printed(&draws?))).ok()?.verdict().clone();
+    Some(Trial { seed, groups: groups(&config, "against a reference"), verdict })
+}
+
+/// A config's model and sampler, and then `route`.
+fn groups(config: &Config, route: &str) -> [String; 3] {
+    let keys: toml::Table = config.text().parse().unwrap();
+    let word = |table: &str, key: &str| keys[table].get(key).and_then(toml::Value::as_str);
+    let sampler = match word("sampler", "kind").unwrap() {
+        "gibbs" => format!("Gibbs, {} updates", word("sampler", "update").unwrap_or("direct")),
+        kind => kind.to_owned(),
+    };
+    [word("model", "kind").unwrap(), &sampler, route].map(String::from)
 }
 
 /// Draws as they are after printing to six digits.

@@ -1,7 +1,8 @@
 //! Measures the verdict's false-alarm rate and its power, and prints the tables of `docs/verdict.md`.
 //!
-//! `cargo run --release --example calibration -- [CONFIGS] [ALPHA]`. By default there are 10,500 random
+//! `cargo run --release --example calibration -- [CONFIGS] [ALPHA] [reference]`. By default there are 10,500 random
 //! configs, which give over 20,000 runs, and alpha is 0.001. Each fault gets up to 400 runs.
+//! With `reference`, it measures the false alarms of one right run judged by another.
 
 mod correct;
 mod faults;
@@ -19,6 +20,10 @@ fn main() {
     let argument = |k: usize| std::env::args().nth(k).map(|text| text.parse::<f64>().expect("a number"));
     let (configs, alpha) =
         (argument(1).map_or(10_500, |configs| configs as u64), argument(2).unwrap_or(0.001));
+    if std::env::args().any(|word| word == "reference") {
+        let trial = |seed| correct::against_reference(seed, alpha, 40_000);
+        return print_rates(&(FIRST..FIRST + configs).par_bridge().filter_map(trial).collect::<Vec<_>>());
+    }
     let shape = |chains: usize, draws: usize| format!("{} x {}", count(chains as f64), count(draws as f64));
 
     println!("| Fault | Chains x draws | Caught | Cause named | R-hat and ESS |\n|---|--:|--:|--:|--:|");
@@ -45,8 +50,12 @@ fn main() {
 
     let trials: Vec<_> =
         (FIRST..FIRST + configs).par_bridge().flat_map_iter(|seed| correct::trials(seed, alpha)).collect();
+    print_rates(&trials);
+}
+
+fn print_rates(trials: &[correct::Trial]) {
     let mut groups = BTreeMap::<_, Vec<Status>>::new();
-    for trial in &trials {
+    for trial in trials {
         for group in trial.groups.iter().map(String::as_str).chain(["all"]).enumerate() {
             groups.entry(group).or_default().push(trial.verdict.status);
         }

@@ -68,10 +68,10 @@ pub fn table(table: &Table) -> String {
     grid.load_preset(comfy_table::presets::NOTHING)
         .add_row(cells(&table.titles()))
         .add_rows(table.rows.iter().map(cells));
-    let has_pairs = table.header.contains(&Heading::Exact);
+    let has_pairs = table.header.iter().any(Heading::is_beside);
     for (column, heading) in grid.column_iter_mut().zip(&table.header) {
         // An exact value stands closer to its estimate than to the next.
-        let gap = if has_pairs && *heading != Heading::Exact { 3 } else { 2 - u16::from(has_pairs) };
+        let gap = if has_pairs && !heading.is_beside() { 3 } else { 2 - u16::from(has_pairs) };
         column.set_padding((if column.index == 0 { 0 } else { gap }, 0));
         column.set_cell_alignment(if column.index == 0 { CellAlignment::Left } else { CellAlignment::Right });
     }

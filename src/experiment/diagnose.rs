@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::plan::Plan;
-use super::{Detail, DrawSource, Experiment, Run};
+use super::{Detail, DrawSource, Experiment, Reference, Run};
 use crate::diagnostics::Options;
 use crate::error::{Error, Result};
 use crate::formats::ReadOptions;
@@ -20,6 +20,8 @@ pub struct Diagnosis<'a> {
     pub multivariate: bool,
     /// The experiment whose posterior judges the draws.
     pub against: Option<&'a Experiment>,
+    /// Other draws of the same posterior, to judge them by instead.
+    pub reference: Option<&'a Reference<'a>>,
 }
 
 impl Diagnosis<'_> {
@@ -42,8 +44,13 @@ impl Diagnosis<'_> {
         if let Some(p) = self.statistics.hdi.filter(|p| !(*p > 0.0 && *p < 1.0)) {
             return Err(Error::setting("hdi", format!("a probability must be between 0 and 1, not {p}")));
         }
+        if self.against.is_some() && self.reference.is_some() {
+            return Err(Error::Input(
+                "draws are judged by an exact posterior or by a reference, not by both".into(),
+            ));
+        }
         let detail = if self.multivariate { Detail::Full } else { Detail::Usual };
-        Ok(Plan::of_made(source, self.against, self.statistics.clone(), detail)?
+        Ok(Plan::of_made(source, (self.against, self.reference), self.statistics.clone(), detail)?
             .sample()?
             .summarise()
             .judge())

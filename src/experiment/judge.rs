@@ -32,6 +32,13 @@ impl Summarised<'_> {
             });
             plan.controlled(judgement).into_verdict(yardstick.untested.clone())
         });
+        let (mut reference, mut others) = (None, vec![None; summaries.len()]);
+        let verdict = verdict.or_else(|| {
+            let (verdict, record, summaries) = plan.comparison.as_ref()?.judge(draws.as_ref()?);
+            summaries.into_iter().for_each(|(place, summary)| others[place] = Some(Box::new(summary)));
+            reference = Some(record);
+            Some(verdict)
+        });
         let mut exact_sides = vec![(None, None); summaries.len()];
         if let Some((yardstick, recorded)) = judging {
             let side = |(i, exact): (usize, &ExactVariable)| {
@@ -42,8 +49,13 @@ impl Summarised<'_> {
             let sides: Vec<_> = variables.enumerate().map(side).collect();
             yardstick.in_draws.iter().zip(sides).for_each(|(&place, side)| exact_sides[place] = side);
         }
-        let variable = |(summary, (realised_ess, exact))| Variable { summary, realised_ess, exact };
-        let variables: Vec<_> = summaries.into_iter().zip(exact_sides).map(variable).collect();
+        let variable = |((summary, (realised_ess, exact)), reference)| Variable {
+            summary,
+            realised_ess,
+            exact,
+            reference,
+        };
+        let variables: Vec<_> = summaries.into_iter().zip(exact_sides).zip(others).map(variable).collect();
         let exact =
             plan.yardstick.as_ref().map(|Yardstick { judged, in_draws, expectation, approach, .. }| {
                 let with_correlation =
@@ -68,6 +80,7 @@ impl Summarised<'_> {
             kind: if given.is_some() { Kind::Diagnose } else { Kind::Run },
             name: file_name.as_deref().or(experiment.map(Experiment::name)).unwrap_or("draws").to_owned(),
             source,
+            reference,
             columns: given.map(|given| given.loaded.columns.clone()).filter(|it| *it != Default::default()),
             chains: shape.chains,
             draws: shape.draws,

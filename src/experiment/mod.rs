@@ -8,6 +8,7 @@ mod judge;
 mod names;
 mod notes;
 mod plan;
+mod reference;
 mod run;
 mod sample;
 mod source;
@@ -20,6 +21,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use diagnose::Diagnosis;
 use exact::Expectation;
+pub use reference::Reference;
 pub use run::Run;
 pub(crate) use source::Claim;
 pub use source::DrawSource;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::exact::Expectation;
 use super::names::{find, name_by_position};
+use super::reference::{Comparison, Reference};
 use super::source::{Given, Maker};
 use super::{Claim, Detail, DrawSource, Experiment};
 use crate::diagnostics::{self, Options};
@@ -24,6 +25,8 @@ pub(crate) struct Plan<'a> {
     pub(super) detail: Detail,
     /// What the draws are judged by, if anything.
     pub(super) yardstick: Option<Yardstick>,
+    /// Or the other draws that they are compared with.
+    pub(super) comparison: Option<Comparison>,
     pub(super) notes: Vec<String>,
 }
 
@@ -51,7 +54,7 @@ pub(super) struct Yardstick {
 impl Experiment {
     pub(crate) fn plan<'a>(&'a self, source: &'a DrawSource<'a>) -> Result<Plan<'a>> {
         if source.given().is_some() {
-            return Plan::of_made(source, Some(self), Options::default(), self.detail);
+            return Plan::of_made(source, (Some(self), None), Options::default(), self.detail);
         }
         self.check_memory(source, 0.0)?;
         let (run, claim, starts) = (&self.settings().run, source.claim(), self.starts());
@@ -78,6 +81,7 @@ impl Experiment {
             statistics,
             detail: self.detail,
             yardstick,
+            comparison: None,
             notes,
         })
     }
@@ -121,7 +125,7 @@ impl<'a> Plan<'a> {
     /// The plan for a source whose draws are made. An error names their first file.
     pub(super) fn of_made(
         source: &'a DrawSource<'a>,
-        against: Option<&Experiment>,
+        (against, reference): (Option<&Experiment>, Option<&Reference>),
         statistics: Options,
         detail: Detail,
     ) -> Result<Self> {
@@ -146,6 +150,7 @@ impl<'a> Plan<'a> {
             Ok(Self {
                 source,
                 yardstick: yardstick.transpose()?,
+                comparison: reference.map(|reference| reference.plan(given, &mut notes)).transpose()?,
                 supply: Supply::Made {
                     groupings: groupings(chains, statistics.superchains, loaded.superchains.clone())?,
                     draws,

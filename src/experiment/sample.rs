@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::plan::{Plan, Supply, Yardstick};
+use super::plan::{Plan, Supply};
 use super::source::Maker;
 use super::{DrawSource, Experiment};
 use crate::diagnostics::Layout;
@@ -54,11 +54,7 @@ impl<'a> Plan<'a> {
                 )
             }
             Supply::Made { draws, .. } => {
-                let recorded = self.yardstick.as_ref().map(|Yardstick { judged, in_draws, .. }| {
-                    let unweighted = draws.resampled(uniform(&mut stream(judged.seed, 0, Purpose::Verdict)));
-                    let recording = judged.recording(Shape { lags: 0, ..shape }, draws.ensemble(), false);
-                    driver::replay(&unweighted, in_draws, recording)
-                });
+                let recorded = self.yardstick.as_ref().map(|it| it.judged.replay(draws, &it.in_draws));
                 (Some(draws.clone()), driver::digest(draws), recorded, None)
             }
         };
@@ -86,6 +82,13 @@ impl Experiment {
             Maker::Program(program) => program.sample(&schedule, recording),
             Maker::Given(_) => Err(Error::Input("draws that are already made cannot be made again".into())),
         }
+    }
+
+    /// Passes the variables at `places`, of draws that are made, through the sums that a verdict needs.
+    pub(super) fn replay(&self, draws: &Draws, places: &[usize]) -> Recorded {
+        let unweighted = draws.resampled(uniform(&mut stream(self.seed, 0, Purpose::Verdict)));
+        let shape = Shape { chains: draws.chains(), draws: draws.draws(), thin: 1, lags: 0 };
+        driver::replay(&unweighted, places, self.recording(shape, draws.ensemble(), false))
     }
 
     /// What to record of a run, for its summary and its verdict. Unstored draws need running lags.

@@ -18,12 +18,17 @@ const ESTIMATES: [&[Column<Variable>]; 2] = [
 ];
 
 /// Written only if some variable has them.
-const EXTRAS: [&[Column<Variable>]; 5] = [
+const EXTRAS: [&[Column<Variable>]; 6] = [
     &[("acf1", |v| v.summary.acf.get(1).copied())],
     fields![rhat_nested, geweke_z],
     &[("realised_ess", |v| v.realised_ess.map(|ess| ess.estimate))],
     fields![ess_batch, ess_q5, ess_median, ess_q95, mcse_q5, mcse_median, mcse_q95, pareto_k],
     &[("hdi_low", |v| Some(v.summary.hdi?.low)), ("hdi_high", |v| Some(v.summary.hdi?.high))],
+    &[
+        ("reference_mean", |v| v.reference.as_ref()?.mean),
+        ("reference_sd", |v| v.reference.as_ref()?.sd),
+        ("reference_mcse_mean", |v| v.reference.as_ref()?.mcse_mean),
+    ],
 ];
 
 /// Written for each further quantile, with its probability after the title.

@@ -23,6 +23,15 @@ pub enum Heading {
     Title(String),
     /// The exact value of the estimate on its left.
     Exact,
+    /// The reference's value of the estimate on its left.
+    Reference,
+}
+
+impl Heading {
+    /// Whether the column belongs with the one on its left.
+    pub fn is_beside(&self) -> bool {
+        !matches!(self, Self::Title(_))
+    }
 }
 
 impl Table {
@@ -35,6 +44,7 @@ impl Table {
         let title = |heading: &Heading| match heading {
             Heading::Title(title) => title.clone(),
             Heading::Exact => "exact".into(),
+            Heading::Reference => "reference".into(),
         };
         self.header.iter().map(title).collect()
     }
@@ -63,8 +73,7 @@ impl<T: Copy> Builder<T> {
     /// A column with nothing in it is left out, and so are its exact values.
     fn push(&mut self, heading: Heading, cell: impl Fn(T) -> Option<String>) -> &mut Self {
         let cells = Vec::from_iter(self.items.iter().copied().map(cell));
-        self.is_last_kept =
-            cells.iter().any(Option::is_some) && (self.is_last_kept || heading != Heading::Exact);
+        self.is_last_kept = cells.iter().any(Option::is_some) && (self.is_last_kept || !heading.is_beside());
         if self.is_last_kept {
             self.table.header.push(heading);
             self.table
@@ -111,8 +120,15 @@ impl<'a> Builder<&'a Variable> {
         Self::new(variables.to_vec(), "variable", |variable| variable.summary.name.clone())
     }
 
+    /// Adds an estimate, and beside it that of any reference.
     fn add(&mut self, title: &str, show: Show, estimate: impl Fn(&Summary) -> Option<f64>) -> &mut Self {
-        self.add_text(title, |variable| Some(show(variable, estimate(&variable.summary)?)))
+        self.add_text(title, |variable| Some(show(variable, estimate(&variable.summary)?)));
+        if self.items.iter().any(|variable| variable.reference.is_some()) {
+            self.push(Heading::Reference, |variable| {
+                Some(show(variable, estimate(variable.reference.as_ref()?)?))
+            });
+        }
+        self
     }
 
     /// Puts exact values beside the last estimate.
@@ -138,7 +154,9 @@ fn percent(probability: f64) -> String {
 
 /// An ESS, and after it that from batch means if the two are far apart.
 fn ess_and_batch(variable: &Variable, ess: f64) -> String {
-    let batch = variable.summary.ess_batch.map(|batch| format!(" ({})", count(batch)));
+    // A reference has its own ESS.
+    let is_own = [variable.summary.ess_mean, variable.summary.ess_bulk].contains(&Some(ess));
+    let batch = variable.summary.ess_batch.filter(|_| is_own).map(|batch| format!(" ({})", count(batch)));
     count(ess) + &batch.unwrap_or_default()
 }
 

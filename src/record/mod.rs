@@ -52,6 +52,9 @@ pub struct Record {
     pub name: String,
     /// Where the draws came from.
     pub source: Source,
+    /// The draws that these were judged by, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<ReferenceDraws>,
     /// What was made of a file's columns that are not variables.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub columns: Option<Columns>,
@@ -229,6 +232,23 @@ pub struct Variable {
     /// The exact answers, if the variable is one of a model's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exact: Option<ExactVariable>,
+    /// The same estimates from the reference, if the variable was compared with one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<Box<Summary>>,
+}
+
+/// The draws that others were judged by.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ReferenceDraws {
+    /// Where they came from.
+    pub source: Source,
+    /// The number of chains.
+    pub chains: usize,
+    /// The draws in each.
+    pub draws: usize,
+    /// A checksum of them.
+    pub digest: String,
 }
 
 /// The only part of a record that depends on the threads or the SIMD level.

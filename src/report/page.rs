@@ -138,7 +138,7 @@ fn list(sentences: &[String]) -> Markup {
 }
 
 fn table(title: &str, table: &Table) -> Markup {
-    let is_exact = |column: usize| table.header.get(column) == Some(&Heading::Exact);
+    let is_exact = |column: usize| table.header.get(column).is_some_and(Heading::is_beside);
     html! {
         section {
             h2 { (title) }

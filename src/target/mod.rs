@@ -1,6 +1,7 @@
 //! What is sampled: a density, and whatever more is known of it.
 
 mod gaussian;
+mod pooled;
 mod posterior;
 mod posterior_only;
 mod starts;
@@ -10,6 +11,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 pub(crate) use gaussian::Gaussian;
+pub(crate) use pooled::Pooled;
 pub use posterior::Posterior;
 pub(crate) use posterior::draws_jointly;
 pub(crate) use posterior_only::PosteriorOnly;

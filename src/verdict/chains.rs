@@ -7,7 +7,7 @@ use crate::random::{Purpose, stream};
 use crate::text::{count, on_scale};
 
 /// Draws in which a working sampler surely moves.
-const LONG: usize = 100;
+pub(super) const LONG: usize = 100;
 
 /// Two chains that end in the same place, as chains with one seed do wherever they start.
 ///

@@ -78,6 +78,12 @@ impl Detectable {
     }
 }
 
+impl From<Verdict> for Judgement {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, is_beyond_starts: false }
+    }
+}
+
 impl Verdict {
     /// Adds the likely cause to the reasons.
     pub(crate) fn naming_its_cause(mut self) -> Self {
@@ -90,23 +96,28 @@ impl Verdict {
         self
     }
 
-    fn because(self, status: Status, cause: Cause, reasons: Vec<String>) -> Judgement {
-        Judgement { verdict: Self { status, cause: Some(cause), reasons, ..self }, is_beyond_starts: false }
+    /// A pass, until something is found.
+    pub(super) fn passing(evidence: &Evidence) -> Self {
+        Self {
+            status: Status::Pass,
+            reasons: Vec::new(),
+            cause: None,
+            alpha: evidence.alpha,
+            tolerance: evidence.settings.tolerance,
+            detectable: None,
+            more_draws: None,
+            tested_dependence: evidence.is_joint,
+            tested_transitions: false,
+        }
+    }
+
+    pub(super) fn because(self, status: Status, cause: Cause, reasons: Vec<String>) -> Judgement {
+        Self { status, cause: Some(cause), reasons, ..self }.into()
     }
 }
 
 pub(super) fn conclude(evidence: &Evidence) -> Judgement {
-    let mut verdict = Verdict {
-        status: Status::Pass,
-        reasons: Vec::new(),
-        cause: None,
-        alpha: evidence.alpha,
-        tolerance: evidence.settings.tolerance,
-        detectable: None,
-        more_draws: None,
-        tested_dependence: evidence.is_joint,
-        tested_transitions: false,
-    };
+    let mut verdict = Verdict::passing(evidence);
     let invalid = extremes::invalid(evidence);
     if !invalid.is_empty() {
         let judgement = verdict.because(Status::Fail, Cause::WrongCode, spell_out(invalid));
@@ -174,7 +185,7 @@ pub(super) fn conclude(evidence: &Evidence) -> Judgement {
     } else if !doubts.is_empty() {
         (Cause::MissedRegion, spell_out(doubts))
     } else if tested.detectable.is_some_and(|detectable| detectable.worst() <= verdict.tolerance) {
-        return Judgement { verdict, is_beyond_starts: false };
+        return verdict.into();
     } else if evidence.slack.marginal.max(evidence.slack.joint) > verdict.tolerance / 2.0 {
         let fact = "the draws are rounded too coarsely for so narrow a posterior; save more digits, or rescale the model";
         (Cause::Untested, vec![fact.into()])

@@ -10,6 +10,7 @@ mod moments;
 mod outcome;
 mod posterior;
 mod reasons;
+mod reference;
 mod rounding;
 mod scores;
 mod series;
@@ -24,6 +25,7 @@ pub(crate) use law::{Law, legendre};
 pub(crate) use marginals::{Marginal, marginals};
 pub use outcome::{Cause, Detectable, Status, Verdict};
 pub(crate) use reasons::spell_out;
+pub(crate) use reference::{Flaw, compare};
 use rounding::{Precision, Slack};
 pub(crate) use scores::{Score, pair_reach, pairs};
 use series::Series;
@@ -125,7 +127,22 @@ impl<'a> std::ops::Deref for Evidence<'a> {
     }
 }
 
-impl Evidence<'_> {
+impl<'a> Evidence<'a> {
+    fn new(case: Case<'a>) -> Self {
+        let (precision, is_joint) =
+            (Precision::of(&case), scores::has_uniforms(case.posterior, case.marginals));
+        Self {
+            names: case.subset.names(),
+            alpha: case.settings.alpha,
+            is_normal: case.target.as_gaussian().is_some(),
+            is_joint,
+            series: Series::new(&case, &precision),
+            slack: Slack::new(&case, &precision, is_joint),
+            precision,
+            case,
+        }
+    }
+
     fn count(&self) -> f64 {
         self.running.layout.chains as f64 * self.running.layout.draws as f64
     }
@@ -152,16 +169,5 @@ impl Case<'_> {
 }
 
 pub(crate) fn judge(case: Case) -> Judgement {
-    let (posterior, precision) = (case.posterior, Precision::of(&case));
-    let is_joint = scores::has_uniforms(posterior, case.marginals);
-    conclusion::conclude(&Evidence {
-        names: case.subset.names(),
-        alpha: case.settings.alpha,
-        is_normal: case.target.as_gaussian().is_some(),
-        is_joint,
-        series: Series::new(&case, &precision),
-        slack: Slack::new(&case, &precision, is_joint),
-        precision,
-        case,
-    })
+    conclusion::conclude(&Evidence::new(case))
 }

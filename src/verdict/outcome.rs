@@ -61,6 +61,8 @@ pub enum Cause {
     Untested,
     /// What is given as chains looks like draws, and the other way round.
     SwappedAxes,
+    /// The draws that were to be the yardstick have not converged.
+    PoorReference,
 }
 
 /// The sizes of error that a run can detect, in its worst variable.
@@ -108,6 +110,7 @@ impl fmt::Display for Cause {
             Self::TooShort => "too short a run",
             Self::Untested => "something that could not be tested",
             Self::SwappedAxes => "swapped axes",
+            Self::PoorReference => "a poor reference",
         })
     }
 }

@@ -8,7 +8,7 @@ use super::{Evidence, moments, reasons};
 use crate::draws::Draws;
 
 /// The most rejected scores, of single variables and of pairs, that are put into words.
-const MAX_DESCRIBED: usize = 64;
+pub(super) const MAX_DESCRIBED: usize = 64;
 
 pub(super) struct Tested {
     pub findings: Vec<Finding>,
@@ -25,16 +25,16 @@ pub(super) struct Tested {
 }
 
 /// How far the means of a family of scores may stray.
-struct Bound {
+pub(super) struct Bound {
     tests: usize,
     /// Minus the log of the chance for each side of each score.
-    rarity: f64,
+    pub rarity: f64,
     /// The share of an estimated ESS that is trusted, given how few batches it rests on.
-    trust: f64,
+    pub trust: f64,
 }
 
 impl Bound {
-    fn new(level: f64, tests: usize, batches: usize) -> Self {
+    pub fn new(level: f64, tests: usize, batches: usize) -> Self {
         let level = level / tests.max(1) as f64;
         let rarity = -libm::log(level / 2.0);
         Self { tests, rarity, trust: 2.0 * rarity / critical_t(level, batches).powi(2) }
@@ -139,7 +139,7 @@ pub(super) fn test(evidence: &Evidence) -> Tested {
 }
 
 /// Scores count too, since a heavy-tailed variable can hide slow mixing near zero.
-fn least_ess(evidence: &Evidence, estimates: &[Estimate]) -> f64 {
+pub(super) fn least_ess(evidence: &Evidence, estimates: &[Estimate]) -> f64 {
     let of_variable = |i: usize| match evidence.series.ess[i] {
         Some(ess) if !ess.is_nan() => ess,
         Some(_) if !evidence.posterior.is_discrete(i) => 0.0,
@@ -156,7 +156,7 @@ fn least_ess(evidence: &Evidence, estimates: &[Estimate]) -> f64 {
 ///
 /// A chain that is cut into `B` batches seems worth `B` draws even if it has hardly moved. And while any
 /// one quantity is nearly that slow, others that seem quick may rest on it.
-fn usable_ess(evidence: &Evidence, estimate: &Estimate, least_ess: f64) -> f64 {
+pub(super) fn usable_ess(evidence: &Evidence, estimate: &Estimate, least_ess: f64) -> f64 {
     let is_discrete = matches!(estimate.score, Score::Marginal { variable, .. } if evidence.posterior.is_discrete(variable));
     // A discrete score may not vary because a rare value is slow to come.
     let ess = estimate.ess.unwrap_or(if is_discrete { 0.0 } else { least_ess });

@@ -11,6 +11,14 @@ use crate::text::{on_scale, significant};
 /// The most findings that are spelt out.
 const MAX_REASONS: usize = 6;
 
+/// What a polynomial of each degree says when it is too low, and when it is too high.
+pub(super) const SHAPES: [[&str; 2]; 4] = [
+    ["too low", "too high"],
+    ["too narrow", "too wide"],
+    ["skewed too far to the left", "skewed too far to the right"],
+    ["too light in the tails", "too heavy in the tails"],
+];
+
 pub(super) fn of_score(evidence: &Evidence, estimate: &Estimate, excess: f64) -> Finding {
     let (names, size) = (evidence.names, estimate.score.error_at(estimate.mean));
     match estimate.score {
@@ -25,12 +33,7 @@ pub(super) fn of_score(evidence: &Evidence, estimate: &Estimate, excess: f64) ->
             Finding::new(subject(degree), i, excess, format!("{}: {text}", names[i]))
         }
         Score::Conditional { variable, degree } => {
-            let fault = [
-                ["too low", "too high"],
-                ["too narrow", "too wide"],
-                ["skewed too far to the left", "skewed too far to the right"],
-                ["too light in the tails", "too heavy in the tails"],
-            ][degree - 1][usize::from(estimate.mean > 0.0)];
+            let fault = SHAPES[degree - 1][usize::from(estimate.mean > 0.0)];
             let (name, mean) = (&names[variable], significant(estimate.mean, 2));
             let limit = significant(estimate.mean.abs() / excess, 2);
             let text =
@@ -60,12 +63,12 @@ pub(super) fn of_moment(evidence: &Evidence, i: usize, degree: usize, size: f64,
     Finding::new(subject(degree), i, excess, text)
 }
 
-fn subject(degree: usize) -> Subject {
+pub(super) fn subject(degree: usize) -> Subject {
     if degree == 1 { Subject::Mean } else { Subject::Sd }
 }
 
 /// The mean or sd of all the draws, and its exact value.
-fn moment(evidence: &Evidence, i: usize, degree: usize) -> (f64, Option<f64>) {
+pub(super) fn moment(evidence: &Evidence, i: usize, degree: usize) -> (f64, Option<f64>) {
     let total = evidence.running.total(i);
     match degree {
         1 => (evidence.running.centre[i] + total.mean(), evidence.posterior.mean(i)),
@@ -73,7 +76,7 @@ fn moment(evidence: &Evidence, i: usize, degree: usize) -> (f64, Option<f64>) {
     }
 }
 
-fn correlation(a: &[f64], b: &[f64]) -> f64 {
+pub(super) fn correlation(a: &[f64], b: &[f64]) -> f64 {
     let [a, b] = [a, b].map(|values| {
         let mean = sum(values) / values.len() as f64;
         values.iter().map(|value| value - mean).collect::<Vec<_>>()

@@ -72,6 +72,8 @@ impl Score {
 pub(super) struct Estimate {
     pub score: Score,
     pub mean: f64,
+    /// The variance of that mean.
+    pub variance: f64,
     /// The effective sample size, from the spread of the batch means, unless the score never varied.
     pub ess: Option<f64>,
     /// The skewness of the batch means.
@@ -139,6 +141,7 @@ pub(super) fn estimate(case: &Case, draws: &Draws, batches: &[Range<usize>], joi
         Estimate {
             score,
             mean,
+            variance,
             // Antithetic chains can make a mean exact.
             ess: (spread > 1e-9 && batches.len() > 1).then(|| (spread / variance).min(count * count)),
             skewness: if skewness.is_finite() { skewness } else { 0.0 },

@@ -82,6 +82,9 @@ fn recipe(record: &Record) -> (String, Vec<String>) {
             if record.config.is_some() {
                 command.extend(words("--against DIR/config.toml"));
             }
+            if let Some(Source::Files { paths, .. }) = record.reference.as_ref().map(|it| &it.source) {
+                command.extend([words("--reference"), paths.clone()].concat());
+            }
             command.extend(record.source.claims_same_sampler().then(|| "--same-sampler".to_owned()));
             ("With any --variables or --trim that was given, this reads the draws again", command)
         }

@@ -5,6 +5,7 @@ mod correct;
 #[path = "../../../examples/calibration/faults.rs"]
 mod faults;
 mod hard_cases;
+mod reference;
 
 use std::collections::BTreeMap;
 
