@@ -167,12 +167,14 @@ impl Check {
         let Judged { parts, look, verdict, seconds: (making, testing) } = judged;
         let draws = parts[0].draws.clone();
         let variable = |name: &String| Variable {
+            reference: None,
             summary: Summary { name: name.clone(), ..Summary::default() },
             realised_ess: None,
             exact: None,
         };
         let sweeps = draws.draws() - 1;
         let record = Record {
+            reference: None,
             format: FORMAT,
             kind: Kind::Check,
             name: name.to_owned(),

@@ -148,10 +148,9 @@ impl Comparison {
     fn flaw(&self, summaries: &[Summary]) -> Option<Flaw> {
         let warnings = diagnostics::warnings(summaries, self.record.chains, self.record.draws);
         let of_rhat = warnings.into_iter().find_map(|warning| match warning {
-            Warning::HighRhat(variables) | Warning::InfiniteRhat(variables) => Some(Flaw {
-                text: format!("its R-hat is high for {variables}"),
-                is_grave: true,
-            }),
+            Warning::HighRhat(variables) | Warning::InfiniteRhat(variables) => {
+                Some(Flaw { text: format!("its R-hat is high for {variables}"), is_grave: true })
+            }
             _ => None,
         });
         let diverged = self.record.source.divergences(&[]);

@@ -165,10 +165,9 @@ fn shortfall(verdict: &mut Verdict, sides: &[Side; 2], (error, variances): (f64,
     });
     let advice = needs.collect::<Vec<_>>().join(", and ");
     match verdict.detectable {
-        Some(detectable) => vec![
-            detectable.beside(verdict.tolerance),
-            format!("{advice}; {}", detectable.as_it_is()),
-        ],
+        Some(detectable) => {
+            vec![detectable.beside(verdict.tolerance), format!("{advice}; {}", detectable.as_it_is())]
+        }
         None => vec!["too few effective draws rule out only the grossest differences".into(), advice],
     }
 }

@@ -50,7 +50,8 @@ fn two_right_runs_of_random_configs_seldom_differ() {
 #[test]
 fn small_errors_are_seen_at_an_ess_of_7000_a_side() {
     const LENGTH: usize = 5250;
-    let faults: [(&str, fn(u64) -> Draws); 3] = [
+    type Wrong = fn(u64) -> Draws;
+    let faults: [(&str, Wrong); 3] = [
         ("a: mean", |seed| draws(LENGTH, 0.3, seed, |_, [a, b]| [a + 0.1, b])),
         ("b: sd", |seed| draws(LENGTH, 0.3, seed, |_, [a, b]| [a, 1.1 * b])),
         ("a and b: correlation", |seed| draws(LENGTH, 0.45, seed, |_, x| x)),
