@@ -21,7 +21,7 @@ static QUARTIC: LazyLock<[f64; 8]> =
 
 /// What is kept of one score's differences.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct Wager {
     /// The sums of their first four powers.
     powers: [f64; 4],
     /// The log of the product itself, for the first stake on each side. The other stakes use the powers.
@@ -30,7 +30,7 @@ pub(super) struct Tally {
     pub slope: f64,
 }
 
-impl Tally {
+impl Wager {
     /// Adds at most 200 differences, whose product cannot underflow. `scratch` is as long.
     #[inline(always)]
     pub fn add(&mut self, differences: &[f64], scratch: &mut [f64]) {
@@ -85,7 +85,7 @@ mod tests {
         for (p, n) in [(0.5, 30), (0.1, 30), (0.01, 300), (0.5, 2000), (0.02, 2000)] {
             let rejects = |k: &u64| {
                 let differences = Vec::from_iter((0..n).map(|i| p - f64::from(i < *k)));
-                let mut tally = Tally::default();
+                let mut tally = Wager::default();
                 differences.chunks(200).for_each(|some| tally.add(some, &mut vec![0.0; some.len()]));
                 tally.sum().abs() > tally.critical(5.0)
             };

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use look::Part;
 pub use model::OwnModel;
-use stages::Pace;
+use stages::Growth;
 
 use crate::config::Config;
 use crate::draws::Draws;
@@ -107,7 +107,7 @@ impl Check {
         let (refit, updates) = model.sampler()?;
         let check = Self { refit, updates, ..self.clone() };
         check.validate()?;
-        let judged = check.in_stages(Pace::CLOSURES, |order| model.make(order))?;
+        let judged = check.in_stages(Growth::CLOSURES, |order| model.make(order))?;
         Ok(check.record(judged, "check", Source::Library { same_sampler: false }))
     }
 
@@ -117,7 +117,7 @@ impl Check {
     /// If a setting is not valid, or the program fails, hangs or prints anything else.
     pub fn of_program(&self, program: &Program) -> Result<Run> {
         self.validate()?;
-        let judged = self.in_stages(Pace::PROGRAM, |order| program::make(program, order))?;
+        let judged = self.in_stages(Growth::PROGRAM, |order| program::make(program, order))?;
         Ok(self.record(judged, "check", Source::Program { command: program.words(), same_sampler: false }))
     }
 

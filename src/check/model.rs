@@ -11,7 +11,7 @@ use crate::system::cancel::checkpoint;
 
 type Prior<'a> = Box<dyn Fn(&mut ChainRng) -> Vec<f64> + Sync + 'a>;
 type Simulator<'a, D> = Box<dyn Fn(&[f64], &mut ChainRng) -> D + Sync + 'a>;
-type Update<'a, D> = Box<dyn Fn(&mut [f64], &D, &mut ChainRng) + Sync + 'a>;
+type NamedUpdate<'a, D> = Box<dyn Fn(&mut [f64], &D, &mut ChainRng) + Sync + 'a>;
 type Fit<'a, D> = Box<dyn Fn(&D, usize, &mut ChainRng) -> Vec<f64> + Sync + 'a>;
 type Quantity<'a, D> = Box<dyn Fn(&[f64], &D) -> f64 + Sync + 'a>;
 
@@ -23,7 +23,7 @@ pub struct OwnModel<'a, D> {
     names: Vec<String>,
     prior: Prior<'a>,
     simulate: Simulator<'a, D>,
-    updates: Vec<(Option<String>, Update<'a, D>)>,
+    updates: Vec<(Option<String>, NamedUpdate<'a, D>)>,
     fit: Option<Fit<'a, D>>,
     quantities: Vec<Quantity<'a, D>>,
 }

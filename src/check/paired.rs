@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::bound::Tally;
+use super::bound::Wager;
 use super::look::{Feature, Look, Part, some_of};
-use super::scores::{Score, step, tally};
+use super::scores::{MoveScore, step, tally};
 use super::screen::share_moved;
 use crate::record::{Deviation, Effect};
 use crate::text::significant;
@@ -42,7 +42,7 @@ pub(super) fn look(parts: &[Part], alpha: f64) -> Look {
 /// One score's tally, and the level of its test on each side.
 #[derive(Clone, Copy)]
 struct Test {
-    tally: Tally,
+    tally: Wager,
     rarity: f64,
 }
 
@@ -89,7 +89,7 @@ fn test(part: &Part, index: usize, alpha: f64, look: &mut Look) -> Vec<Finding> 
     }
 
     let singles = if names.len() > 1 { 1.0 - PAIRS } else { 1.0 };
-    let rarities = Score::ALL.map(|score| rarity(singles * score.share(), names.len()));
+    let rarities = MoveScore::ALL.map(|score| rarity(singles * score.share(), names.len()));
     for (i, tallies) in tallies.singles.iter().enumerate() {
         let tests: [_; 6] = std::array::from_fn(|k| Test { tally: tallies[k], rarity: rarities[k] });
         let moved = share_moved(&part.draws, i, 0);
@@ -97,8 +97,8 @@ fn test(part: &Part, index: usize, alpha: f64, look: &mut Look) -> Vec<Finding> 
             continue;
         }
         let mut worst: Option<(f64, String)> = None;
-        for (score, test) in Score::ALL.into_iter().zip(tests) {
-            let is_of_states = matches!(score, Score::Place | Score::Outwardness);
+        for (score, test) in MoveScore::ALL.into_iter().zip(tests) {
+            let is_of_states = matches!(score, MoveScore::Place | MoveScore::Outwardness);
             let describe = || fault(part, i, score, test.tally);
             if test.excess() > 1.0 {
                 let (subject, text) = describe();
@@ -166,11 +166,11 @@ fn test(part: &Part, index: usize, alpha: f64, look: &mut Look) -> Vec<Finding> 
 }
 
 /// What a score that is off says of a variable, to follow "makes it".
-fn fault(part: &Part, variable: usize, score: Score, tally: Tally) -> (Subject, String) {
+fn fault(part: &Part, variable: usize, score: MoveScore, tally: Wager) -> (Subject, String) {
     let is_above = tally.sum() > 0.0;
     let chains = || part.draws.variable(variable).chunks_exact(part.draws.draws());
     match score {
-        Score::Place | Score::Move => {
+        MoveScore::Place | MoveScore::Move => {
             let (side, sds) = (if is_above { "large" } else { "small" }, tally.sum().abs() / tally.slope);
             let is_scale =
                 part.draws.variable(variable).iter().all(|x| *x > 0.0) && !part.is_discrete(variable);
@@ -184,11 +184,11 @@ fn fault(part: &Part, variable: usize, score: Score, tally: Tally) -> (Subject, 
             };
             (Subject::Mean, format!("{size} too {side}"))
         }
-        Score::Outwardness | Score::OutwardMove => {
+        MoveScore::Outwardness | MoveScore::OutwardMove => {
             let side = if is_above { "far from" } else { "near" };
             (Subject::Conditional, format!("too {side} the middle of its prior"))
         }
-        Score::Size | Score::LongSize => {
+        MoveScore::Size | MoveScore::LongSize => {
             let ratios =
                 chains().flat_map(|x| x[1..].windows(2).map(|to| step(to[0], to[1]) / step(x[0], x[1])));
             let change =

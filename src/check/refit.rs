@@ -26,7 +26,7 @@ const CORRELATION_SLOPE: f64 = 0.75;
 
 /// Sums over the replicates, for a variable or a pair.
 #[derive(Clone, Copy, Default)]
-struct Sums {
+struct RankSums {
     /// Of the rank's Legendre polynomials of degrees 1 and 2.
     scores: [f64; 2],
     /// Of the share of an error in each that shows among so few draws.
@@ -34,7 +34,7 @@ struct Sums {
     among: f64,
 }
 
-impl Sums {
+impl RankSums {
     fn of(Rank { share, among }: Rank) -> Self {
         let among = among as f64;
         let first = among / (among + 1.0);
@@ -52,16 +52,16 @@ impl Sums {
 }
 
 /// The sums of each variable and then each pair, and how many of each variable's ranks are below each grid point.
-fn tally(draws: &Draws, pairs: &[(usize, usize)], seed: u64) -> (Vec<Sums>, Vec<[usize; GRID.len()]>) {
+fn tally(draws: &Draws, pairs: &[(usize, usize)], seed: u64) -> (Vec<RankSums>, Vec<[usize; GRID.len()]>) {
     let (variables, task) = (draws.names().len(), draws.chains().div_ceil(64));
     let strides = Vec::from_iter((0..variables).map(|i| ranks::strides(draws, i)));
-    let nothing = || (vec![Sums::default(); variables + pairs.len()], vec![[0; GRID.len()]; variables]);
+    let nothing = || (vec![RankSums::default(); variables + pairs.len()], vec![[0; GRID.len()]; variables]);
     let of_task = |first: usize| {
         let (mut sums, mut below) = nothing();
         for replicate in first..draws.chains().min(first + task) {
             checkpoint();
             let ranks = ranks::of_replicate(draws, replicate, &strides, pairs, seed);
-            sums.iter_mut().zip(&ranks).for_each(|(sums, rank)| sums.add(&Sums::of(*rank)));
+            sums.iter_mut().zip(&ranks).for_each(|(sums, rank)| sums.add(&RankSums::of(*rank)));
             for (below, rank) in below.iter_mut().zip(&ranks) {
                 below.iter_mut().zip(GRID).for_each(|(below, p)| *below += usize::from(rank.share < p));
             }
@@ -89,7 +89,7 @@ pub(super) fn look(part: &Part, alpha: f64, seed: u64) -> Look {
     let mut look = Look::default();
     look.band = band(draws.chains(), alpha * BAND / variables);
     // The mean of a score, how far it may go on that side, and the means that are detected nine times in ten.
-    let test = |sums: &Sums, degree: usize, level: f64| {
+    let test = |sums: &RankSums, degree: usize, level: f64| {
         let mean = sums.scores[degree - 1] / n;
         let critical = |is_above| Law::of_polynomial(degree).critical(libm::log(2.0 / level), n, is_above);
         (mean, critical(mean > 0.0), critical(true) + POWER / n.sqrt())

@@ -4,7 +4,7 @@
 const KNOTS: usize = 15;
 
 /// About the CDF of some values, with ties at their middle rank: straight between knots, and a hyperbola beyond.
-pub(super) struct Scale {
+pub(super) struct RankScale {
     /// Rising, and padded with infinity.
     knots: [f64; KNOTS + 1],
     /// The height at each knot, and the slope from there to the next.
@@ -13,7 +13,7 @@ pub(super) struct Scale {
     reach: [f64; 2],
 }
 
-impl Scale {
+impl RankScale {
     /// The scale of a variable's values.
     pub fn of_values(values: Vec<f64>) -> Self {
         Self::through(quantiles(values))
@@ -84,9 +84,9 @@ mod tests {
             values in prop::collection::vec(prop_oneof![any::<f64>(), (-2..3).prop_map(f64::from)], 0..1200),
             x in prop_oneof![any::<f64>(), -3.0..3.0, Just(f64::INFINITY), Just(f64::NEG_INFINITY)],
         ) {
-            let sizes = Scale::of_sizes(values.iter().map(|value| value.abs()).collect());
+            let sizes = RankScale::of_sizes(values.iter().map(|value| value.abs()).collect());
             prop_assert_eq!(sizes.at(0.0).0, 0.0);
-            for height in [Scale::of_values(values).at(x).0, sizes.at(x.abs()).0] {
+            for height in [RankScale::of_values(values).at(x).0, sizes.at(x.abs()).0] {
                 prop_assert!((0.0..=1.0).contains(&height), "{height}");
             }
         }

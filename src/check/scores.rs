@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::bound::Tally;
-use super::scale::Scale;
+use super::bound::Wager;
+use super::scale::RankScale;
 use crate::draws::Draws;
 use crate::numeric::linalg::{add_scaled, dot, sum};
 use crate::system::cancel::checkpoint;
@@ -26,7 +26,7 @@ const LAGS: usize = 3;
 
 /// What is compared, for one variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Score {
+pub(super) enum MoveScore {
     /// Its rank in the prior.
     Place,
     /// How far that is from the middle.
@@ -41,7 +41,7 @@ pub(super) enum Score {
     LongSize,
 }
 
-impl Score {
+impl MoveScore {
     pub const ALL: [Self; 6] =
         [Self::Place, Self::Outwardness, Self::Move, Self::OutwardMove, Self::Size, Self::LongSize];
 
@@ -58,10 +58,10 @@ impl Score {
 /// Every score's tally. A positive sum says that the sampler makes it too large.
 #[derive(Clone)]
 pub(super) struct Tallies {
-    /// By variable, in the order of [`Score::ALL`].
-    pub singles: Vec<[Tally; 6]>,
+    /// By variable, in the order of [`MoveScore::ALL`].
+    pub singles: Vec<[Wager; 6]>,
     /// For each of [`pairs`], the product of the places, and that of the moves.
-    pub pairs: Vec<[Tally; 2]>,
+    pub pairs: Vec<[Wager; 2]>,
 }
 
 impl Tallies {
@@ -79,7 +79,7 @@ pub(super) fn step(from: f64, to: f64) -> f64 {
 }
 
 /// The terms of a replicate's differences.
-struct Layout {
+struct ScoreLayout {
     /// The weight of each state: -1 for the start, and 1 in all for the rest.
     states: Vec<f64>,
     /// The states between which each move is.
@@ -89,7 +89,7 @@ struct Layout {
     pairs: Vec<(usize, usize)>,
 }
 
-impl Layout {
+impl ScoreLayout {
     fn new(sweeps: usize, variables: usize) -> Self {
         let (lags, weight) =
             (LAGS.min(sweeps - 1), |k, later| if k == 0 { -1.0 } else { 1.0 / later as f64 });
@@ -114,7 +114,7 @@ impl Layout {
 
 /// Scores replicates of at least one sweep, with no NaN.
 pub(super) fn tally(draws: &Draws) -> Tallies {
-    let (variables, layout) = (draws.names().len(), Layout::new(draws.draws() - 1, draws.names().len()));
+    let (variables, layout) = (draws.names().len(), ScoreLayout::new(draws.draws() - 1, draws.names().len()));
     let batch = ((1 << 18) / (variables * draws.draws())).clamp(1, 128);
     let (mut total, mut start) = (layout.no_tallies(variables), FIRST_PILOT);
     while start < draws.chains() {
@@ -143,11 +143,11 @@ pub(super) fn tally(draws: &Draws) -> Tallies {
 }
 
 /// The scales of a variable's values and of its moves, from the first replicates.
-fn scales(draws: &Draws, variable: usize, replicates: usize) -> [Scale; 2] {
+fn scales(draws: &Draws, variable: usize, replicates: usize) -> [RankScale; 2] {
     let chains = || (0..replicates).map(|k| draws.chain(variable, k));
     // The first move is left out, since it holds any rounding of the start.
     let sizes = chains().flat_map(|x| x[1..].windows(2).take(8).map(|x| step(x[0], x[1]).abs()));
-    [Scale::of_values(chains().map(|x| x[0]).collect()), Scale::of_sizes(sizes.collect())]
+    [RankScale::of_values(chains().map(|x| x[0]).collect()), RankScale::of_sizes(sizes.collect())]
 }
 
 /// One variable in a batch of replicates, term after term. Everything is between -1 and 1.
@@ -167,9 +167,9 @@ impl Scored {
         draws: &Draws,
         variable: usize,
         replicates: Range<usize>,
-        [values, sizes]: &[Scale; 2],
-        layout: &Layout,
-        tallies: &mut [Tally; 6],
+        [values, sizes]: &[RankScale; 2],
+        layout: &ScoreLayout,
+        tallies: &mut [Wager; 6],
     ) {
         let count = replicates.len();
         self.places.resize(count * layout.states.len(), 0.0);
@@ -202,7 +202,7 @@ impl Scored {
 }
 
 #[inline(always)]
-fn add_differences(scored: &[Scored], layout: &Layout, count: usize, tallies: &mut Tallies) {
+fn add_differences(scored: &[Scored], layout: &ScoreLayout, count: usize, tallies: &mut Tallies) {
     let (differences, terms) = (&mut vec![0.0; count][..], &mut vec![0.0; count][..]);
     // Adds to a tally the weighted sum over terms `t` of a function of two rows, times a factor.
     macro_rules! add {

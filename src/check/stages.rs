@@ -60,13 +60,13 @@ impl Order<'_> {
 
 /// How replicates of sweeps are made, unless the user says. Fits pay for each look, so they always double.
 #[derive(Clone, Copy)]
-pub(super) struct Pace {
+pub(super) struct Growth {
     sweeps: usize,
     /// Each stage adds one replicate for every so many.
     per_new: usize,
 }
 
-impl Pace {
+impl Growth {
     /// The fewest sweeps to find a fault.
     pub const CLOSURES: Self = Self { sweeps: 2, per_new: 4 };
     /// A program is slow to start, and to begin a replicate.
@@ -74,7 +74,7 @@ impl Pace {
 }
 
 /// A verdict, and what it rests on.
-pub(super) struct Judged {
+pub(super) struct JudgedStage {
     parts: Vec<Part>,
     look: Look,
     verdict: Verdict,
@@ -86,9 +86,9 @@ impl Check {
     /// Makes replicates and judges them: as many as were asked for, or else in stages.
     pub(super) fn in_stages(
         &self,
-        pace: Pace,
+        pace: Growth,
         make: impl Fn(&Order) -> Result<Vec<Draws>>,
-    ) -> Result<Judged> {
+    ) -> Result<JudgedStage> {
         let (kind, sweeps) =
             (usize::from(self.refit), self.sweeps.unwrap_or(if self.refit { 100 } else { pace.sweeps }));
         let (mut parts, mut making, mut testing) = (Vec::new(), 0.0, 0.0);
@@ -142,7 +142,7 @@ impl Check {
     }
 
     /// For fits, this is one of at most so many looks.
-    pub(super) fn judge(&self, parts: Vec<Part>, looks: usize) -> Result<Judged> {
+    pub(super) fn judge(&self, parts: Vec<Part>, looks: usize) -> Result<JudgedStage> {
         let (began, draws) = (Instant::now(), &parts[0].draws);
         let faults = screen::faults(&parts)?;
         let mut look = match self.refit {
@@ -160,11 +160,11 @@ impl Check {
             );
         }
         let verdict = look.conclude(self.strictness(), draws.chains(), draws.names().len());
-        Ok(Judged { parts, look, verdict, seconds: (None, began.elapsed().as_secs_f64()) })
+        Ok(JudgedStage { parts, look, verdict, seconds: (None, began.elapsed().as_secs_f64()) })
     }
 
-    pub(super) fn record(&self, judged: Judged, name: &str, source: Source) -> Run {
-        let Judged { parts, look, verdict, seconds: (making, testing) } = judged;
+    pub(super) fn record(&self, judged: JudgedStage, name: &str, source: Source) -> Run {
+        let JudgedStage { parts, look, verdict, seconds: (making, testing) } = judged;
         let draws = parts[0].draws.clone();
         let variable = |name: &String| Variable {
             reference: None,

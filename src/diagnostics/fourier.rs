@@ -17,7 +17,7 @@ const LEAF: usize = 1024;
 const PARALLEL: usize = 1 << 14;
 pub(super) const MIN_SIZE: usize = 16;
 
-type Row = [f64; 4];
+type LaneRow = [f64; 4];
 
 /// The transform of a size that is a power of two, and at least [`MIN_SIZE`].
 pub(super) struct Fourier {
@@ -127,14 +127,14 @@ impl Fourier {
 
 /// The rows at the same place in each quarter of a block.
 #[inline(always)]
-fn quarters(block: &mut [Row]) -> impl Iterator<Item = [&mut Row; 4]> {
+fn quarters(block: &mut [LaneRow]) -> impl Iterator<Item = [&mut LaneRow; 4]> {
     let (low, high) = block.split_at_mut(block.len() / 2);
     let ((a, b), (c, d)) = (low.split_at_mut(low.len() / 2), high.split_at_mut(high.len() / 2));
     a.iter_mut().zip(b).zip(c).zip(d).map(|(((a, b), c), d)| [a, b, c, d])
 }
 
 #[inline(always)]
-fn transpose([a, b, c, d]: [Row; 4]) -> [Row; 4] {
+fn transpose([a, b, c, d]: [LaneRow; 4]) -> [LaneRow; 4] {
     [[a[0], b[0], c[0], d[0]], [a[1], b[1], c[1], d[1]], [a[2], b[2], c[2], d[2]], [a[3], b[3], c[3], d[3]]]
 }
 
@@ -142,8 +142,8 @@ fn transpose([a, b, c, d]: [Row; 4]) -> [Row; 4] {
 #[inline(always)]
 fn butterfly<S: Simd, const BACK: bool>(
     simd: S,
-    re: [&mut Row; 4],
-    im: [&mut Row; 4],
+    re: [&mut LaneRow; 4],
+    im: [&mut LaneRow; 4],
     [w1, w2, w3]: [Complex<S>; 3],
 ) {
     let [a, b] = [Complex::load(simd, *re[0], *im[0]), Complex::load(simd, *re[1], *im[1])];
@@ -165,7 +165,7 @@ struct Complex<S: Simd>(f64x4<S>, f64x4<S>);
 
 impl<S: Simd> Complex<S> {
     #[inline(always)]
-    fn load(simd: S, re: Row, im: Row) -> Self {
+    fn load(simd: S, re: LaneRow, im: LaneRow) -> Self {
         Self(re.simd_into(simd), im.simd_into(simd))
     }
 

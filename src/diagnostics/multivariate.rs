@@ -41,8 +41,9 @@ pub fn multivariate(draws: &Draws) -> Multivariate {
     // About the square root of all draws, stretched so that whole batches nearly fill a chain.
     let batch_size = length / (length / (chains * length).isqrt()).max(1);
     let variables = (0..draws.names().len()).into_par_iter();
-    let all: Vec<_> = variables.map(|index| Column::new(draws.variable(index), length, batch_size)).collect();
-    let (kept, columns): (Vec<usize>, Vec<&Column>) =
+    let all: Vec<_> =
+        variables.map(|index| ScaledColumn::new(draws.variable(index), length, batch_size)).collect();
+    let (kept, columns): (Vec<usize>, Vec<&ScaledColumn>) =
         all.iter().enumerate().filter_map(|(index, column)| Some((index, column.as_ref().ok()?))).unzip();
 
     let count = (chains * length) as f64;
@@ -89,7 +90,7 @@ pub fn multivariate(draws: &Draws) -> Multivariate {
 }
 
 /// A variable that is finite and not constant.
-struct Column<'a> {
+struct ScaledColumn<'a> {
     values: &'a [f64],
     units: Units,
     mean: f64,
@@ -97,7 +98,7 @@ struct Column<'a> {
     offsets: Vec<f64>,
 }
 
-impl<'a> Column<'a> {
+impl<'a> ScaledColumn<'a> {
     fn new(values: &'a [f64], length: usize, batch_size: usize) -> Statistic<Self> {
         let units = Extent::of(values)?.units(values[values.len() / 2])?;
         let map = move |x| units.apply(x);
@@ -135,7 +136,7 @@ impl<'a> Column<'a> {
 }
 
 /// The weighted sums of products of all pairs of columns, about their weighted means.
-fn weighted_scatter(columns: &[&Column], weights: &[f64]) -> DMatrix<f64> {
+fn weighted_scatter(columns: &[&ScaledColumn], weights: &[f64]) -> DMatrix<f64> {
     let value = |i: usize, draw: usize| columns[i].units.apply(columns[i].values[draw]);
     let sum = |i| weights.iter().enumerate().map(|(draw, weight)| weight * value(i, draw)).sum::<f64>();
     let means: Vec<f64> = (0..columns.len()).into_par_iter().map(|i| sum(i) / weights.len() as f64).collect();

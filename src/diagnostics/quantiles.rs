@@ -33,7 +33,7 @@ pub(super) fn quantiles(values: &[f64], probabilities: &[f64]) -> Vec<f64> {
 /// The values that a sort would put at `ranks`.
 fn order_statistics(values: &[f64], ranks: &[usize]) -> Vec<f64> {
     let sample: Vec<f64> = sample(values, SAMPLE).filter(|value| value.is_finite()).collect();
-    let bins = Bins::spanning(&sample);
+    let bins = QuantileBins::spanning(&sample);
     let counts = values.par_chunks(TASK).map(|part| vectorized!(bins.count(part)));
     let mut starts = counts.reduce_with(add).unwrap_or_default();
     into_starts(&mut starts);
@@ -81,12 +81,12 @@ fn select(values: &mut [f64], ranks: &[usize]) -> Vec<f64> {
 
 /// Equal bins over the bulk of the draws. The first and last also hold all that lies beyond.
 #[derive(Clone, Copy)]
-struct Bins {
+struct QuantileBins {
     low: f64,
     per_unit: f64,
 }
 
-impl Bins {
+impl QuantileBins {
     fn spanning(sample: &[f64]) -> Self {
         let (low, high) =
             sample.iter().fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));

@@ -58,7 +58,7 @@ fn bare(name: &str) -> Vec<String> {
 }
 
 /// An array of the model, and the elements that the draws have of it.
-struct Array<'a> {
+struct NamedArray<'a> {
     stem: &'a str,
     /// The largest index on each axis.
     extents: Vec<usize>,
@@ -77,7 +77,8 @@ fn renumber<'a>(
         let Ok(indices) = indices.iter().map(|index| index.parse()).collect::<Result<Vec<usize>, _>>() else {
             continue;
         };
-        let new = || Array { stem, extents: indices.clone(), counts_from_one: true, elements: Vec::new() };
+        let new =
+            || NamedArray { stem, extents: indices.clone(), counts_from_one: true, elements: Vec::new() };
         let array = arrays.entry((bare(stem), indices.len())).or_insert_with(new);
         array.extents.iter_mut().zip(&indices).for_each(|(extent, &index)| *extent = index.max(*extent));
         array.counts_from_one &= !indices.contains(&0);
@@ -132,7 +133,7 @@ fn renumber<'a>(
 
 type Indices = Vec<Vec<usize>>;
 
-impl Array<'_> {
+impl NamedArray<'_> {
     /// The model's indices for each element and how they were found, unless they are the element's own.
     fn indices(&self) -> Result<Option<(Indices, &'static str)>> {
         let (stem, first) = (self.stem, self.elements[0].0);

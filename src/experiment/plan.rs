@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::exact::Expectation;
 use super::names::{find, name_by_position};
-use super::reference::{Comparison, Reference};
+use super::reference::{Pairing, Reference};
 use super::source::{Given, Maker};
 use super::{Claim, Detail, DrawSource, Experiment};
 use crate::diagnostics::{self, Options};
@@ -26,7 +26,7 @@ pub(crate) struct Plan<'a> {
     /// What the draws are judged by, if anything.
     pub(super) yardstick: Option<Yardstick>,
     /// Or the other draws that they are compared with.
-    pub(super) comparison: Option<Comparison>,
+    pub(super) comparison: Option<Pairing>,
     pub(super) notes: Vec<String>,
 }
 

@@ -32,7 +32,7 @@ pub struct Reference<'a> {
 }
 
 /// The variables that two sets of draws share, and how they will be scored.
-pub(super) struct Comparison {
+pub(super) struct Pairing {
     reference: Draws,
     record: ReferenceDraws,
     /// The experiment on the pooled draws.
@@ -54,7 +54,7 @@ impl<'a> Reference<'a> {
     }
 
     /// Matches the reference's variables with those of some draws.
-    pub(super) fn plan(&self, given: &Given, notes: &mut Vec<String>) -> Result<Comparison> {
+    pub(super) fn plan(&self, given: &Given, notes: &mut Vec<String>) -> Result<Pairing> {
         let theirs = self
             .source
             .given()
@@ -113,7 +113,7 @@ impl<'a> Reference<'a> {
             .map_err(|cause| Error::Input(format!("summarising its reference {cause}")))?;
         let judged = pairs.iter().map(|&(place, _)| draws.names()[place].clone()).collect();
         let pooled = Pooled::new(judged, &Vec::from_iter(pairs.iter().map(values)));
-        Ok(Comparison {
+        Ok(Pairing {
             record: ReferenceDraws {
                 source: self.source.describe(),
                 chains: reference.chains(),
@@ -128,7 +128,7 @@ impl<'a> Reference<'a> {
     }
 }
 
-impl Comparison {
+impl Pairing {
     /// The verdict, the reference's record, and its summary of each compared variable by its place in `draws`.
     pub fn judge(&self, draws: &Draws) -> (Verdict, ReferenceDraws, Vec<(usize, Summary)>) {
         let (sides, pooled) = ([draws, &self.reference], &self.pooled);

@@ -5,20 +5,20 @@ use std::borrow::Cow;
 use crate::diagnostics::Quantile;
 use crate::record::{Checked, Effect, ExactVariable, Record, Variable};
 
-type Column<T> = (&'static str, fn(&T) -> Option<f64>);
+type CsvColumn<T> = (&'static str, fn(&T) -> Option<f64>);
 
 /// Columns that are called as the fields of a summary are.
 macro_rules! fields {
     ($($field:ident),*) => { &[$((stringify!($field), |v| v.summary.$field)),*] };
 }
 
-const ESTIMATES: [&[Column<Variable>]; 2] = [
+const ESTIMATES: [&[CsvColumn<Variable>]; 2] = [
     fields![mean, sd, q5, median, q95, rhat, rhat_basic],
     fields![ess_bulk, ess_tail, ess_mean, ess_sd, mcse_mean, mcse_sd],
 ];
 
 /// Written only if some variable has them.
-const EXTRAS: [&[Column<Variable>]; 6] = [
+const EXTRAS: [&[CsvColumn<Variable>]; 6] = [
     &[("acf1", |v| v.summary.acf.get(1).copied())],
     fields![rhat_nested, geweke_z],
     &[("realised_ess", |v| v.realised_ess.map(|ess| ess.estimate))],
@@ -32,10 +32,10 @@ const EXTRAS: [&[Column<Variable>]; 6] = [
 ];
 
 /// Written for each further quantile, with its probability after the title.
-const QUANTILES: [Column<Quantile>; 3] =
+const QUANTILES: [CsvColumn<Quantile>; 3] =
     [("quantile", |q| q.value), ("ess_quantile", |q| q.ess), ("mcse_quantile", |q| q.mcse)];
 
-const EXACT: [Column<ExactVariable>; 11] = [
+const EXACT: [CsvColumn<ExactVariable>; 11] = [
     ("exact_mean", |e| e.mean),
     ("exact_sd", |e| e.sd),
     ("exact_q5", |e| e.q5),

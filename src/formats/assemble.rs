@@ -9,7 +9,7 @@ use super::fault::{Result, refuse};
 use super::frame::Coded;
 use super::loaded::{Columns, Loaded};
 use super::options::{Choice, ReadOptions};
-use super::part::{ChainRows, Check, FileDraws, Statistics, check_room};
+use super::part::{ChainRows, CountCheck, FileDraws, SamplerStatistics, check_room};
 use crate::diagnostics::{Trajectories, e_bfmi};
 use crate::draws::Draws;
 use crate::error::{Error, Remedy};
@@ -24,7 +24,7 @@ pub(super) struct Assembly<'a> {
     kept: Vec<usize>,
     /// Each chain's file, and its place in the columns.
     chains: Vec<(&'a Path, ChainRows)>,
-    statistics: Statistics,
+    statistics: SamplerStatistics,
     max_tree_depth: Option<usize>,
     columns: Columns,
     /// The number of chains in each file if they are an ensemble, and else 1.
@@ -72,7 +72,7 @@ impl<'a> Assembly<'a> {
             self.widen(part.rows.saturating_mul(files).saturating_add(start))?;
         }
         let columns = self.values.chunks_exact_mut(self.stride);
-        (part.fill)(&chosen, columns.map(|column| &mut column[start..end]).collect(), Check::Rows)?;
+        (part.fill)(&chosen, columns.map(|column| &mut column[start..end]).collect(), CountCheck::Rows)?;
         self.rows = end;
         if let Some((limit, depths)) = part.max_tree_depth.zip(part.statistics.get(&Role::TreeDepth)) {
             let flags = depths.iter().map(|&depth| f64::from(depth >= limit as f64)).collect();

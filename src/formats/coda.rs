@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::fault::{Result, in_file, refuse};
 use super::frame::Frame;
 use super::input::Input;
-use super::part::{Check, FileDraws, Fill};
+use super::part::{CountCheck, FileDraws, Fill};
 use super::table::TextTable;
 use crate::error::Error;
 
@@ -55,7 +55,7 @@ fn is_index(input: &Input) -> bool {
         let shaped = !table.has_header && table.names().len() == 3 && table.is_text(0);
         let is_rows =
             |rows: Vec<Vec<f64>>| rows[0].contains(&1.0) && rows[1].iter().all(|row| row.fract() == 0.0);
-        shaped && table.numbers(&[1, 2], Check::Cells).is_ok_and(is_rows)
+        shaped && table.numbers(&[1, 2], CountCheck::Cells).is_ok_and(is_rows)
     };
     TextTable::parse(&input.head[..end.unwrap_or(0)]).is_ok_and(is_index)
 }
@@ -109,7 +109,7 @@ impl Index {
         if table.names().len() != 2 {
             refuse!("a CODA chain file needs an iteration and a value on each line");
         }
-        let mut columns = table.numbers(&[0, 1], Check::Rows)?;
+        let mut columns = table.numbers(&[0, 1], CountCheck::Rows)?;
         let (values, iterations) = (columns.remove(1), columns.remove(0));
         let (found, needed) = (table.rows(), self.rows.iter().map(|rows| rows.end).max().unwrap_or(0));
         if found != needed {
@@ -137,7 +137,7 @@ pub(super) fn refuse_lone_chain(table: &TextTable) -> Result<()> {
     if table.has_header || table.names().len() != 2 || table.is_text(0) {
         return Ok(());
     }
-    let counts = &table.numbers(&[0], Check::Cells)?[0];
+    let counts = &table.numbers(&[0], CountCheck::Cells)?[0];
     let Some(period) = counts.iter().skip(1).position(|count| *count == counts[0]).map(|at| at + 1) else {
         return Ok(());
     };

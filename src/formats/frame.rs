@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::fault::{Fault, Result};
-use super::part::{self, Check};
+use super::part::{self, CountCheck};
 
 pub(crate) trait Frame: Sync {
     /// The names of the columns, apart from row labels.
@@ -12,8 +12,8 @@ pub(crate) trait Frame: Sync {
     /// Whether a column has words and no numbers.
     fn is_text(&self, column: usize) -> bool;
     /// Writes each of the columns to its own slice, with NaN for a missing value.
-    fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, check: Check) -> Result<()>;
-    fn numbers(&self, columns: &[usize], check: Check) -> Result<Vec<Vec<f64>>> {
+    fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, check: CountCheck) -> Result<()>;
+    fn numbers(&self, columns: &[usize], check: CountCheck) -> Result<Vec<Vec<f64>>> {
         part::columns(self.rows(), columns.len(), |out| self.fill(columns, out, check))
     }
     fn labels(&self, column: usize) -> Result<Coded>;

@@ -12,7 +12,7 @@ use crate::system::memory;
 
 /// How much of a table is checked while some of its columns are read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Check {
+pub(crate) enum CountCheck {
     /// That each row has all its cells.
     Rows,
     /// Only the cells that are wanted, which is quicker.
@@ -20,10 +20,10 @@ pub(crate) enum Check {
 }
 
 /// Writes every row of the given variables, each to its own slice.
-pub(super) type Fill<'a> = Box<dyn Fn(&[usize], Vec<&mut [f64]>, Check) -> Result<()> + 'a>;
+pub(super) type Fill<'a> = Box<dyn Fn(&[usize], Vec<&mut [f64]>, CountCheck) -> Result<()> + 'a>;
 
 /// What the sampler recorded beside the variables, with a value for every row.
-pub(super) type Statistics = BTreeMap<Role, Vec<f64>>;
+pub(super) type SamplerStatistics = BTreeMap<Role, Vec<f64>>;
 
 /// The draws in one file. Their values are read last, straight into the place where they stay.
 pub(super) struct FileDraws<'a> {
@@ -34,7 +34,7 @@ pub(super) struct FileDraws<'a> {
     pub chains: Vec<ChainRows>,
     /// Whether the chains are the walkers of one ensemble.
     pub is_ensemble: bool,
-    pub statistics: Statistics,
+    pub statistics: SamplerStatistics,
     pub max_tree_depth: Option<usize>,
     pub columns: Columns,
     pub notes: Vec<String>,
@@ -63,7 +63,7 @@ impl<'a> FileDraws<'a> {
             rows: chains * draws,
             chains: (0..chains).map(chain).collect(),
             is_ensemble: false,
-            statistics: Statistics::new(),
+            statistics: SamplerStatistics::new(),
             max_tree_depth: None,
             columns: Columns::default(),
             notes: Vec::new(),

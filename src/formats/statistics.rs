@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::dialects::{HAMILTONIAN, Role, Roles, are_flags, are_whole, named};
 use super::fault::{Result, refuse};
 use super::options::ReadOptions;
-use super::part::{ChainRows, Check, FileDraws, columns};
+use super::part::{ChainRows, CountCheck, FileDraws, columns};
 use crate::system::memory;
 
 /// Leaves the part with only variables, each under its own name.
@@ -65,7 +65,7 @@ fn peek(part: &FileDraws, variables: &[usize]) -> Result<Vec<Vec<f64>>> {
     if variables.is_empty() {
         return Ok(Vec::new());
     }
-    columns(part.rows, variables.len(), |out| (part.fill)(variables, out, Check::Cells))
+    columns(part.rows, variables.len(), |out| (part.fill)(variables, out, CountCheck::Cells))
 }
 
 /// Keeps one of the columns that have the same name and values, as when BEAST logs a parameter twice.

@@ -9,7 +9,7 @@ use super::fault::{Fault, Result, refuse};
 use super::frame::{Coded, Frame, restart};
 use super::input::decode;
 use super::notation;
-use super::part::Check;
+use super::part::CountCheck;
 use super::tiles::fill_by_rows;
 
 // What the cells of a column hold, as bits. Empty cells set none.
@@ -66,7 +66,7 @@ impl<'a> TextTable<'a> {
             let cause = "this row sums up the others; remove it, or change its label";
             return Err(self.error(last, cause.into()));
         }
-        let values = self.numbers(columns, Check::Rows)?;
+        let values = self.numbers(columns, CountCheck::Rows)?;
         for (values, &column) in values.iter().zip(columns) {
             if values.is_empty() {
                 refuse!("has a header and no rows");
@@ -279,9 +279,9 @@ impl Frame for TextTable<'_> {
     }
 
     /// Unless whole rows are checked, each is read only as far as the last of the columns.
-    fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, check: Check) -> Result<()> {
+    fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, check: CountCheck) -> Result<()> {
         let (whole, cells) =
-            (check == Check::Rows, Vec::from_iter(columns.iter().map(|&i| self.columns[i].cell)));
+            (check == CountCheck::Rows, Vec::from_iter(columns.iter().map(|&i| self.columns[i].cell)));
         let width = if whole { self.width } else { cells.iter().max().map_or(0, |last| last + 1) };
         let mut wanted = vec![false; width];
         cells.iter().for_each(|&cell| wanted[cell] = true);

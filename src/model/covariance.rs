@@ -80,9 +80,9 @@ macro_rules! with_covariance {
         }
 
         impl $name {
-            fn covariance_keys(&mut self) -> $crate::model::covariance::Keys<'_> {
+            fn covariance_keys(&mut self) -> $crate::model::covariance::CovarianceKeys<'_> {
                 let Self { dim, sd, correlation, structure, covariance, precision, .. } = self;
-                $crate::model::covariance::Keys { dim, sd, correlation, structure, covariance, precision }
+                $crate::model::covariance::CovarianceKeys { dim, sd, correlation, structure, covariance, precision }
             }
         }
     };
@@ -99,7 +99,7 @@ pub(super) fn random_covariance(dice: &mut Dice) -> (Value, Vec<f64>) {
 }
 
 /// The keys that give a covariance.
-pub(crate) struct Keys<'a> {
+pub(crate) struct CovarianceKeys<'a> {
     pub dim: &'a mut Option<usize>,
     pub sd: &'a mut Option<PerVariable>,
     pub correlation: &'a mut Option<f64>,
@@ -116,7 +116,7 @@ pub(crate) struct Precision {
     pub sds: Option<Vec<f64>>,
 }
 
-impl Keys<'_> {
+impl CovarianceKeys<'_> {
     /// Checks the keys and fills in their defaults. `implied` is the dimension that other keys give.
     pub fn resolve(self, implied: Option<usize>, inputs: &mut Inputs) -> Result<Precision> {
         if let Some(dim) = *self.dim {

@@ -28,7 +28,7 @@ with_covariance! {
         /// Simulated observations, in place of data.
         simulate: Option<Simulate>,
         /// Independent normal priors (default: flat).
-        prior: Option<Prior>,
+        prior: Option<NormalPrior>,
     }
 }
 
@@ -45,7 +45,7 @@ struct Simulate {
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Prior {
+struct NormalPrior {
     /// The prior's mean.
     mean: PerVariable,
     /// The prior's standard deviation.

@@ -127,7 +127,7 @@ fn log_sum_exp(terms: impl Iterator<Item = f64>) -> f64 {
 
 /// What one term is along one variable, with the others fixed.
 #[derive(Clone)]
-struct Section {
+struct CrossSection {
     normal: Normal,
     log_peak: f64,
     /// Its share of the conditional, up to a factor.
@@ -135,7 +135,7 @@ struct Section {
 }
 
 /// A conditional that is a mixture of normals.
-impl Conditional for Vec<Section> {
+impl Conditional for Vec<CrossSection> {
     fn draw(&self, rng: &mut ChainRng) -> Option<f64> {
         let mut left = uniform(rng) * self.iter().map(|section| section.mass).sum::<f64>();
         let chosen = self.iter().find(|section| {
@@ -159,7 +159,7 @@ impl Conditional for Vec<Section> {
 #[derive(Clone, Default)]
 struct MixtureConditionals {
     terms: Arc<[Summand]>,
-    sections: Vec<Section>,
+    sections: Vec<CrossSection>,
     /// Each term's log density where the chain is, kept up to date so that an update costs O(d).
     log_densities: Vec<f64>,
     /// The updates left before the densities are worked out afresh, and their rounding errors dropped.
@@ -187,7 +187,11 @@ impl Conditionals for MixtureConditionals {
             let score = term.precision_row(i, x) * sd;
             let log_peak = log_density + 0.5 * score * score;
             let mass = log_peak + log_sd;
-            self.sections.push(Section { normal: Normal { mean: x[i] - score * sd, sd }, log_peak, mass });
+            self.sections.push(CrossSection {
+                normal: Normal { mean: x[i] - score * sd, sd },
+                log_peak,
+                mass,
+            });
             largest = largest.max(mass);
         }
         self.sections.iter_mut().for_each(|section| section.mass = exp(section.mass - largest));

@@ -78,7 +78,7 @@ impl ModelSettings for HierarchicalNormalSettings {
             checks::resolved(&format!("sigma.{j}"), *sigma, *y)?;
         }
         let problem = Problem { y, sigma, mu_sd: self.mu_sd, tau_scale: self.tau_scale };
-        let exact = Exact::new(problem.clone()).ok_or_else(checks::no_convergence)?;
+        let exact = HierarchicalPosterior::new(problem.clone()).ok_or_else(checks::no_convergence)?;
         Ok(Arc::new(HierarchicalNormal::new(problem, self.parameterization, exact)))
     }
 
@@ -138,7 +138,7 @@ fn square(x: f64) -> f64 {
 
 /// What the samplers know and, apart from that, the exact posterior.
 struct HierarchicalNormal {
-    exact: Exact,
+    exact: HierarchicalPosterior,
     problem: Problem,
     centered: bool,
     /// `1 / sigma^2`.
@@ -150,7 +150,7 @@ struct HierarchicalNormal {
 }
 
 impl HierarchicalNormal {
-    fn new(problem: Problem, parameterization: Parameterization, exact: Exact) -> Self {
+    fn new(problem: Problem, parameterization: Parameterization, exact: HierarchicalPosterior) -> Self {
         let Problem { y, sigma, mu_sd, tau_scale } = &problem;
         let centered = parameterization == Parameterization::Centered;
         let weights: Vec<f64> = sigma.iter().map(|sigma| 1.0 / square(*sigma)).collect();
@@ -296,14 +296,14 @@ impl Problem {
 }
 
 /// The exact posterior: one integral, over log tau.
-struct Exact {
+struct HierarchicalPosterior {
     problem: Problem,
     log_tau: Tabulated,
     parts: Vec<(f64, GivenTau)>,
     median_tau: f64,
 }
 
-impl Exact {
+impl HierarchicalPosterior {
     fn new(problem: Problem) -> Option<Self> {
         // A conflict between the data and a prior can put a mode at any of their scales.
         let scales = || problem.sigma.iter().copied().chain([problem.tau_scale]);
@@ -329,7 +329,7 @@ impl Exact {
         }
     }
 
-    /// The inverse of [`Exact::standardize`], at this tau.
+    /// The inverse of [`HierarchicalPosterior::standardize`], at this tau.
     fn restore(&self, tau: f64, x: &mut [f64]) {
         let given = self.problem.given(tau);
         let mu = given.mu_mean + given.mu_variance.sqrt() * x[MU];
@@ -341,7 +341,7 @@ impl Exact {
     }
 }
 
-impl Mixed for Exact {
+impl Mixed for HierarchicalPosterior {
     type Part = GivenTau;
 
     fn parts(&self) -> &[(f64, GivenTau)] {
@@ -359,7 +359,7 @@ impl Mixed for Exact {
     }
 }
 
-impl Posterior for Exact {
+impl Posterior for HierarchicalPosterior {
     fn names(&self) -> Vec<String> {
         [vec!["mu".into(), "tau".into()], indexed_names("theta", self.problem.y.len())].concat()
     }

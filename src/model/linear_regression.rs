@@ -90,7 +90,7 @@ impl ModelSettings for LinearRegressionSettings {
                 "rescale {label}: its largest value must be from 1e-50 to 1e50 in size"
             );
         }
-        let exact = Exact::new(&columns, &labels)?;
+        let exact = RegressionPosterior::new(&columns, &labels)?;
         Ok(Arc::new(LinearRegression::new(columns, exact)))
     }
 
@@ -197,7 +197,7 @@ fn directions(columns: &[Vec<f64>], block: &[usize]) -> Vec<Direction> {
 
 /// To the samplers, the sum of squares is `residual + |R (beta - fit)|^2`. They do not use `exact`.
 struct LinearRegression {
-    exact: Exact,
+    exact: RegressionPosterior,
     rows: f64,
     fit: Vec<f64>,
     residual: f64,
@@ -209,7 +209,7 @@ struct LinearRegression {
 
 impl LinearRegression {
     /// From the columns of the design, then the response.
-    fn new(mut data: Vec<Vec<f64>>, exact: Exact) -> Self {
+    fn new(mut data: Vec<Vec<f64>>, exact: RegressionPosterior) -> Self {
         let (mut columns, p) = (orthonormalize(&mut data), data.len() - 1);
         let response = columns.remove(p);
         let axes = directions(&columns, &Vec::from_iter(0..p));
@@ -285,7 +285,7 @@ impl Conditionals for RegressionBlocks {
 
 /// The exact posterior: sigma2 is inverse-gamma, and given it beta is normal about the
 /// least-squares estimate (Gelman et al. 2013, section 14.2).
-struct Exact {
+struct RegressionPosterior {
     estimate: DVector<f64>,
     /// `R'` and `inv(R)'`, where `X = Q R`.
     lower: DMatrix<f64>,
@@ -295,7 +295,7 @@ struct Exact {
     freedom: f64,
 }
 
-impl Exact {
+impl RegressionPosterior {
     /// By Householder QR of the design with the response beside it.
     fn new(columns: &[Vec<f64>], labels: &[String]) -> Result<Self> {
         let (n, p) = (columns[0].len(), columns.len() - 1);
@@ -342,7 +342,7 @@ impl Exact {
     }
 }
 
-impl Posterior for Exact {
+impl Posterior for RegressionPosterior {
     fn names(&self) -> Vec<String> {
         [indexed_names("beta", self.estimate.len()), vec!["sigma2".into()]].concat()
     }

@@ -54,7 +54,7 @@ fn clenshaw(series: &[f64; NODES + 1], x: f64) -> (f64, f64) {
     (series[0] + x * b.0 - b.1, b.0 + x * d.0 - d.1)
 }
 
-struct Panel {
+struct Segment {
     middle: f64,
     half_width: f64,
     /// The mass at each node.
@@ -68,7 +68,7 @@ struct Panel {
 
 /// The distribution of the log of a positive variable.
 pub(crate) struct Tabulated {
-    panels: Vec<Panel>,
+    panels: Vec<Segment>,
     total: f64,
     /// The log of the integral of the density that was given.
     pub log_integral: f64,
@@ -105,7 +105,7 @@ impl Tabulated {
             if error < 1e-8 || (error < 1e-6 && error > earlier_error / 4.0) {
                 let masses: [f64; NODES] = from_fn(|j| values[j] * basis.weights[j]);
                 let (integral, mass) = (integrate(&series), masses.iter().sum());
-                panels.push(Panel { middle, half_width, masses, integral, mass, beyond: Tails::at(0.0) });
+                panels.push(Segment { middle, half_width, masses, integral, mass, beyond: Tails::at(0.0) });
             } else if halvings < MAX_HALVINGS && panels.len() < MAX_PANELS {
                 pending.extend([(middle, end, error, halvings + 1), (start, middle, error, halvings + 1)]);
             } else {
@@ -146,7 +146,7 @@ impl Tabulated {
     pub fn locate(&self, tails: Tails) -> f64 {
         let (below, above, lower) =
             (tails.below * self.total, tails.above * self.total, tails.below < tails.above);
-        let is_passed = |panel: &Panel| {
+        let is_passed = |panel: &Segment| {
             if lower { panel.beyond.below + panel.mass < below } else { panel.beyond.above > above }
         };
         let panel = &self.panels[self.panels[..self.panels.len() - 1].partition_point(is_passed)];

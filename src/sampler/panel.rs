@@ -17,7 +17,7 @@ pub(super) struct Panel<const R: usize> {
     noise: [f64; R],
     /// The slots that are read as they were before the panel, oldest first.
     earlier: Vec<Quad<R>>,
-    outputs: Vec<Output<R>>,
+    outputs: Vec<PanelOutput<R>>,
 }
 
 /// Consecutive slots, taken upwards or downwards, with each row's weight for each.
@@ -28,7 +28,7 @@ struct Quad<const R: usize> {
 }
 
 /// Where a row's sum goes.
-struct Output<const R: usize> {
+struct PanelOutput<const R: usize> {
     target: usize,
     is_last: bool,
     /// The weight of the new value in each later row.
@@ -47,7 +47,7 @@ impl<const R: usize> Panel<R> {
             let mut by_age = Vec::from_iter(0..slots);
             by_age.sort_by_key(|&slot| written[slot]);
             let (mut noise, mut earlier) = ([0.0; R], vec![[0.0; R]; slots]);
-            let mut outputs = Vec::<Output<R>>::new();
+            let mut outputs = Vec::<PanelOutput<R>>::new();
             for (row, formula) in formulas.iter().enumerate() {
                 noise[row] = formula.noise;
                 for &(slot, weight) in &formula.terms {
@@ -56,7 +56,11 @@ impl<const R: usize> Panel<R> {
                         None => earlier[slot][row] = weight,
                     }
                 }
-                outputs.push(Output { target: formula.target, is_last: formula.is_last, weights: [0.0; R] });
+                outputs.push(PanelOutput {
+                    target: formula.target,
+                    is_last: formula.is_last,
+                    weights: [0.0; R],
+                });
                 written[formula.target] = start + row;
             }
             by_age.retain(|&slot| earlier[slot] != [0.0; R]);

@@ -12,14 +12,14 @@ pub(super) struct Powers(Vec<Dense>);
 ///
 /// Doubling these has none of the cancellation that their closed forms suffer when `W` is near `I`.
 #[derive(Clone)]
-pub(super) struct Sums {
+pub(super) struct PowerSums {
     n: usize,
     power: Dense,
     pub plain: Dense,
     pub weighted: Dense,
 }
 
-impl Sums {
+impl PowerSums {
     fn then(&self, next: &Self) -> Self {
         Self {
             n: self.n + next.n,
@@ -63,11 +63,11 @@ impl Powers {
     }
 
     /// The sums up to each of `lengths`, all at least 1, and up to convergence or `2^50`.
-    pub fn sums<const N: usize>(&self, lengths: [usize; N]) -> ([Sums; N], Sums) {
+    pub fn sums<const N: usize>(&self, lengths: [usize; N]) -> ([PowerSums; N], PowerSums) {
         let identity = Dense::identity(self.0[0].nrows(), self.0[0].nrows());
         let mut doubled =
-            Sums { n: 1, power: self.0[0].clone(), plain: identity.clone(), weighted: identity };
-        let mut totals = [const { None::<Sums> }; N];
+            PowerSums { n: 1, power: self.0[0].clone(), plain: identity.clone(), weighted: identity };
+        let mut totals = [const { None::<PowerSums> }; N];
         loop {
             for (total, _) in totals.iter_mut().zip(lengths).filter(|(_, length)| length & doubled.n != 0) {
                 *total = Some(total.as_ref().map_or_else(|| doubled.clone(), |total| doubled.then(total)));

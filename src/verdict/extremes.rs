@@ -54,21 +54,21 @@ fn tail(evidence: &Evidence, i: usize, x: f64, is_upper: bool) -> f64 {
     }
 }
 
-pub(super) struct Tails {
+pub(super) struct TailFindings {
     pub findings: Vec<Finding>,
     /// The largest share of a variable that was never reached, among those whose other tail was.
     pub missed_on_one_side: f64,
 }
 
 /// Tests each variable's least and greatest draw. `ess` is the least ESS, if it can be trusted.
-pub(super) fn test(evidence: &Evidence, ess: Option<f64>) -> Tails {
+pub(super) fn test(evidence: &Evidence, ess: Option<f64>) -> TailFindings {
     let variables =
         (0..evidence.names.len()).into_par_iter().with_min_len(if evidence.is_normal { 128 } else { 1 });
     let test_variable = |i: usize| {
         let extremes = [false, true].map(|is_upper| too_far(evidence, i, is_upper));
         (extremes, [false, true].map(|is_upper| not_far_enough(evidence, i, is_upper, ess?)))
     };
-    let mut tails = Tails { findings: Vec::new(), missed_on_one_side: 0.0 };
+    let mut tails = TailFindings { findings: Vec::new(), missed_on_one_side: 0.0 };
     for (extremes, missed) in variables.map(test_variable).collect::<Vec<_>>() {
         if let [Some((_, share)), None] | [None, Some((_, share))] = &missed {
             tails.missed_on_one_side = tails.missed_on_one_side.max(*share);

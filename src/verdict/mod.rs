@@ -26,7 +26,7 @@ pub(crate) use marginals::{Marginal, marginals};
 pub use outcome::{Cause, Detectable, Status, Verdict};
 pub(crate) use reasons::spell_out;
 pub(crate) use reference::{Flaw, compare};
-use rounding::{Precision, Slack};
+use rounding::{Rounding, Slack};
 pub(crate) use scores::{Score, pair_reach, pairs};
 use series::Series;
 pub(crate) use transition::TESTED_LAGS;
@@ -115,7 +115,7 @@ struct Evidence<'a> {
     is_normal: bool,
     is_joint: bool,
     series: Series,
-    precision: Precision,
+    precision: Rounding,
     slack: Slack,
 }
 
@@ -130,7 +130,7 @@ impl<'a> std::ops::Deref for Evidence<'a> {
 impl<'a> Evidence<'a> {
     fn new(case: Case<'a>) -> Self {
         let (precision, is_joint) =
-            (Precision::of(&case), scores::has_uniforms(case.posterior, case.marginals));
+            (Rounding::of(&case), scores::has_uniforms(case.posterior, case.marginals));
         Self {
             names: case.subset.names(),
             alpha: case.settings.alpha,

@@ -23,13 +23,13 @@ pub(crate) struct Flaw {
 }
 
 /// One side's scores.
-struct Side<'a> {
+struct ScoredSide<'a> {
     evidence: Evidence<'a>,
     estimates: Vec<Estimate>,
     least_ess: f64,
 }
 
-impl<'a> Side<'a> {
+impl<'a> ScoredSide<'a> {
     fn new(case: Case<'a>) -> Self {
         let evidence = Evidence::new(case);
         let estimates = scores::estimate(&evidence, &evidence.series.draws, &evidence.series.batches, true);
@@ -68,7 +68,7 @@ fn family(evidence: &Evidence, score: Score) -> Option<usize> {
 /// Judges the first case against the second. Both are of one pooled posterior.
 pub(crate) fn compare(cases: [Case; 2], flaw: Option<Flaw>) -> Judgement {
     let [ours, theirs] = cases;
-    let sides: [Side; 2] = rayon::join(|| Side::new(ours), || Side::new(theirs)).into();
+    let sides: [ScoredSide; 2] = rayon::join(|| ScoredSide::new(ours), || ScoredSide::new(theirs)).into();
     let (evidence, estimates) = (&sides[0].evidence, &sides[0].estimates);
     let mut verdict = Verdict::passing(evidence);
     let mut invalid = extremes::invalid(evidence);
@@ -115,7 +115,7 @@ pub(crate) fn compare(cases: [Case; 2], flaw: Option<Flaw>) -> Judgement {
     rejected.sort_by(|a, b| b.0.total_cmp(&a.0));
     let describe = |(excess, score, difference)| describe(&sides, score, difference, excess);
     let findings = spell_out(rejected.into_iter().take(MAX_DESCRIBED).map(describe).collect());
-    let sticking = |side: &Side| {
+    let sticking = |side: &ScoredSide| {
         chains::frozen(&side.evidence)
             .map(|(finding, _)| finding.text)
             .or_else(|| chains::stuck_apart(&side.evidence))
@@ -136,8 +136,8 @@ pub(crate) fn compare(cases: [Case; 2], flaw: Option<Flaw>) -> Judgement {
 }
 
 /// A variable that has one value in every chain of a side, and another in every chain of the other.
-fn other_constant(sides: &[Side; 2], i: usize) -> Option<Finding> {
-    let constant = |side: &Side| {
+fn other_constant(sides: &[ScoredSide; 2], i: usize) -> Option<Finding> {
+    let constant = |side: &ScoredSide| {
         let (overall, draws) = (side.evidence.running.overall(i), side.evidence.running.layout.draws);
         (overall.least == overall.greatest && draws >= chains::LONG).then_some(overall.least)
     };
@@ -151,7 +151,11 @@ fn other_constant(sides: &[Side; 2], i: usize) -> Option<Finding> {
 }
 
 /// Says which side needs more draws. `variances` are theirs in the score with the largest detectable `error`.
-fn shortfall(verdict: &mut Verdict, sides: &[Side; 2], (error, variances): (f64, [f64; 2])) -> Vec<String> {
+fn shortfall(
+    verdict: &mut Verdict,
+    sides: &[ScoredSide; 2],
+    (error, variances): (f64, [f64; 2]),
+) -> Vec<String> {
     // Where nothing can be detected, the usual seven standard errors are a guide.
     let total = variances[0] + variances[1];
     let allowed = total * (verdict.tolerance / error.min(7.0 * total.sqrt())).min(1.0).powi(2) / 1.5;
@@ -172,13 +176,14 @@ fn shortfall(verdict: &mut Verdict, sides: &[Side; 2], (error, variances): (f64,
     }
 }
 
-fn describe(sides: &[Side; 2], score: Score, difference: f64, excess: f64) -> Finding {
+fn describe(sides: &[ScoredSide; 2], score: Score, difference: f64, excess: f64) -> Finding {
     let (evidence, names) = (&sides[0].evidence, sides[0].evidence.names);
     let (i, degree) = match score {
         Score::Marginal { variable, degree } | Score::Conditional { variable, degree } => (variable, degree),
         Score::Product(a, b) => {
-            let of =
-                |side: &Side| correlation(side.evidence.subset.variable(a), side.evidence.subset.variable(b));
+            let of = |side: &ScoredSide| {
+                correlation(side.evidence.subset.variable(a), side.evidence.subset.variable(b))
+            };
             let [ours, theirs] = sides.each_ref().map(of);
             let text = match (ours - theirs) / difference > 0.5 {
                 true => format!("correlation {ours:.3}, reference {theirs:.3}"),

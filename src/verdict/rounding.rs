@@ -16,7 +16,7 @@ const COARSEST_PLACE: i32 = -2;
 const TRIAL_DRAWS: usize = 512;
 
 #[derive(Clone, Copy)]
-pub(super) struct Precision {
+pub(super) struct Rounding {
     /// The most significant digits that any draw has, if that is few.
     digits: Option<i32>,
     /// The finest power of ten that any draw uses.
@@ -25,7 +25,7 @@ pub(super) struct Precision {
     is_single: bool,
 }
 
-impl Precision {
+impl Rounding {
     /// Reads the precision off some of the continuous draws.
     pub fn of(case: &Case) -> Self {
         let (subset, posterior) = (case.subset, case.posterior);
@@ -98,7 +98,7 @@ pub(super) struct Slack {
 
 impl Slack {
     /// From the spacing of 64-bit numbers, and from scoring exact draws before and after rounding them.
-    pub fn new(case: &Case, precision: &Precision, is_joint: bool) -> Self {
+    pub fn new(case: &Case, precision: &Rounding, is_joint: bool) -> Self {
         let floats =
             case.marginals.iter().map(|marginal| marginal.coarseness.powi(2) / 4.0).fold(0.0, f64::max);
         let mut slack = Self { marginal: floats, joint: floats };

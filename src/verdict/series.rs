@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::Case;
-use super::rounding::Precision;
+use super::rounding::Rounding;
 use crate::diagnostics::Running;
 use crate::draws::Draws;
 use crate::random::mix;
@@ -41,7 +41,7 @@ pub(super) struct Series {
 }
 
 impl Series {
-    pub fn new(case: &Case, precision: &Precision) -> Self {
+    pub fn new(case: &Case, precision: &Rounding) -> Self {
         let (subset, steps) = (case.subset, case.subset.draws());
         let (chains, declared) = (case.running.layout.chains, case.running.layout.ensemble);
         let may_be_pairs = declared == 1 && chains.is_multiple_of(2) && subset.chains().is_multiple_of(2);

@@ -193,3 +193,21 @@ fn the_memory_limit_of_an_enclosing_cgroup_is_seen() {
         assert!(output.status.code() == Some(2) && stderr.contains(available), "{stderr}");
     }
 }
+
+#[test]
+fn a_program_is_handed_whole_ensembles() {
+    let scratch = Scratch::new();
+    scratch.write("sampler.awk", include_str!("../programs/uniform.awk"));
+    let size = "run={chains=40,ensemble=8,draws=5,burn_in=0}";
+    let script = "cat > job.$$; awk -f sampler.awk job.$$";
+    let command = format!("run bivariate --threads 3 --json --no-report --set {size} -- sh -c '{script}'");
+    assert_eq!(scratch.run(&command).json()["ensemble"], 8);
+    let chains = |name: String| {
+        let job: serde_json::Value = serde_json::from_str(&scratch.read(&name)).unwrap();
+        (job["chains"][0]["id"].as_u64().unwrap(), job["chains"].as_array().unwrap().len())
+    };
+    let mut shares =
+        Vec::from_iter(scratch.list(".").into_iter().filter(|name| name.starts_with("job.")).map(chains));
+    shares.sort();
+    assert_eq!(shares, [(1, 16), (17, 16), (33, 8)]);
+}

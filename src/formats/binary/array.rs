@@ -6,20 +6,20 @@ use crate::formats::part::{FileDraws, Fill};
 use crate::formats::tiles::fill_by_rows;
 
 #[derive(Clone, Copy)]
-pub(super) struct Axis {
+pub(super) struct ArrayAxis {
     pub length: usize,
     /// The distance between neighbours, in values.
     pub stride: usize,
 }
 
-impl Axis {
+impl ArrayAxis {
     /// An axis that the array does not have.
     pub const ABSENT: Self = Self { length: 1, stride: 0 };
 }
 
 /// The axes of an array in which the last index changes fastest.
-pub(super) fn row_major(shape: &[usize]) -> Vec<Axis> {
-    let axis = |index: usize| Axis { length: shape[index], stride: shape[index + 1..].iter().product() };
+pub(super) fn row_major(shape: &[usize]) -> Vec<ArrayAxis> {
+    let axis = |index: usize| ArrayAxis { length: shape[index], stride: shape[index + 1..].iter().product() };
     (0..shape.len()).map(axis).collect()
 }
 
@@ -73,16 +73,16 @@ pub(super) fn cost(chains: f64, draws: f64, elements: f64) -> f64 {
 }
 
 pub(super) struct Axes {
-    pub chain: Axis,
-    pub draw: Axis,
-    pub others: Vec<Axis>,
+    pub chain: ArrayAxis,
+    pub draw: ArrayAxis,
+    pub others: Vec<ArrayAxis>,
 }
 
 impl Axes {
     /// The axes at these places are those of the chains and the draws.
-    pub fn new(axes: &[Axis], chain: Option<usize>, draw: usize) -> Self {
+    pub fn new(axes: &[ArrayAxis], chain: Option<usize>, draw: usize) -> Self {
         let others = (0..axes.len()).filter(|&i| i != draw && Some(i) != chain).map(|i| axes[i]).collect();
-        Self { chain: chain.map_or(Axis::ABSENT, |i| axes[i]), draw: axes[draw], others }
+        Self { chain: chain.map_or(ArrayAxis::ABSENT, |i| axes[i]), draw: axes[draw], others }
     }
 
     /// The numbers of chains and draws.
@@ -97,8 +97,9 @@ impl Axes {
     /// Copies out the given elements, numbered as in [`element_names`].
     pub fn gather(&self, values: &[f64], elements: &[usize], out: Vec<&mut [f64]>) -> Result<()> {
         let order = row_major(&self.shape());
-        let step =
-            |element: usize, (a, stored): (&Axis, &Axis)| element / a.stride % a.length * stored.stride;
+        let step = |element: usize, (a, stored): (&ArrayAxis, &ArrayAxis)| {
+            element / a.stride % a.length * stored.stride
+        };
         let offset = |&element: &usize| order.iter().zip(&self.others).map(|axes| step(element, axes)).sum();
         let offsets: Vec<usize> = elements.iter().map(offset).collect();
         let (width, draws) = (offsets.len(), self.draw.length);

@@ -17,7 +17,7 @@ use crate::system::memory;
 const USUAL: [&str; 2] = ["chain", "draw"];
 
 /// A dataset with a chain and a draw dimension.
-struct Array {
+struct NetcdfArray {
     name: String,
     dataset: H5Dataset,
     layout: Axes,
@@ -25,7 +25,7 @@ struct Array {
     labels: Vec<Vec<String>>,
 }
 
-impl Array {
+impl NetcdfArray {
     /// What reads the elements, undoing the CF conventions for missing and packed values.
     fn fill(self) -> Fill<'static> {
         Box::new(move |elements, out, _| {
@@ -47,8 +47,8 @@ impl Array {
 }
 
 /// The contents of a group.
-struct Group {
-    arrays: Vec<Array>,
+struct NetcdfGroup {
+    arrays: Vec<NetcdfArray>,
     /// The names of the variables that are not numbers by chain and draw.
     others: Vec<String>,
     /// The coordinates of the chains and of the draws, where they are numbers.
@@ -78,7 +78,11 @@ fn is_dimension(dataset: &H5Dataset) -> bool {
 }
 
 /// Reads a group whose dimensions for the chains and draws would be called `names`.
-fn group(file: &H5File, group: &H5Group, names: [&str; 2]) -> Result<Group, Box<dyn std::error::Error>> {
+fn group(
+    file: &H5File,
+    group: &H5Group,
+    names: [&str; 2],
+) -> Result<NetcdfGroup, Box<dyn std::error::Error>> {
     let open = |name: &str| file.dataset(&format!("{}/{name}", group.name().trim_end_matches('/')));
     let scale = |name: &str| open(name).or_else(|_| file.dataset(name)).ok().filter(is_dimension);
     let id = |scale: &H5Dataset| attribute(scale.attr("_Netcdf4Dimid")).first().copied();
@@ -132,12 +136,12 @@ fn group(file: &H5File, group: &H5Group, names: [&str; 2]) -> Result<Group, Box<
             let length = axes[axis].length;
             labels.filter(|labels| labels.len() == length).cloned().unwrap_or_else(|| array::counted(length))
         });
-        arrays.push(Array { name, dataset, layout, labels: labels.collect() });
+        arrays.push(NetcdfArray { name, dataset, layout, labels: labels.collect() });
     }
     // One chain that was chosen keeps its number as a scalar.
     let chains = scales[0].as_ref().map_or_else(|| numbers(&open(names[0]).ok()?).ok(), coordinates);
     others.retain(|name| name != names[0]);
-    Ok(Group { arrays, others, coordinates: [chains, scales[1].as_ref().and_then(coordinates)] })
+    Ok(NetcdfGroup { arrays, others, coordinates: [chains, scales[1].as_ref().and_then(coordinates)] })
 }
 
 pub(super) fn part(file: &H5File, options: &ReadOptions) -> Result<FileDraws<'static>> {
@@ -154,7 +158,7 @@ pub(super) fn part(file: &H5File, options: &ReadOptions) -> Result<FileDraws<'st
     if let Some(odd) = posterior.arrays.iter().find(|array| array.layout.size() != size) {
         refuse!("`{}` and `{}` differ in their chains or draws", odd.name, first.name);
     }
-    let named = |array: Array| (array::labelled_names(&array.name, &array.labels), array.fill());
+    let named = |array: NetcdfArray| (array::labelled_names(&array.name, &array.labels), array.fill());
     let mut arrays = Vec::from_iter(posterior.arrays.into_iter().map(named));
     let mut strays = Vec::new();
     if let Ok(statistics) = file.root_group().group("sample_stats") {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, half::f16};
 
-use super::array::{self, Axes, Axis};
+use super::array::{self, ArrayAxis, Axes};
 use crate::draws::Draws;
 use crate::error::Error;
 use crate::formats::fault::Result;
@@ -77,7 +77,7 @@ fn header(input: &Input) -> Result<(NpyHeader, usize), Unfit> {
 /// An array of numbers whose header has been checked.
 pub(super) struct Array<'a> {
     input: &'a Input<'a>,
-    pub axes: Vec<Axis>,
+    pub axes: Vec<ArrayAxis>,
     start: usize,
     /// The bytes of one value.
     size: usize,
@@ -109,8 +109,9 @@ impl<'a> Array<'a> {
             )));
         }
         let axes = header.shape().iter().zip(header.strides());
-        let axes =
-            Vec::from_iter(axes.map(|(&n, &stride)| Axis { length: n as usize, stride: stride as usize }));
+        let axes = Vec::from_iter(
+            axes.map(|(&n, &stride)| ArrayAxis { length: n as usize, stride: stride as usize }),
+        );
         if needed == 0 {
             return Err(Unfit::Other("holds no draws".into()));
         }

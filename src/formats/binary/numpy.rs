@@ -4,7 +4,7 @@ use std::io::{Cursor, Read};
 
 use zip::ZipArchive;
 
-use super::array::{self, Axes, Axis};
+use super::array::{self, ArrayAxis, Axes};
 use super::damage::damaged;
 use super::npy::{Array, Unfit};
 use crate::error::Remedy;
@@ -93,7 +93,7 @@ fn part<'a>(arrays: Vec<(Option<&str>, Array<'a>)>, options: &ReadOptions) -> Re
         }
         let mut layout = Axes::new(&array.axes, has_chains.then_some(0), usize::from(has_chains));
         if layout.others.is_empty() && !named {
-            layout.others.push(Axis::ABSENT);
+            layout.others.push(ArrayAxis::ABSENT);
         }
         let shape = layout.shape();
         let fill = array.fill(layout)?;
@@ -102,7 +102,9 @@ fn part<'a>(arrays: Vec<(Option<&str>, Array<'a>)>, options: &ReadOptions) -> Re
     let mut part = FileDraws { named, ..array::joined("NumPy", size, kept) };
     let (chains, draws) = size;
     part.notes.push(match has_chains {
-        true => format!("Took the first axis for {chains} chains and the second for their {draws} draws."),
+        true => {
+            format!("Took the first axis for the chains ({chains}) and the second for their draws ({draws}).")
+        }
         false => format!("Took the first axis for the {draws} draws of one chain."),
     });
     part.leave_out("arrays of other shapes", others);

@@ -25,7 +25,7 @@ use crate::formats::fault::{Fault, Result, refuse};
 use crate::formats::frame::{Coded, Frame, restart};
 use crate::formats::input::Input;
 use crate::formats::notation::is_row_label;
-use crate::formats::part::Check;
+use crate::formats::part::CountCheck;
 use crate::system::cancel::checkpoint;
 use crate::system::{atomic, memory};
 
@@ -175,7 +175,7 @@ impl Frame for ParquetTable {
         }
     }
 
-    fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, _: Check) -> Result<()> {
+    fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, _: CountCheck) -> Result<()> {
         if let Some(&text) = columns.iter().find(|&&column| self.is_text(column)) {
             refuse!("column `{}` holds text", self.columns[text].1.name());
         }
@@ -198,7 +198,7 @@ impl Frame for ParquetTable {
         (self.width..self.columns.len()).find_map(|level| {
             let labels = match self.is_text(level) {
                 true => self.labels(level).ok()?.values,
-                false => self.numbers(&[level], Check::Cells).ok()?.remove(0),
+                false => self.numbers(&[level], CountCheck::Cells).ok()?.remove(0),
             };
             restart(self.rows, |row| labels[row])
         })

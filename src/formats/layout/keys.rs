@@ -11,7 +11,7 @@ use crate::formats::fault::{Result, refuse};
 use crate::formats::frame::Coded;
 use crate::formats::loaded::Columns;
 use crate::formats::options::{Choice, ReadOptions};
-use crate::formats::part::{ChainRows, Check, FileDraws};
+use crate::formats::part::{ChainRows, CountCheck, FileDraws};
 
 /// The advice for rows that may be of several chains.
 pub(super) fn name_chains() -> String {
@@ -71,7 +71,7 @@ impl Keys {
             candidates(draw, &[Role::Draw, Role::Count], &options.draw_column),
             candidates(None, &[Role::Warmup], &Choice::Detect),
         ];
-        let mut read = view.coded(&lists.concat(), Check::Cells)?.into_iter();
+        let mut read = view.coded(&lists.concat(), CountCheck::Cells)?.into_iter();
         let [chains, groups, draws, warmups] =
             lists.map(|list| Vec::from_iter(list.into_iter().zip(&mut read)));
 

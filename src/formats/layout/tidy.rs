@@ -14,16 +14,16 @@ use crate::formats::dialects::{Role, Roles, are_whole};
 use crate::formats::elements::{element, owner_of_axis};
 use crate::formats::fault::Result;
 use crate::formats::frame::Coded;
-use crate::formats::part::{Check, FileDraws, Fill, gather};
+use crate::formats::part::{CountCheck, FileDraws, Fill, gather};
 
 /// A column, with its place in the table.
-type Column = (usize, Coded);
+type TidyColumn = (usize, Coded);
 
 /// The rows of one combination of name and indices, in order of chain and draw.
 type Rows = Vec<usize>;
 
 /// A variable: its name, the column of its values, and its cell.
-type Series = (String, usize, usize);
+type TidySeries = (String, usize, usize);
 
 /// Reads the table, unless it has one row for each draw or nothing tells a draw's rows apart.
 pub(super) fn part<'a>(
@@ -40,8 +40,10 @@ pub(super) fn part<'a>(
     let others = Vec::from_iter(others.iter().copied().filter(is_other));
     let is_first = |&row: &usize| keys.has_draws() && keys.of(row) == keys.of(keys.rows[0]);
     let first = Vec::from_iter(keys.rows.iter().copied().filter(is_first));
-    let names =
-        long.map(|(name, _)| view.coded(&[name], Check::Cells)).transpose()?.and_then(|mut one| one.pop());
+    let names = long
+        .map(|(name, _)| view.coded(&[name], CountCheck::Cells))
+        .transpose()?
+        .and_then(|mut one| one.pop());
     let needs_indices = distinct(&first, names.as_slice().iter()) < first.len();
     if long.is_none() && !needs_indices {
         return Ok(None);
@@ -56,7 +58,7 @@ pub(super) fn part<'a>(
     let is_statistic = |&column: &usize| roles.is_statistic(column) || keys.weight == Some(column);
     let wanted =
         Vec::from_iter(others.iter().copied().filter(|column| needs_indices || is_statistic(column)));
-    let columns = Vec::from_iter(wanted.iter().copied().zip(view.coded(&wanted, Check::Rows)?));
+    let columns = Vec::from_iter(wanted.iter().copied().zip(view.coded(&wanted, CountCheck::Rows)?));
     let chosen =
         if needs_indices { indices(view, keys, &first, names.as_ref(), &columns) } else { Vec::new() };
     if long.is_none() && chosen.is_empty() {
@@ -82,7 +84,11 @@ pub(super) fn part<'a>(
     if let Some(((_, value), names)) = long.zip(names) {
         series.splice(..0, gathered(&names, values.len(), &axes, &cells));
         values.push(vec![0.0; view.rows()]);
-        view.fill(&[value], values.last_mut().map(Vec::as_mut_slice).into_iter().collect(), Check::Rows)?;
+        view.fill(
+            &[value],
+            values.last_mut().map(Vec::as_mut_slice).into_iter().collect(),
+            CountCheck::Rows,
+        )?;
     }
     let (chains, rows) = (keys.split(&cells[0])?, cells[0].len());
     let names = series.iter().map(|(name, ..)| name.clone()).collect();
@@ -120,7 +126,7 @@ fn indices(
     keys: &Keys,
     first: &[usize],
     names: Option<&Coded>,
-    columns: &[Column],
+    columns: &[TidyColumn],
 ) -> Vec<usize> {
     let misfit = |coded: &Coded| {
         let mut excess = HashMap::<u64, i128>::new();
@@ -135,7 +141,7 @@ fn indices(
     let mut candidates =
         Vec::from_iter(columns.iter().filter_map(|column| Some((misfit(&column.1)?, column))));
     candidates.sort_by_cached_key(|&(misfit, (place, coded))| (misfit, !are_whole(&coded.values), *place));
-    let (mut chosen, mut count) = (Vec::<&Column>::new(), distinct(first, names.into_iter()));
+    let (mut chosen, mut count) = (Vec::<&TidyColumn>::new(), distinct(first, names.into_iter()));
     for &(_, column) in &candidates {
         if count == first.len() {
             break;
@@ -153,7 +159,7 @@ fn indices(
     let mut chosen = Vec::from_iter(chosen.iter().map(|column| column.0));
     let keyed = || chosen.iter().chain(&keys.used).copied();
     let (start, end) = (keyed().min(), keyed().max());
-    let is_single = |(place, coded): &&Column| {
+    let is_single = |(place, coded): &&TidyColumn| {
         let is_among = start <= Some(*place + 1)
             && Some(*place) < end
             && first.iter().all(|&row| [0.0, 1.0].contains(&coded.values[row]));
@@ -166,7 +172,7 @@ fn indices(
 }
 
 /// Sorts the rows into cells, in order of name and then indices, and checks that all have the same draws.
-fn cells(view: &View, keys: &mut Keys, names: Option<&Coded>, axes: &[Column]) -> Result<Vec<Rows>> {
+fn cells(view: &View, keys: &mut Keys, names: Option<&Coded>, axes: &[TidyColumn]) -> Result<Vec<Rows>> {
     let columns = || names.into_iter().chain(axes.iter().map(|axis| &axis.1));
     let (mut cells, mut places, mut place) = (Vec::<Rows>::new(), HashMap::new(), 0);
     for &row in &keys.rows {
@@ -202,7 +208,7 @@ fn cells(view: &View, keys: &mut Keys, names: Option<&Coded>, axes: &[Column]) -
 }
 
 /// The variables of a long table. Each name has the indices that are not missing in all its rows.
-fn gathered(names: &Coded, place: usize, axes: &[Column], cells: &[Rows]) -> Vec<Series> {
+fn gathered(names: &Coded, place: usize, axes: &[TidyColumn], cells: &[Rows]) -> Vec<TidySeries> {
     let mut series = Vec::new();
     for family in cells.chunk_by(|a, b| names.values[a[0]] == names.values[b[0]]) {
         let own =
@@ -216,7 +222,13 @@ fn gathered(names: &Coded, place: usize, axes: &[Column], cells: &[Rows]) -> Vec
 }
 
 /// The elements of one column, which has the indices along which it ever varies.
-fn spread(view: &View, place: usize, column: &Column, axes: &[Column], cells: &[Rows]) -> Vec<Series> {
+fn spread(
+    view: &View,
+    place: usize,
+    column: &TidyColumn,
+    axes: &[TidyColumn],
+    cells: &[Rows],
+) -> Vec<TidySeries> {
     let (stem, array) = (&view.names[column.0], &column.1);
     let is_same = |a: usize, b: usize| {
         cells[a].iter().zip(&cells[b]).all(|(&a, &b)| array.values[a].to_bits() == array.values[b].to_bits())
@@ -228,8 +240,8 @@ fn spread(view: &View, place: usize, column: &Column, axes: &[Column], cells: &[
         elements.push(0);
     }
     let firsts = Vec::from_iter(cells.iter().map(|cell| cell[0]));
-    let is_single = |axis: &Column| distinct(&firsts, [&axis.1].into_iter()) == 1;
-    let owner = |axis: &Column| owner_of_axis(&view.names[axis.0]);
+    let is_single = |axis: &TidyColumn| distinct(&firsts, [&axis.1].into_iter()) == 1;
+    let owner = |axis: &TidyColumn| owner_of_axis(&view.names[axis.0]);
     let mut own = Vec::from_iter(axes);
     for axis in axes.iter().rev().filter(|axis| owner(axis).map_or(!is_single(axis), |owner| owner != stem)) {
         let rest = Vec::from_iter(own.iter().copied().filter(|other| other.0 != axis.0));

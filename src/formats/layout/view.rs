@@ -8,9 +8,9 @@ use crate::formats::dialects::{Role, Roles};
 use crate::formats::fault::{Fault, Result, refuse};
 use crate::formats::frame::{Coded, Frame};
 use crate::formats::options::{Choice, ReadOptions};
-use crate::formats::part::{self, Check};
+use crate::formats::part::{self, CountCheck};
 
-enum Values {
+enum ColumnValues {
     /// The frame's column for each block of rows.
     Stored(Vec<usize>),
     /// Numbers that were in names.
@@ -20,7 +20,7 @@ enum Values {
 pub(super) struct View<'a> {
     frame: &'a dyn Frame,
     pub names: Vec<String>,
-    sources: Vec<Values>,
+    sources: Vec<ColumnValues>,
     /// The number of chains that the frame has side by side.
     blocks: usize,
     /// Whether the chains were side by side, so that the file has no column for them.
@@ -32,7 +32,7 @@ pub(super) struct View<'a> {
 impl<'a> View<'a> {
     pub fn of(frame: &'a dyn Frame) -> Self {
         let names = frame.names();
-        let sources = (0..names.len()).map(|column| Values::Stored(vec![column])).collect();
+        let sources = (0..names.len()).map(|column| ColumnValues::Stored(vec![column])).collect();
         Self { frame, names, sources, blocks: 1, is_stacked: false, left_out: Vec::new(), notes: Vec::new() }
     }
 
@@ -70,7 +70,7 @@ impl<'a> View<'a> {
         }
     }
 
-    fn push(&mut self, name: String, source: Values) {
+    fn push(&mut self, name: String, source: ColumnValues) {
         self.names.push(name);
         self.sources.push(source);
     }
@@ -87,8 +87,8 @@ impl<'a> View<'a> {
         let cause = || "this row's label is not a pair (chain, draw), as the first is".into();
         let pairs = (0..self.rows()).map(|row| pair(row).ok_or_else(|| self.error(row, cause())));
         let (chains, draws) = pairs.collect::<Result<_>>()?;
-        self.push("chain".into(), Values::Made(chains));
-        self.push("draw".into(), Values::Made(draws));
+        self.push("chain".into(), ColumnValues::Made(chains));
+        self.push("draw".into(), ColumnValues::Made(draws));
         self.notes.push("Read the row labels as two columns, (chain, draw).".into());
         Ok(())
     }
@@ -140,13 +140,13 @@ impl<'a> View<'a> {
         (self.left_out, self.blocks, self.is_stacked) = (self.names_of(&others), chains.len(), true);
         (self.names, self.sources) = Default::default();
         let numbers = chains.keys().flat_map(|&chain| std::iter::repeat_n(chain as f64, self.frame.rows()));
-        self.push("chain".into(), Values::Made(numbers.collect()));
+        self.push("chain".into(), ColumnValues::Made(numbers.collect()));
         for column in shared {
-            self.push(names[column].clone(), Values::Stored(vec![column; chains.len()]));
+            self.push(names[column].clone(), ColumnValues::Stored(vec![column; chains.len()]));
         }
         for (_, variable) in variables.iter().filter(|(chain, _)| *chain == first) {
             let columns = chains.values().map(|columns| columns[variable]).collect();
-            self.push(headers::unmangled(variable), Values::Stored(columns));
+            self.push(headers::unmangled(variable), ColumnValues::Stored(columns));
         }
         Ok(())
     }
@@ -160,15 +160,15 @@ impl<'a> View<'a> {
     }
 
     pub fn is_text(&self, column: usize) -> bool {
-        matches!(&self.sources[column], Values::Stored(own) if own.iter().all(|&i| self.frame.is_text(i)))
+        matches!(&self.sources[column], ColumnValues::Stored(own) if own.iter().all(|&i| self.frame.is_text(i)))
     }
 
-    pub fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, check: Check) -> Result<()> {
+    pub fn fill(&self, columns: &[usize], out: Vec<&mut [f64]>, check: CountCheck) -> Result<()> {
         let (mut stored, mut pieces) = (Vec::new(), Vec::new());
         for (&column, out) in columns.iter().zip(out) {
             match &self.sources[column] {
-                Values::Made(values) => out.copy_from_slice(values),
-                Values::Stored(own) => {
+                ColumnValues::Made(values) => out.copy_from_slice(values),
+                ColumnValues::Stored(own) => {
                     stored.extend(own);
                     pieces.extend(out.chunks_mut(self.frame.rows().max(1)));
                 }
@@ -178,12 +178,12 @@ impl<'a> View<'a> {
     }
 
     /// Some columns, of which those that hold numbers are read in one pass.
-    pub fn coded(&self, columns: &[usize], check: Check) -> Result<Vec<Coded>> {
+    pub fn coded(&self, columns: &[usize], check: CountCheck) -> Result<Vec<Coded>> {
         let numeric = Vec::from_iter(columns.iter().copied().filter(|&column| !self.is_text(column)));
         let fill = |out: Vec<&mut [f64]>| self.fill(&numeric, out, check);
         let mut numbers = part::columns(self.rows(), numeric.len(), fill)?.into_iter();
         let coded = |&column: &usize| match &self.sources[column] {
-            Values::Stored(own) if self.is_text(column) => {
+            ColumnValues::Stored(own) if self.is_text(column) => {
                 let join = |all: Coded, &own| self.frame.labels(own).map(|labels| all.join(labels));
                 let mut words = own.iter().try_fold(Coded::default(), join)?;
                 let blank = words.texts.iter().position(String::is_empty).map(|code| code as f64);
