@@ -138,6 +138,11 @@ impl Draws {
         Self { ensemble: self.ensemble, ..self.select(&places, self.chains) }
     }
 
+    /// Gives a variable as many other values. Clones keep the old ones.
+    pub(crate) fn replace(&mut self, variable: usize, values: &[f64]) {
+        Arc::make_mut(&mut self.values)[variable * values.len()..][..values.len()].copy_from_slice(values);
+    }
+
     /// The same draws under as many other names.
     pub(crate) fn renamed(self, names: Vec<String>) -> Self {
         Self { names, ..self }

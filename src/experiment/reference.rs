@@ -34,6 +34,8 @@ pub struct Reference<'a> {
 /// The variables that two sets of draws share, and how they will be scored.
 pub(super) struct Pairing {
     reference: Draws,
+    /// The draws and the reference, each rounded as far as the other is.
+    scored: [Draws; 2],
     record: ReferenceDraws,
     /// The experiment on the pooled draws.
     pooled: Experiment,
@@ -112,7 +114,18 @@ impl<'a> Reference<'a> {
         memory::check(diagnostics::scratch_bytes(reference.chains(), reference.draws(), wanted))
             .map_err(|cause| Error::Input(format!("summarising its reference {cause}")))?;
         let judged = pairs.iter().map(|&(place, _)| draws.names()[place].clone()).collect();
-        let pooled = Pooled::new(judged, &Vec::from_iter(pairs.iter().map(values)));
+        let mut scored = [draws.clone(), reference.clone()];
+        for pair in &pairs {
+            let (places, sides) = ([pair.0, pair.1], values(pair));
+            for k in 0..2 {
+                if let Some(rounded) = verdict::rounded_like(sides[k], sides[1 - k]) {
+                    scored[k].replace(places[k], &rounded);
+                }
+            }
+        }
+        let sides =
+            pairs.iter().map(|&(ours, theirs)| [scored[0].variable(ours), scored[1].variable(theirs)]);
+        let pooled = Pooled::new(judged, &Vec::from_iter(sides));
         Ok(Pairing {
             record: ReferenceDraws {
                 source: self.source.describe(),
@@ -121,6 +134,7 @@ impl<'a> Reference<'a> {
                 digest: driver::digest(reference),
             },
             reference: reference.clone(),
+            scored,
             pooled: Experiment::with_posterior(pooled, &self.config)?,
             places: <(Vec<_>, Vec<_>)>::from_iter(pairs).into(),
             untested,
@@ -134,7 +148,7 @@ impl Pairing {
         let (sides, pooled) = ([draws, &self.reference], &self.pooled);
         let all = diagnostics::summarize(&self.reference, &Options::default());
         let summaries = Vec::from_iter(self.places[1].iter().map(|&i| all[i].clone()));
-        let recorded = [0, 1].map(|k| pooled.replay(sides[k], &self.places[k]));
+        let recorded = [0, 1].map(|k| pooled.replay(&self.scored[k], &self.places[k]));
         let expectation = pooled.expectation(Claim::None, None);
         let weights = sides.map(Weights::of);
         let cases = [0, 1].map(|k| Case {

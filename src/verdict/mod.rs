@@ -26,6 +26,7 @@ pub(crate) use marginals::{Marginal, marginals};
 pub use outcome::{Cause, Detectable, Status, Verdict};
 pub(crate) use reasons::spell_out;
 pub(crate) use reference::{Flaw, compare};
+pub(crate) use rounding::rounded_like;
 use rounding::{Rounding, Slack};
 pub(crate) use scores::{Score, pair_reach, pairs};
 use series::Series;

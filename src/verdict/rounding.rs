@@ -29,12 +29,15 @@ impl Rounding {
     /// Reads the precision off some of the continuous draws.
     pub fn of(case: &Case) -> Self {
         let (subset, posterior) = (case.subset, case.posterior);
-        let continuous: Vec<_> = (0..subset.names().len()).filter(|&i| !posterior.is_discrete(i)).collect();
-        let count = subset.chains() * subset.draws();
+        let continuous = (0..subset.names().len()).filter(|&i| !posterior.is_discrete(i));
+        Self::of_variables(&Vec::from_iter(continuous.map(|i| subset.variable(i))))
+    }
+
+    fn of_variables(continuous: &[&[f64]]) -> Self {
         let mut found = Self { digits: None, place: COARSEST_PLACE, is_single: !continuous.is_empty() };
         let mut most = if continuous.is_empty() { i32::MAX } else { FEWEST_DIGITS };
-        for (k, &i) in continuous.iter().cycle().take(256).enumerate() {
-            let x = subset.variable(i)[k * count / 256];
+        for (k, values) in continuous.iter().cycle().take(256).enumerate() {
+            let x = values[k * values.len() / 256];
             let (digits, power) = decimal_form(x);
             (most, found.place) = (most.max(digits), found.place.min(power + 1 - digits));
             found.is_single &= f64::from(x as f32) == x;
@@ -78,6 +81,20 @@ impl Rounding {
         };
         text.parse().unwrap_or(x)
     }
+}
+
+/// `values` as coarse as `other`, if rounding has tied many of those, as it does at an edge of the support.
+/// Otherwise the ranks of the two would differ by their rounding alone.
+pub(crate) fn rounded_like(values: &[f64], other: &[f64]) -> Option<Vec<f64>> {
+    let mut probes = Vec::from_iter(other.iter().step_by(other.len().div_ceil(512)).map(|x| x.to_bits()));
+    let count = probes.len();
+    probes.sort_unstable();
+    probes.dedup();
+    let is_tied =
+        probes.len() >= 20 && 100 * probes.len() < 99 * count && other.iter().any(|x| x.fract() != 0.0);
+    let rounding =
+        Some(Rounding::of_variables(&[other])).filter(|rounding| is_tied && !rounding.is_full())?;
+    Some(values.iter().map(|&x| if x.is_finite() { rounding.round(x) } else { x }).collect())
 }
 
 /// The significant digits in the shortest text for `x`, and the power of ten of the first.

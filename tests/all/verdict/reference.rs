@@ -48,6 +48,14 @@ fn two_right_runs_of_random_configs_seldom_differ() {
 }
 
 #[test]
+fn draws_that_rounding_piles_up_at_an_edge_do_not_differ_from_unrounded_ones() {
+    for seed in [100_332, 100_361, 100_209, 100_601, 101_075, 101_277, 101_655, 101_868, 101_958] {
+        let verdict = against_reference(seed, 0.001, 40_000).unwrap().verdict;
+        assert_ne!(verdict.status, Status::Fail, "{seed}: {verdict}");
+    }
+}
+
+#[test]
 fn small_errors_are_seen_at_an_ess_of_7000_a_side() {
     const LENGTH: usize = 5250;
     type Wrong = fn(u64) -> Draws;
