@@ -35,6 +35,7 @@ mod experiment;
 pub mod export;
 pub mod folder;
 pub mod formats;
+mod lanes;
 mod model;
 mod numeric;
 mod random;
@@ -61,7 +62,7 @@ pub use sampler::{Chain, Failure, Sampler, Start, Step};
 pub use system::cancel::Cancel;
 pub use system::interrupt::clean_up_and_exit;
 pub use system::workers::{Simd, Workers};
-pub use target::{Posterior, Space, Support, Target, Walk};
+pub use target::{Posterior, Space, Support, Target, Unconstrained, Walk};
 pub use verdict::{Cause, Detectable, Status, Verdict};
 
 /// Runs the Rust in the manual as tests.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::lanes::Mask;
+
 /// The work of one kind of update, after the burn-in.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -18,6 +20,9 @@ pub struct Effort {
     pub accepted: u64,
     /// The evaluations of a density.
     pub evaluations: u64,
+    /// The evaluations of a gradient.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub gradients: u64,
     /// The kept draws with a divergence in any of their sweeps.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub divergences: u64,
@@ -27,11 +32,41 @@ fn is_zero(count: &u64) -> bool {
     *count == 0
 }
 
-impl Effort {
-    /// The conditional's log density, counted.
-    pub(super) fn evaluate(&mut self, conditional: &impl super::Conditional, t: f64) -> f64 {
-        self.evaluations += 1;
-        conditional.log_density(t)
+/// An [`Effort`] as it is being counted, over the lanes that hold chains. By default there are none.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Meter {
+    lanes: u64,
+    pub updates: u64,
+    pub proposals: u64,
+    pub accepted: u64,
+    pub evaluations: u64,
+    pub gradients: u64,
+    pub divergences: u64,
+}
+
+impl Meter {
+    pub fn new(chains: usize) -> Self {
+        Self { lanes: (1 << chains) - 1, ..Self::default() }
+    }
+
+    /// The chains of which `mask` holds.
+    #[inline(always)]
+    pub fn count(&self, mask: impl Mask) -> u64 {
+        u64::from((mask.bits() & self.lanes).count_ones())
+    }
+
+    pub fn effort(&self, variable: Option<usize>, method: &str) -> Effort {
+        let Self { updates, proposals, accepted, evaluations, gradients, divergences, .. } = *self;
+        Effort {
+            variable,
+            method: method.into(),
+            updates,
+            proposals,
+            accepted,
+            evaluations,
+            gradients,
+            divergences,
+        }
     }
 }
 
@@ -50,6 +85,7 @@ pub(crate) fn add_effort(mut total: Vec<Effort>, more: Vec<Effort>) -> Vec<Effor
             sum.proposals += more.proposals;
             sum.accepted += more.accepted;
             sum.evaluations += more.evaluations;
+            sum.gradients += more.gradients;
             sum.divergences += more.divergences;
         }
         is_same

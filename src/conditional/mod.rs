@@ -24,19 +24,25 @@
 mod effort;
 mod forms;
 pub(crate) mod metropolis;
+mod own;
 mod rejection;
 mod slice;
-mod updater;
+mod sweep;
+mod updates;
+
+use std::any::Any;
 
 use dyn_clone::DynClone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use effort::Effort;
-pub(crate) use effort::add_effort;
-pub use forms::{Beta, Conditional, Gamma, Normal};
-pub(crate) use forms::{GammaShape, HalfCauchyPrecision, LogGamma, log_gamma_spread};
-pub use updater::Updater;
+pub(crate) use effort::{Meter, add_effort};
+pub use forms::{Beta, Gamma, Normal};
+pub(crate) use forms::{Form, LogGamma, log_gamma_spread};
+pub use own::{Conditional, Updater};
+pub(crate) use sweep::{InLanes, Sweep, Sweeps};
+pub(crate) use updates::Updates;
 
 use crate::error::Result;
 use crate::random::ChainRng;
@@ -67,7 +73,7 @@ impl Update {
 crate::text::display_as_serialized!(Update);
 
 /// A target's conditionals. Each chain gets its own clone, which may hold scratch space.
-pub trait Conditionals: DynClone + Send + Sync {
+pub trait Conditionals: Any + DynClone + Send + Sync {
     /// The number of blocks that a scan chooses from.
     fn blocks(&self) -> usize;
 

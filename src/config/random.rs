@@ -44,6 +44,9 @@ impl Config {
 fn random_sampler(dice: &mut Dice, variables: usize) -> Value {
     // Gibbs has most of the variety.
     let kind = if dice.chance(0.6) { json!(Kind::Gibbs) } else { dice.word::<Kind>() };
+    if kind == json!(Kind::Hmc) && dice.chance(0.3) {
+        return json!({ "kind": kind, "steps": dice.size(1, 30) });
+    }
     if kind != json!(Kind::Gibbs) {
         return json!({ "kind": kind });
     }

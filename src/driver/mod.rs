@@ -86,7 +86,7 @@ fn sample_share(
     let mut block = aligned_zeros(block_rows * variables * most_lanes);
     let mut reporter = Reporter::new(schedule.progress);
     let mut effort = Vec::new();
-    let Schedule { model, starts, .. } = *schedule;
+    let Schedule { model, starts, burn_in, .. } = *schedule;
     for first in share.chains.clone().step_by(most_lanes) {
         let chains = most_lanes.min(share.chains.end - first);
         let lanes = chains.next_power_of_two();
@@ -96,11 +96,11 @@ fn sample_share(
             starts.fill(first + lane, one);
             set_column(&mut x, lane, lanes, one);
         }
-        let start = Start { model, ..Start::new(starts.target, starts.seed, first, x) };
+        let start = Start { model, chains, burn_in, ..Start::new(starts.target, starts.seed, first, x) };
         let failed =
             |cause: Failure| Error::Program(format!("the sampler failed in chain {}: {cause}", first + 1));
         let mut group = kernel.start(start).map_err(failed)?;
-        for sweeps in pieces(schedule.burn_in, BURN_IN_PIECE) {
+        for sweeps in pieces(burn_in, BURN_IN_PIECE) {
             checkpoint();
             group.sample(sweeps, &mut block[..width]).map_err(failed)?;
             reporter.add(chains * sweeps);

@@ -23,7 +23,8 @@ impl Run {
         match record.source {
             Source::BuiltIn if chain < record.chains => {
                 let first = Start::new(experiment.target(), experiment.seed, chain, x.clone());
-                let mut group = experiment.kernel().ok()?.start(first).ok()?;
+                let mut group =
+                    experiment.kernel().ok()?.start(Start { burn_in: record.burn_in, ..first }).ok()?;
                 let sweep = move |sweep| {
                     if sweep == record.burn_in {
                         group.end_burn_in();

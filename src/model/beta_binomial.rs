@@ -4,19 +4,18 @@
 
 use std::sync::{Arc, OnceLock};
 
-use libm::{exp, lgamma, log, log1p};
-use rand::RngExt;
-use rand_distr::Binomial;
+use libm::{exp, log};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Inputs, ModelSettings, cdf_and_survival, checks, keys};
-use crate::conditional::{Beta, Conditionals, Update, Updater};
+use crate::conditional::{Beta, InLanes, Sweep, Update, Updates};
 use crate::error::{Error, Result};
+use crate::lanes::{Real, ln, ln_1p, ln_gamma};
 use crate::numeric::tails::Tails;
-use crate::random::{ChainRng, Dice, uniform};
-use crate::target::{Posterior, Support, Target, Walk};
+use crate::random::{ChainRng, Dice, Streams, uniform};
+use crate::target::{Model, Posterior, Space, Steps, Support, Target};
 
 const X: usize = 0;
 const THETA: usize = 1;
@@ -49,7 +48,7 @@ impl ModelSettings for BetaBinomial {
         for (key, value) in [("alpha", alpha), ("beta", beta)] {
             checks::positive(key, value, 1e-3..=1e8, "the distribution would be improper")?;
         }
-        Ok(Arc::new(self.clone()))
+        Ok(self.clone().into_target())
     }
 
     fn random(dice: &mut Dice) -> Value {
@@ -57,17 +56,16 @@ impl ModelSettings for BetaBinomial {
     }
 }
 
-impl Conditionals for Arc<BetaBinomial> {
+impl Sweep for BetaBinomial {
     fn blocks(&self) -> usize {
         2
     }
 
-    fn update(&mut self, block: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+    #[inline(always)]
+    fn update<R: Real>(&self, block: usize, x: &mut [R], updates: &mut Updates<R>) {
         x[block] = match block {
-            X => {
-                Binomial::new(self.trials, x[THETA]).map_or(f64::NAN, |binomial| rng.sample(binomial) as f64)
-            }
-            _ => updater.update(THETA, &self.theta_given(x[X]), x[THETA], rng).clamp(LOWEST, HIGHEST),
+            X => updates.rng.binomial(self.trials as f64, x[THETA]),
+            _ => updates.update(THETA, self.theta_given(x[X]), x[THETA]).at_least(LOWEST).at_most(HIGHEST),
         };
     }
 
@@ -86,42 +84,48 @@ impl Conditionals for Arc<BetaBinomial> {
     }
 }
 
-impl Target for BetaBinomial {
-    fn supports(&self) -> Vec<Support> {
-        vec![Support::Integer(0.0, self.trials as f64), Support::Interval(0.0, 1.0)]
+impl Model for BetaBinomial {
+    fn posterior(&self) -> &dyn Posterior {
+        self
     }
 
-    fn log_density(&self, point: &[f64]) -> f64 {
-        let (x, theta, n) = (point[X], point[THETA], self.trials as f64);
+    fn space(&self) -> Space {
+        Space::new([Support::Integer(0.0, self.trials as f64), Support::Interval(0.0, 1.0)])
+    }
+
+    #[inline(always)]
+    fn log_density<R: Real>(&self, point: &[R]) -> R {
+        let (theta, n) = (point[THETA], self.trials as f64);
+        let x = point[X].at_least(0.0).at_most(n);
         let Beta { a, b } = self.theta_given(x);
-        (a - 1.0) * log(theta) + (b - 1.0) * log1p(-theta) - lgamma(x + 1.0) - lgamma(n - x + 1.0)
+        (a - 1.0) * ln(theta) + (b - 1.0) * ln_1p(-theta) - ln_gamma(x + 1.0) - ln_gamma(-x + (n + 1.0))
     }
 
-    fn posterior(&self) -> Option<&dyn Posterior> {
-        Some(self)
+    fn gradient<R: Real>(&self, point: &[R], slopes: &mut [R]) {
+        slopes.fill(point[X].like(f64::NAN));
     }
 
-    fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
-        Some(Box::new(self))
+    fn conditionals(self: Arc<Self>) -> InLanes {
+        InLanes(self)
     }
 
-    fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
+    fn steps(&self) -> Result<Option<Steps>> {
         if let Some(objection) = self.objection(Update::Metropolis) {
             return Err(Error::setting("sampler.kind", objection));
         }
-        let (&Self { trials, alpha, beta, .. }, supports) = (&*self, self.supports());
-        let (n, total) = (trials as f64, alpha + beta);
-        let variance = alpha * beta / (total * (total + 1.0));
-        Ok(Some(Box::new(move |point, step| {
-            supports[X].shift(point, &[step[X] * (n * variance).sqrt().max(0.5)]);
-            supports[THETA].shift(&mut point[THETA..], &[step[THETA] / ((n + total) * variance).sqrt()])
-        })))
+        let (n, total) = (self.trials as f64, self.alpha + self.beta);
+        let variance = self.alpha * self.beta / (total * (total + 1.0));
+        Ok(Some(Steps::along_coordinates([
+            (n * variance).sqrt().max(0.5),
+            ((n + total) * variance).sqrt().recip(),
+        ])))
     }
 }
 
 impl BetaBinomial {
-    fn theta_given(&self, x: f64) -> Beta {
-        Beta { a: self.alpha + x, b: self.beta + (self.trials as f64 - x) }
+    #[inline(always)]
+    fn theta_given<R: Real>(&self, x: R) -> Beta<R> {
+        Beta { a: x + self.alpha, b: -x + self.trials as f64 + self.beta }
     }
 
     fn squared_correlation(&self) -> f64 {
@@ -213,10 +217,9 @@ impl Posterior for BetaBinomial {
     }
 
     fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
-        let Self { trials, alpha, beta, .. } = *self;
-        let theta = rand_distr::Beta::new(alpha, beta).map_or(f64::NAN, |beta| rng.sample(beta));
-        x[THETA] = theta.clamp(LOWEST, HIGHEST);
-        x[X] = Binomial::new(trials, theta).map_or(f64::NAN, |binomial| rng.sample(binomial) as f64);
+        let mut rng = Streams::from(rng);
+        x[THETA] = rng.beta(self.alpha, self.beta).0.clamp(LOWEST, HIGHEST);
+        x[X] = rng.binomial(self.trials as f64, x[THETA]);
     }
 
     /// Doubles the log odds of theta about the mean, and takes x along with it.

@@ -5,23 +5,22 @@
 
 use std::sync::{Arc, OnceLock};
 
-use libm::{exp, lgamma, log, log1p};
-use rand::RngExt;
-use rand_distr::Exp1;
+use libm::{exp, log, log1p};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::mixed::Mixed;
 use super::{Data, Inputs, List, ModelSettings, cdf_and_survival, checks};
-use crate::conditional::{Conditionals, Gamma, GammaShape, LogGamma, Updater, log_gamma_spread};
+use crate::conditional::{Form, Gamma, InLanes, LogGamma, Sweep, Updates, log_gamma_spread};
 use crate::draws::indexed_names;
 use crate::error::{Result, ensure};
+use crate::lanes::{self, Mask, Real, digamma, ln, ln_gamma};
 use crate::numeric::bivariate::{Bivariate, Parts};
 use crate::numeric::root;
 use crate::numeric::tails::{Tails, ln_beta};
-use crate::random::{ChainRng, Dice, uniform};
-use crate::target::{Posterior, Space, Support, Target, Walk};
+use crate::random::{ChainRng, Dice, Streams, uniform};
+use crate::target::{Model, Posterior, Space, Steps, Support, Target};
 
 const ALPHA: usize = 0;
 const BETA: usize = 1;
@@ -73,7 +72,7 @@ impl ModelSettings for GammaPoissonSettings {
         checks::priors(&[("alpha_rate", alpha_rate), ("beta_shape", beta_shape), ("beta_rate", beta_rate)])?;
         let groups = counts.into_iter().zip(exposures).collect();
         let model = GammaPoisson::new(groups, [alpha_rate, beta_shape, beta_rate]);
-        Ok(Arc::new(model.ok_or_else(checks::no_convergence)?))
+        Ok(model.ok_or_else(checks::no_convergence)?.into_target())
     }
 
     fn random(dice: &mut Dice) -> Value {
@@ -92,49 +91,79 @@ impl ModelSettings for GammaPoissonSettings {
 
 /// The log of a theta. Under the floor its density is `theta^(shape - 1)`, from which the log that
 /// was lost is drawn again.
-fn log_theta(theta: f64, shape: f64, rng: &mut ChainRng) -> f64 {
-    if theta > FLOOR { log(theta) } else { log(FLOOR) - rng.sample::<f64, _>(Exp1) / shape }
+#[inline(always)]
+fn log_theta<R: Real>(theta: R, shape: R, rng: &mut Streams<R>) -> R {
+    let (log, is_lost) = (ln(theta.at_least(FLOOR)), theta.le(FLOOR));
+    if is_lost.any() { log - (rng.exponential_in(is_lost) / shape).only_if(is_lost, 0.0) } else { log }
 }
 
-/// The sum of the thetas' logs, with one log for as many of them as can be multiplied.
-fn sum_of_logs(x: &[f64], groups: &[(f64, f64)], rng: &mut ChainRng) -> f64 {
-    let (mut sum, mut product) = (0.0, 1.0);
-    for (&theta, (y, _)) in x[THETA..].iter().zip(groups) {
-        if theta > FLOOR && (product * theta).is_normal() {
-            product *= theta;
-        } else {
-            sum += log(std::mem::replace(&mut product, 1.0)) + log_theta(theta, x[ALPHA] + y, rng);
-        }
+/// The shape `a` of `count` gamma variables whose common rate has a gamma prior and is integrated out.
+///
+/// The density is `Gamma(count a + prior_shape) / Gamma(a)^count exp(-decay a)`. It has no standard
+/// form, but Gauss's multiplication formula shows that it is log-concave.
+struct GammaShape<R> {
+    count: f64,
+    prior_shape: f64,
+    decay: R,
+}
+
+impl<R: Real> Form<R> for GammaShape<R> {
+    const LOWEST: f64 = 0.0;
+
+    #[inline(always)]
+    fn log_density(&self, t: R) -> R {
+        let a = t.only_if(t.gt(0.0), 1.0);
+        let inside = ln_gamma(a * self.count + self.prior_shape) - ln_gamma(a) * self.count - self.decay * a;
+        inside.only_if(t.gt(0.0), f64::NEG_INFINITY)
     }
-    sum + log(product)
+
+    #[inline(always)]
+    fn slope(&self, a: R) -> R {
+        (digamma(a * self.count + self.prior_shape) - digamma(a)) * self.count - self.decay
+    }
+
+    /// From the approximate maximum-likelihood shape in Minka (2002).
+    #[inline(always)]
+    fn bulk(&self) -> [R; 2] {
+        let n = self.count;
+        let s = (self.decay / n - ln(n)).at_least(1e-15);
+        let mode = (((s - 3.0).square() + s * 24.0).sqrt() - s + 3.0) / (s * 12.0);
+        let factor = (((mode + 1.0) / (mode + 2.0) * (0.5 / n)).sqrt() + 1.0).square();
+        let centre = mode * (1.0 + (2.0 * self.prior_shape - 1.0).clamp(-0.5, n) / n);
+        [centre / factor, centre * factor]
+    }
 }
 
 /// Alpha and beta form one block, and each theta is its own.
-impl Conditionals for Arc<GammaPoisson> {
+impl Sweep for GammaPoisson {
     fn blocks(&self) -> usize {
         1 + self.groups.len()
     }
 
-    #[inline]
-    fn update(&mut self, block: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+    #[inline(always)]
+    fn update<R: Real>(&self, block: usize, x: &mut [R], updates: &mut Updates<R>) {
         let (groups, [alpha_rate, beta_shape, beta_rate]) = (&self.groups, self.priors);
         let Some(group) = block.checked_sub(1) else {
             // Alpha with beta integrated out, then beta given alpha: the two are strongly correlated.
-            let (count, rate) = (groups.len() as f64, beta_rate + x[THETA..].iter().sum::<f64>());
-            let decay = alpha_rate + count * log(rate) - sum_of_logs(x, groups, rng);
-            x[ALPHA] =
-                updater.update(ALPHA, &GammaShape { count, prior_shape: beta_shape, decay }, x[ALPHA], rng);
-            x[BETA] = Gamma { shape: beta_shape + count * x[ALPHA], rate }.sample(rng).max(FLOOR);
+            let (count, mut rate, mut logs) =
+                (groups.len() as f64, x[ALPHA].like(beta_rate), x[ALPHA].like(0.0));
+            for (&theta, &(y, _)) in x[THETA..].iter().zip(groups) {
+                (rate, logs) = (rate + theta, logs + log_theta(theta, x[ALPHA] + y, &mut updates.rng));
+            }
+            let decay = ln(rate) * count + alpha_rate - logs;
+            x[ALPHA] = updates.update(ALPHA, GammaShape { count, prior_shape: beta_shape, decay }, x[ALPHA]);
+            x[BETA] = (updates.rng.gamma(x[ALPHA] * count + beta_shape) / rate).at_least(FLOOR);
             return;
         };
         let (i, (y, t)) = (THETA + group, groups[group]);
-        let conditional = Gamma { shape: x[ALPHA] + y, rate: x[BETA] + t };
-        if conditional.shape > 0.1 && x[i] > FLOOR {
-            x[i] = updater.update(i, &conditional, x[i], rng);
+        let (shape, rate) = (x[ALPHA] + y, x[BETA] + t);
+        let theta = if updates.is_direct() {
+            updates.rng.gamma(shape) / rate
         } else {
-            let current = log_theta(x[i], conditional.shape, rng);
-            x[i] = exp(updater.update(i, &LogGamma(conditional), current, rng)).max(FLOOR);
-        }
+            let current = log_theta(x[i], shape, &mut updates.rng);
+            lanes::exp(updates.update(i, LogGamma(Gamma { shape, rate }), current))
+        };
+        x[i] = theta.at_least(FLOOR);
     }
 }
 
@@ -298,12 +327,13 @@ impl Posterior for GammaPoisson {
     }
 
     fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
-        let log_alpha = self.logs.marginals[ALPHA].locate(Tails::at(uniform(rng)));
-        let part = [log_alpha, self.logs.conditional_quantile(log_alpha, uniform(rng))].map(exp);
+        let mut rng = Streams::from(rng);
+        let log_alpha = self.logs.marginals[ALPHA].locate(Tails::at(rng.uniform()));
+        let part = [log_alpha, self.logs.conditional_quantile(log_alpha, rng.uniform())].map(exp);
         for (i, x) in x.iter_mut().enumerate() {
             let draw = part.get(i).copied().unwrap_or_else(|| {
                 let (shape, rate) = self.theta(&part, i);
-                rand_distr::Gamma::new(shape, 1.0 / rate).map_or(f64::NAN, |gamma| rng.sample(gamma))
+                rng.gamma(shape) / rate
             });
             *x = draw.max(FLOOR);
         }
@@ -316,39 +346,54 @@ impl Posterior for GammaPoisson {
     }
 }
 
-impl Target for GammaPoisson {
-    fn supports(&self) -> Vec<Support> {
-        vec![Support::Positive; THETA + self.groups.len()]
+impl Model for GammaPoisson {
+    fn posterior(&self) -> &dyn Posterior {
+        self
     }
 
-    fn log_density(&self, x: &[f64]) -> f64 {
+    fn space(&self) -> Space {
+        Space::new(vec![Support::Positive; THETA + self.groups.len()])
+    }
+
+    #[inline(always)]
+    fn log_density<R: Real>(&self, x: &[R]) -> R {
         let (groups, [alpha_rate, beta_shape, beta_rate]) = (&self.groups, self.priors);
         let (alpha, beta, n) = (x[ALPHA], x[BETA], groups.len() as f64);
-        let group =
-            |(theta, (y, t)): (&f64, &(f64, f64))| (alpha + y - 1.0) * log(*theta) - (beta + t) * theta;
-        let shared = (n * alpha + beta_shape - 1.0) * log(beta) - n * lgamma(alpha);
-        x[THETA..].iter().zip(groups).map(group).sum::<f64>() + shared - alpha_rate * alpha - beta_rate * beta
+        let mut sum = (alpha * n + (beta_shape - 1.0)) * ln(beta) - ln_gamma(alpha) * n;
+        for (&theta, &(y, t)) in x[THETA..].iter().zip(groups) {
+            sum += (alpha + (y - 1.0)) * ln(theta) - (beta + t) * theta;
+        }
+        sum - alpha * alpha_rate - beta * beta_rate
     }
 
-    fn posterior(&self) -> Option<&dyn Posterior> {
-        Some(self)
+    #[inline(always)]
+    fn gradient<R: Real>(&self, x: &[R], slopes: &mut [R]) {
+        let (groups, [alpha_rate, beta_shape, beta_rate]) = (&self.groups, self.priors);
+        let (alpha, beta, n) = (x[ALPHA], x[BETA], groups.len() as f64);
+        slopes[ALPHA] = (ln(beta) - digamma(alpha)) * n - alpha_rate;
+        slopes[BETA] = (alpha * n + (beta_shape - 1.0)) / beta - beta_rate;
+        for (i, &(y, t)) in (THETA..).zip(groups) {
+            slopes[i] = (alpha + (y - 1.0)) / x[i] - (beta + t);
+            slopes[ALPHA] += ln(x[i]);
+            slopes[BETA] -= x[i];
+        }
     }
 
-    fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
-        Some(Box::new(self))
+    fn conditionals(self: Arc<Self>) -> InLanes {
+        InLanes(self)
     }
 
-    fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
+    fn steps(&self) -> Result<Option<Steps>> {
         let groups = &self.groups;
         let empty = groups.iter().position(|(y, _)| *y == 0.0).map(|group| THETA + group);
         ensure!(
             empty.into_iter().chain([BETA]).all(|i| self.cdf(i, FLOOR) < 1e-4),
             "sampler.kind",
-            "beta or a theta is often below {FLOOR:e}, where a random walk cannot follow; only \"gibbs\" and \
+            "beta or a theta is often below {FLOOR:e}, where this sampler cannot follow; only \"gibbs\" and \
              \"independent\" are supported"
         );
         // The conditional sds that the logs have when alpha is 1.
         let shapes = [groups.len() as f64; 2].into_iter().chain(groups.iter().map(|(y, _)| y + 1.0));
-        Ok(Some(Space::new(self.supports()).walk(shapes.map(log_gamma_spread).collect())))
+        Ok(Some(Steps::along_coordinates(shapes.map(log_gamma_spread))))
     }
 }

@@ -8,7 +8,7 @@ use super::covariance::{PerVariable, random_covariance, with_covariance};
 use super::{Inputs, ModelSettings};
 use crate::error::Result;
 use crate::random::Dice;
-use crate::target::{Gaussian, Target};
+use crate::target::{Gaussian, Model, Target};
 
 with_covariance! {
     /// A multivariate normal distribution.
@@ -24,7 +24,7 @@ impl ModelSettings for GaussianSettings {
         let precision = self.covariance_keys().resolve(mean.len(), inputs)?;
         let mean = mean.expand("model.mean", precision.matrix.len())?;
         self.mean = Some(PerVariable::Each(mean.clone()));
-        Ok(Arc::new(Gaussian::new("x", mean, precision.matrix, precision.sds)?))
+        Ok(Gaussian::new("x", mean, precision.matrix, precision.sds)?.into_target())
     }
 
     fn random(dice: &mut Dice) -> Value {

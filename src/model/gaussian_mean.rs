@@ -14,7 +14,7 @@ use super::{Data, Inputs, ModelSettings};
 use crate::error::{Error, Result, ensure};
 use crate::numeric::linalg::Cholesky;
 use crate::random::{Dice, Purpose, stream};
-use crate::target::{Gaussian, Posterior, Target};
+use crate::target::{Gaussian, Model, Posterior, Target};
 
 const MAX_SIMULATED_VALUES: usize = 100_000_000;
 
@@ -79,7 +79,7 @@ impl ModelSettings for GaussianMeanSettings {
         if self.simulate.is_some() {
             inputs.simulated(columns);
         }
-        Ok(Arc::new(Gaussian::new("mu", mean, precision.matrix, precision.sds)?))
+        Ok(Gaussian::new("mu", mean, precision.matrix, precision.sds)?.into_target())
     }
 
     fn random(dice: &mut Dice) -> Value {

@@ -12,13 +12,14 @@ use super::checks::{self, LOCATIONS, SCALES};
 use super::covariance::symmetric;
 use super::mixed::Mixed;
 use super::{Inputs, Matrix, ModelSettings, cdf_and_survival};
-use crate::conditional::{Conditional, Conditionals, Normal, Update, Updater};
+use crate::conditional::{Form, InLanes, Sweep, Update, Updates};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
+use crate::lanes::{self, Real, ln, select};
 use crate::numeric::linalg::{Cholesky, dot, dot_about, sparse};
 use crate::numeric::normal;
-use crate::random::{self, ChainRng, Dice, uniform};
-use crate::target::{Posterior, Space, Target, Walk};
+use crate::random::{ChainRng, Dice, Streams};
+use crate::target::{Model, Posterior, Steps, Target};
 
 /// A weighted sum of multivariate normal distributions.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -55,7 +56,7 @@ impl ModelSettings for GaussianMixtureSettings {
             terms.push(Summand::new(weight, &mean, &covariance).ok_or_else(indefinite)?);
             parts.push((weight, Component { mean, covariance, factor }));
         }
-        Ok(Arc::new(GaussianMixture { terms: terms.into(), parts }))
+        Ok(GaussianMixture { terms, parts }.into_target())
     }
 
     fn random(dice: &mut Dice) -> Value {
@@ -107,98 +108,138 @@ impl Summand {
     }
 
     /// Row `i` of the precision, times `x - mean`.
-    fn precision_row(&self, i: usize, x: &[f64]) -> f64 {
+    #[inline(always)]
+    fn precision_row<R: Real>(&self, i: usize, x: &[R]) -> R {
         dot_about(&self.precision.as_slice()[i * x.len()..][..x.len()], x, &self.mean)
     }
 
-    fn log_density(&self, x: &[f64]) -> f64 {
-        self.log_peak
-            - 0.5 * (0..x.len()).map(|i| (x[i] - self.mean[i]) * self.precision_row(i, x)).sum::<f64>()
+    #[inline(always)]
+    fn log_density<R: Real>(&self, x: &[R]) -> R {
+        let mut squares = x[0].like(0.0);
+        for (i, &mean) in self.mean.iter().enumerate() {
+            squares += (x[i] - mean) * self.precision_row(i, x);
+        }
+        squares * -0.5 + self.log_peak
     }
 }
 
-/// The log of a sum of exponentials, without overflow.
-fn log_sum_exp(terms: impl Iterator<Item = f64>) -> f64 {
-    let (peak, sum) = terms.fold((f64::MIN, 0.0), |(peak, sum), term| {
-        if term > peak { (term, sum * exp(peak - term) + 1.0) } else { (peak, sum + exp(term - peak)) }
-    });
-    peak + log(sum)
+/// A sum of exponentials, as `e^peak sum` so that it cannot overflow.
+struct SumOfExp<R> {
+    peak: R,
+    sum: R,
 }
 
-/// What one term is along one variable, with the others fixed.
-#[derive(Clone)]
-struct CrossSection {
-    normal: Normal,
-    log_peak: f64,
-    /// Its share of the conditional, up to a factor.
-    mass: f64,
-}
-
-/// A conditional that is a mixture of normals.
-impl Conditional for Vec<CrossSection> {
-    fn draw(&self, rng: &mut ChainRng) -> Option<f64> {
-        let mut left = uniform(rng) * self.iter().map(|section| section.mass).sum::<f64>();
-        let chosen = self.iter().find(|section| {
-            left -= section.mass;
-            left < 0.0
-        });
-        chosen.or(self.last())?.normal.draw(rng)
+impl<R: Real> SumOfExp<R> {
+    #[inline(always)]
+    fn new(first: R) -> Self {
+        Self { peak: first.at_least(f64::MIN), sum: first.like(1.0) }
     }
 
-    fn log_density(&self, t: f64) -> f64 {
-        log_sum_exp(self.iter().map(|section| section.log_peak + section.normal.log_density(t)))
+    /// Adds `e^term`, and returns its share of the sum so far.
+    #[inline(always)]
+    fn add(&mut self, term: R) -> R {
+        let (is_peak, smaller) = (term.gt(self.peak), lanes::exp(-(term - self.peak).abs()));
+        let own = smaller.only_if(!is_peak, 1.0);
+        (self.peak, self.sum) = (self.peak.at_least(term), self.sum * smaller.only_if(is_peak, 1.0) + own);
+        own / self.sum
     }
 
-    fn bulk(&self) -> [f64; 2] {
-        let heaviest = self.iter().max_by(|a, b| a.mass.total_cmp(&b.mass));
-        heaviest.map_or([f64::NAN; 2], |section| section.normal.bulk())
+    #[inline(always)]
+    fn log(&self) -> R {
+        self.peak + ln(self.sum)
     }
 }
 
-/// One chain's Gibbs sampler, which has no component labels to help it between modes.
-#[derive(Clone, Default)]
-struct MixtureConditionals {
-    terms: Arc<[Summand]>,
-    sections: Vec<CrossSection>,
-    /// Each term's log density where the chain is, kept up to date so that an update costs O(d).
-    log_densities: Vec<f64>,
-    /// The updates left before the densities are worked out afresh, and their rounding errors dropped.
-    fresh_for: usize,
+/// The conditional of one variable, which is a mixture of normals.
+#[derive(Clone, Copy)]
+struct CrossSections<'a, R> {
+    terms: &'a [Summand],
+    variable: usize,
+    /// Each term's mean along the variable, and its log density there.
+    peaks: &'a [[R; 2]],
 }
 
-impl Conditionals for MixtureConditionals {
+impl<R: Real> CrossSections<'_, R> {
+    /// The log density of term `k` at `t`.
+    #[inline(always)]
+    fn term(&self, k: usize, t: R) -> R {
+        let ([mean, log_peak], (sd, _)) = (self.peaks[k], self.terms[k].sds[self.variable]);
+        log_peak - (t - mean).square() * (0.5 / (sd * sd))
+    }
+
+    /// The mean, sd and log mass of term `k`.
+    #[inline(always)]
+    fn normal(&self, k: usize) -> [R; 3] {
+        let ([mean, log_peak], (sd, log_sd)) = (self.peaks[k], self.terms[k].sds[self.variable]);
+        [mean, mean.like(sd), log_peak + log_sd]
+    }
+}
+
+impl<R: Real> Form<R> for CrossSections<'_, R> {
+    /// Each term in turn takes the place of the one chosen so far, with its share of the mass so far.
+    #[inline(always)]
+    fn draw(&self, rng: &mut Streams<R>) -> Option<R> {
+        let [mut mean, mut sd, log_mass] = self.normal(0);
+        let mut masses = SumOfExp::new(log_mass);
+        for k in 1..self.terms.len() {
+            let [its_mean, its_sd, log_mass] = self.normal(k);
+            let is_chosen = rng.uniform().lt(masses.add(log_mass));
+            (mean, sd) = (select(is_chosen, its_mean, mean), select(is_chosen, its_sd, sd));
+        }
+        Some(mean + sd * rng.normal())
+    }
+
+    #[inline(always)]
+    fn log_density(&self, t: R) -> R {
+        let mut density = SumOfExp::new(self.term(0, t));
+        for k in 1..self.terms.len() {
+            density.add(self.term(k, t));
+        }
+        density.log()
+    }
+
+    /// That of the heaviest term.
+    #[inline(always)]
+    fn bulk(&self) -> [R; 2] {
+        let [mut mean, mut sd, mut heaviest] = self.normal(0);
+        for k in 1..self.terms.len() {
+            let [its_mean, its_sd, log_mass] = self.normal(k);
+            let is_heavier = log_mass.gt(heaviest);
+            (mean, sd) = (select(is_heavier, its_mean, mean), select(is_heavier, its_sd, sd));
+            heaviest = heaviest.at_least(log_mass);
+        }
+        [mean - sd, mean + sd]
+    }
+}
+
+/// Gibbs has no component labels to help it between modes.
+impl Sweep for GaussianMixture {
     fn blocks(&self) -> usize {
         self.terms[0].mean.len()
     }
 
-    fn update(&mut self, i: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
-        let terms = &*self.terms;
-        if self.fresh_for == 0 {
-            self.log_densities.clear();
-            self.log_densities.extend(terms.iter().map(|term| term.log_density(x)));
-            self.fresh_for = x.len();
+    #[inline(always)]
+    fn update<R: Real>(&self, i: usize, x: &mut [R], updates: &mut Updates<R>) {
+        // Each term's log density is kept up to date, so that an update costs O(d). It is worked out afresh with
+        // the first variable, which drops its rounding errors.
+        let (mut memory, terms) = (std::mem::take(&mut updates.memory), &self.terms[..]);
+        let is_stale = i == 0 || memory.is_empty();
+        if memory.is_empty() {
+            memory = vec![x[i]; 3 * terms.len()];
         }
-        self.fresh_for -= 1;
-
-        let mut largest = f64::NEG_INFINITY;
-        self.sections.clear();
-        for (term, log_density) in terms.iter().zip(&self.log_densities) {
-            let (sd, log_sd) = term.sds[i];
-            let score = term.precision_row(i, x) * sd;
-            let log_peak = log_density + 0.5 * score * score;
-            let mass = log_peak + log_sd;
-            self.sections.push(CrossSection {
-                normal: Normal { mean: x[i] - score * sd, sd },
-                log_peak,
-                mass,
-            });
-            largest = largest.max(mass);
+        let (log_densities, peaks) = memory.split_at_mut(terms.len());
+        let peaks = peaks.as_chunks_mut().0;
+        for ((term, log_density), peak) in terms.iter().zip(&*log_densities).zip(&mut *peaks) {
+            let log_density = if is_stale { term.log_density(x) } else { *log_density };
+            let score = term.precision_row(i, x) * term.sds[i].0;
+            *peak = [x[i] - score * term.sds[i].0, log_density + score.square() * 0.5];
         }
-        self.sections.iter_mut().for_each(|section| section.mass = exp(section.mass - largest));
-        x[i] = updater.update(i, &self.sections, x[i], rng);
-        for (log_density, section) in self.log_densities.iter_mut().zip(&self.sections) {
-            *log_density = section.log_peak + section.normal.log_density(x[i]);
+        let sections = CrossSections { terms, variable: i, peaks };
+        x[i] = updates.update(i, sections, x[i]);
+        for (k, log_density) in log_densities.iter_mut().enumerate() {
+            *log_density = sections.term(k, x[i]);
         }
+        updates.memory = memory;
     }
 
     fn objection(&self, update: Update) -> Option<String> {
@@ -216,26 +257,44 @@ struct Component {
 }
 
 struct GaussianMixture {
-    terms: Arc<[Summand]>,
+    terms: Vec<Summand>,
     parts: Vec<(f64, Component)>,
 }
 
-impl Target for GaussianMixture {
-    fn log_density(&self, x: &[f64]) -> f64 {
-        log_sum_exp(self.terms.iter().map(|term| term.log_density(x)))
+impl Model for GaussianMixture {
+    fn posterior(&self) -> &dyn Posterior {
+        self
     }
 
-    fn posterior(&self) -> Option<&dyn Posterior> {
-        Some(self)
+    #[inline(always)]
+    fn log_density<R: Real>(&self, x: &[R]) -> R {
+        let mut density = SumOfExp::new(self.terms[0].log_density(x));
+        for term in &self.terms[1..] {
+            density.add(term.log_density(x));
+        }
+        density.log()
     }
 
-    fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
-        Some(Box::new(MixtureConditionals { terms: self.terms.clone(), ..Default::default() }))
+    /// The mean of the terms' gradients, weighted by their densities.
+    #[inline(always)]
+    fn gradient<R: Real>(&self, x: &[R], slopes: &mut [R]) {
+        let mut density = SumOfExp::new(x[0].like(f64::MIN));
+        slopes.fill(x[0].like(0.0));
+        for term in &self.terms {
+            let share = density.add(term.log_density(x));
+            for (i, slope) in slopes.iter_mut().enumerate() {
+                *slope -= (*slope + term.precision_row(i, x)) * share;
+            }
+        }
     }
 
-    fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
+    fn conditionals(self: Arc<Self>) -> InLanes {
+        InLanes(self)
+    }
+
+    fn steps(&self) -> Result<Option<Steps>> {
         let typical_sd = |i: usize| self.terms.iter().map(|term| term.weight * term.sds[i].0).sum();
-        Ok(Some(Space::new(self.supports()).walk((0..self.terms[0].mean.len()).map(typical_sd).collect())))
+        Ok(Some(Steps::along_coordinates((0..self.blocks()).map(typical_sd))))
     }
 }
 
@@ -297,13 +356,14 @@ impl Posterior for GaussianMixture {
     }
 
     fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
-        let mut u = uniform(rng);
+        let mut rng = Streams::from(rng);
+        let mut u = rng.uniform();
         let passed = self.parts[1..].iter().zip(&self.parts).take_while(|(_, (weight, _))| {
             u -= weight;
             u > 0.0
         });
         let part = &self.parts[passed.count()].1;
-        x.fill_with(|| random::normal(rng));
+        x.fill_with(|| rng.normal());
         for i in (0..x.len()).rev() {
             let (first, before, diagonal) = part.factor.row(i);
             x[i] = part.mean[i] + dot(before, &x[first..i]) + diagonal * x[i];

@@ -6,8 +6,6 @@
 use std::sync::Arc;
 
 use libm::{exp, log, log1p};
-use rand::RngExt;
-use rand_distr::Exp1;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -15,14 +13,15 @@ use serde_json::{Value, json};
 use super::checks::{self, LOCATIONS};
 use super::mixed::Mixed;
 use super::{Data, Inputs, List, ModelSettings, cdf_and_survival};
-use crate::conditional::{Conditionals, Gamma, HalfCauchyPrecision, Normal, Updater};
+use crate::conditional::{Gamma, InLanes, Normal, Sweep, Updates};
 use crate::draws::indexed_names;
 use crate::error::Result;
+use crate::lanes::{Real, ln, ln_1p};
 use crate::numeric::tabulated::Tabulated;
 use crate::numeric::tails::Tails;
 use crate::numeric::{normal, root};
-use crate::random::{self, ChainRng, Dice, uniform};
-use crate::target::{Posterior, Support, Target, Walk};
+use crate::random::{ChainRng, Dice, Streams};
+use crate::target::{Model, Posterior, Space, Steps, Support, Target};
 
 const MU: usize = 0;
 const TAU: usize = 1;
@@ -79,7 +78,7 @@ impl ModelSettings for HierarchicalNormalSettings {
         }
         let problem = Problem { y, sigma, mu_sd: self.mu_sd, tau_scale: self.tau_scale };
         let exact = HierarchicalPosterior::new(problem.clone()).ok_or_else(checks::no_convergence)?;
-        Ok(Arc::new(HierarchicalNormal::new(problem, self.parameterization, exact)))
+        Ok(HierarchicalNormal::new(problem, self.parameterization, exact).into_target())
     }
 
     fn random(dice: &mut Dice) -> Value {
@@ -106,29 +105,47 @@ struct Problem {
     tau_scale: f64,
 }
 
-impl Target for HierarchicalNormal {
-    fn supports(&self) -> Vec<Support> {
-        (0..self.steps.len()).map(|i| if i == TAU { Support::Positive } else { Support::Real }).collect()
+impl Model for HierarchicalNormal {
+    fn posterior(&self) -> &dyn Posterior {
+        &self.exact
     }
 
-    fn log_density(&self, x: &[f64]) -> f64 {
+    fn space(&self) -> Space {
+        let space = Space::new(
+            (0..self.steps.len()).map(|i| if i == TAU { Support::Positive } else { Support::Real }),
+        );
+        if self.centered { space } else { space.non_centred(MU, TAU) }
+    }
+
+    #[inline(always)]
+    fn log_density<R: Real>(&self, x: &[R]) -> R {
         let (Problem { y, mu_sd, tau_scale, .. }, mu, tau) = (&self.problem, x[MU], x[TAU]);
-        let groups = x[THETA..].iter().zip(y).zip(&self.weights);
-        let squares: f64 =
-            groups.map(|((theta, y), w)| square((theta - mu) / tau) + w * square(y - theta)).sum();
-        -0.5 * (square(mu / mu_sd) + squares) - y.len() as f64 * log(tau) - log1p(square(tau / tau_scale))
+        let (mut squares, precision) = ((mu * mu_sd.recip()).square(), tau.recip());
+        for ((&theta, &y), &w) in x[THETA..].iter().zip(y).zip(&self.weights) {
+            squares += ((theta - mu) * precision).square() + (theta - y).square() * w;
+        }
+        squares * -0.5 - ln(tau) * y.len() as f64 - ln_1p((tau * tau_scale.recip()).square())
     }
 
-    fn posterior(&self) -> Option<&dyn Posterior> {
-        Some(&self.exact)
+    #[inline(always)]
+    fn gradient<R: Real>(&self, x: &[R], slopes: &mut [R]) {
+        let (Problem { y, mu_sd, tau_scale, .. }, mu, tau) = (&self.problem, x[MU], x[TAU]);
+        let (mut sum, mut squares, per_tau) = (mu.like(0.0), mu.like(0.0), tau.recip());
+        for (j, (&y, &w)) in y.iter().zip(&self.weights).enumerate() {
+            let score = (x[THETA + j] - mu) * per_tau;
+            slopes[THETA + j] = (-x[THETA + j] + y) * w - score * per_tau;
+            (sum, squares) = (sum + score, squares + score.square());
+        }
+        slopes[MU] = sum * per_tau - mu * square(*mu_sd).recip();
+        slopes[TAU] = (squares - y.len() as f64) * per_tau - tau * 2.0 / (tau.square() + square(*tau_scale));
     }
 
-    fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
-        Some(Box::new(self))
+    fn conditionals(self: Arc<Self>) -> InLanes {
+        InLanes(self)
     }
 
-    fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
-        Ok(Some(Box::new(move |x, step| self.shift(x, step))))
+    fn steps(&self) -> Result<Option<Steps>> {
+        Ok(Some(Steps::along_coordinates(self.steps.iter().copied())))
     }
 }
 
@@ -172,83 +189,88 @@ impl HierarchicalNormal {
         Self { exact, problem, centered, weights, pooled_variance, steps }
     }
 
-    /// A step of a random walk. When it is not centred, the groups follow mu and tau.
-    fn shift(&self, x: &mut [f64], step: &[f64]) -> f64 {
-        let (old_mu, log_ratio) = (x[MU], self.steps[TAU] * step[TAU]);
-        let ratio = exp(log_ratio);
-        let (mu, tau) = (old_mu + self.steps[MU] * step[MU], x[TAU] * ratio);
-        for ((theta, size), step) in x.iter_mut().zip(&self.steps).zip(step).skip(THETA) {
-            *theta = if self.centered {
-                *theta + size * step
-            } else {
-                mu + (*theta - old_mu) * ratio + tau * size * step
-            };
+    #[inline(always)]
+    fn centered_mu<R: Real>(&self, x: &mut [R], updates: &mut Updates<R>) {
+        let (mut sum, tau) = (x[THETA], x[TAU]);
+        for &theta in &x[THETA + 1..] {
+            sum += theta;
         }
-        (x[MU], x[TAU]) = (mu, tau);
-        if self.centered { log_ratio } else { log_ratio * (x.len() - 1) as f64 }
+        let share = ((tau * self.problem.mu_sd.recip()).square() + self.weights.len() as f64).recip();
+        x[MU] = updates.update(MU, Normal { mean: sum * share, sd: tau * share.sqrt() }, x[MU]);
     }
 
-    fn centered_mu(&self, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
-        let weight = self.weights.len() as f64 + square(x[TAU] / self.problem.mu_sd);
-        let conditional =
-            Normal { mean: x[THETA..].iter().sum::<f64>() / weight, sd: x[TAU] / weight.sqrt() };
-        x[MU] = updater.update(MU, &conditional, x[MU], rng);
-    }
-
-    fn centered_tau(&self, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+    /// The precision `p = (tau_scale / tau)^2` has the prior `p^(-1/2) / (1 + p)`, and that last factor is the
+    /// integral of `exp(-m (1 + p))`. So `m` is exponential given `p`, and `p` is gamma given `m`.
+    #[inline(always)]
+    fn centered_tau<R: Real>(&self, x: &mut [R], updates: &mut Updates<R>) {
+        let (mu, scale, count) = (x[MU], self.problem.tau_scale, self.weights.len() as f64);
+        let precision = (mu.like(scale) / x[TAU]).square();
+        let mixing = updates.rng.exponential() / (precision + 1.0);
         // Were every theta to round to mu, tau would shrink for ever.
-        let (mu, scale, rounding) = (x[MU], self.problem.tau_scale, square(f64::EPSILON * x[MU]));
-        let squares: f64 = x[THETA..].iter().map(|theta| square(theta - mu) + rounding).sum();
+        let mut squares = (mu * f64::EPSILON).square() * count;
+        for &theta in &x[THETA..] {
+            squares += (theta - mu).square();
+        }
         let gamma =
-            Gamma { shape: (self.weights.len() + 1) as f64 / 2.0, rate: squares / (2.0 * scale * scale) };
-        x[TAU] = scale / updater.update(TAU, &HalfCauchyPrecision(gamma), square(scale / x[TAU]), rng).sqrt();
+            Gamma { shape: mu.like((count + 1.0) / 2.0), rate: squares * (0.5 / square(scale)) + mixing };
+        x[TAU] = mu.like(scale) / updates.update(TAU, gamma, precision).sqrt();
     }
 
     /// Moves every theta along with mu.
-    fn non_centered_mu(&self, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
-        let groups = x[THETA..].iter().zip(&self.problem.y).zip(&self.weights);
-        let slope =
-            groups.map(|((theta, y), w)| w * (y - theta)).sum::<f64>() - x[MU] / square(self.problem.mu_sd);
-        let conditional = Normal { mean: slope * self.pooled_variance, sd: self.pooled_variance.sqrt() };
-        let change = updater.update(MU, &conditional, 0.0, rng);
+    #[inline(always)]
+    fn non_centered_mu<R: Real>(&self, x: &mut [R], updates: &mut Updates<R>) {
+        let mut slope = x[MU] * -square(self.problem.mu_sd).recip();
+        for ((&theta, &y), &w) in x[THETA..].iter().zip(&self.problem.y).zip(&self.weights) {
+            slope -= (theta - y) * w;
+        }
+        let conditional =
+            Normal { mean: slope * self.pooled_variance, sd: slope.like(self.pooled_variance.sqrt()) };
+        let change = updates.update(MU, conditional, slope.like(0.0));
         x[MU] += change;
-        x[THETA..].iter_mut().for_each(|theta| *theta += change);
+        for theta in &mut x[THETA..] {
+            *theta += change;
+        }
     }
 
     /// Stretches every `theta - mu` along with tau. With a sign, tau is Cauchy: a normal whose
     /// precision is exponential given tau. Given that precision, the stretch is normal.
-    fn non_centered_tau(&self, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+    #[inline(always)]
+    fn non_centered_tau<R: Real>(&self, x: &mut [R], updates: &mut Updates<R>) {
         let (mu, tau) = (x[MU], x[TAU]);
-        let mut precision = 2.0 * rng.sample::<f64, _>(Exp1) / (1.0 + square(self.problem.tau_scale / tau));
-        let mut slope = 0.0;
-        for ((theta, y), w) in x[THETA..].iter().zip(&self.problem.y).zip(&self.weights) {
-            precision += w * square(theta - mu);
-            slope += w * (theta - mu) * (y - mu);
+        let mut precision =
+            updates.rng.exponential() * 2.0 * tau.square() / (tau.square() + square(self.problem.tau_scale));
+        let mut slope = mu.like(0.0);
+        for ((&theta, &y), &w) in x[THETA..].iter().zip(&self.problem.y).zip(&self.weights) {
+            precision += (theta - mu) * w * (theta - mu);
+            slope -= (theta - mu) * w * (mu - y);
         }
+        let variance = precision.recip();
         let stretch =
-            updater.update(TAU, &Normal { mean: slope / precision, sd: 1.0 / precision.sqrt() }, 1.0, rng);
+            updates.update(TAU, Normal { mean: slope * variance, sd: variance.sqrt() }, mu.like(1.0));
         x[TAU] = tau * stretch.abs();
-        x[THETA..].iter_mut().for_each(|theta| *theta = mu + (*theta - mu) * stretch);
+        for theta in &mut x[THETA..] {
+            *theta = mu + (*theta - mu) * stretch;
+        }
     }
 }
 
-impl Conditionals for Arc<HierarchicalNormal> {
+impl Sweep for HierarchicalNormal {
     fn blocks(&self) -> usize {
         self.steps.len()
     }
 
-    #[inline]
-    fn update(&mut self, i: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+    #[inline(always)]
+    fn update<R: Real>(&self, i: usize, x: &mut [R], updates: &mut Updates<R>) {
         match (i, self.centered) {
-            (MU, true) => self.centered_mu(x, updater, rng),
-            (TAU, true) => self.centered_tau(x, updater, rng),
-            (MU, false) => self.non_centered_mu(x, updater, rng),
-            (TAU, false) => self.non_centered_tau(x, updater, rng),
+            (MU, true) => self.centered_mu(x, updates),
+            (TAU, true) => self.centered_tau(x, updates),
+            (MU, false) => self.non_centered_mu(x, updates),
+            (TAU, false) => self.non_centered_tau(x, updates),
             _ => {
                 let (mu, y, weight) = (x[MU], self.problem.y[i - THETA], self.weights[i - THETA]);
-                let variance = square(x[TAU]) / (1.0 + square(x[TAU]) * weight);
-                let conditional = Normal { mean: mu + variance * weight * (y - mu), sd: variance.sqrt() };
-                x[i] = updater.update(i, &conditional, x[i], rng);
+                let variance = x[TAU].square() / (x[TAU].square() * weight + 1.0);
+                let conditional = Normal { mean: mu - variance * ((mu - y) * weight), sd: variance.sqrt() };
+                x[i] = updates.update(i, conditional, x[i]);
             }
         }
     }
@@ -395,8 +417,9 @@ impl Posterior for HierarchicalPosterior {
     }
 
     fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
-        x.fill_with(|| random::normal(rng));
-        self.restore(self.quantile(TAU, uniform(rng)), x);
+        let mut rng = Streams::from(rng);
+        x.fill_with(|| rng.normal());
+        self.restore(self.quantile(TAU, rng.uniform()), x);
     }
 
     /// Doubles log tau and the standard scores, so that a start follows the funnel.

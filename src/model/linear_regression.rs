@@ -2,24 +2,23 @@
 
 use std::sync::Arc;
 
-use libm::log;
 use nalgebra::{DMatrix, DVector};
-use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::checks::{self, LOCATIONS, SCALES};
 use super::{Data, Inputs, ModelSettings, cdf_and_survival};
-use crate::conditional::{Conditionals, Gamma, Normal, Updater, log_gamma_spread};
+use crate::conditional::{Gamma, InLanes, Normal, Sweep, Updates, log_gamma_spread};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
+use crate::lanes::{Real, ln};
 use crate::numeric::linalg::{add_scaled, dot, dot_about};
 use crate::numeric::normal;
 use crate::numeric::tails::Tails;
-use crate::random::{self, ChainRng, Dice};
+use crate::random::{ChainRng, Dice, Streams};
 use crate::system::memory;
-use crate::target::{Posterior, Support, Target, Walk};
+use crate::target::{Model, Posterior, Space, Steps, Support, Target};
 
 /// A linear regression with normal errors and the prior 1/sigma2.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -91,7 +90,7 @@ impl ModelSettings for LinearRegressionSettings {
             );
         }
         let exact = RegressionPosterior::new(&columns, &labels)?;
-        Ok(Arc::new(LinearRegression::new(columns, exact)))
+        Ok(LinearRegression::new(columns, exact).into_target())
     }
 
     fn random(dice: &mut Dice) -> Value {
@@ -114,33 +113,47 @@ impl ModelSettings for LinearRegressionSettings {
     }
 }
 
-impl Target for LinearRegression {
-    fn supports(&self) -> Vec<Support> {
-        [vec![Support::Real; self.fit.len()], vec![Support::Positive]].concat()
+impl Model for LinearRegression {
+    fn posterior(&self) -> &dyn Posterior {
+        &self.exact
     }
 
-    fn log_density(&self, x: &[f64]) -> f64 {
+    fn space(&self) -> Space {
+        Space::new([vec![Support::Real; self.fit.len()], vec![Support::Positive]].concat())
+    }
+
+    #[inline(always)]
+    fn log_density<R: Real>(&self, x: &[R]) -> R {
         let sigma2 = x[self.fit.len()];
-        -(self.rows / 2.0 + 1.0) * log(sigma2) - self.sum_of_squares(x) / (2.0 * sigma2)
+        ln(sigma2) * -(self.rows / 2.0 + 1.0) - self.sum_of_squares(x) / (sigma2 * 2.0)
     }
 
-    fn posterior(&self) -> Option<&dyn Posterior> {
-        Some(&self.exact)
+    #[inline(always)]
+    fn gradient<R: Real>(&self, x: &[R], slopes: &mut [R]) {
+        let (p, mut squares) = (self.fit.len(), x[0].like(self.residual));
+        let precision = x[p].recip();
+        slopes.fill(x[0].like(0.0));
+        for axis in &self.axes {
+            let score = dot_about(&axis.gauge, x, &self.fit);
+            add_scaled(slopes, -score * precision, &axis.gauge);
+            squares += score.square();
+        }
+        slopes[p] = (squares * precision * 0.5 - (self.rows / 2.0 + 1.0)) * precision;
     }
 
-    fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
+    fn conditionals(self: Arc<Self>) -> InLanes {
         // By default the coefficients are one block, and sigma2 the other.
-        let blocks = [Some(self.axes.clone()), None].into();
-        Some(Box::new(RegressionBlocks { model: self, blocks }))
+        let blocks = vec![Some(self.axes.clone()), None];
+        InLanes(Arc::new(RegressionBlocks { model: self, blocks }))
     }
 
-    fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
-        // It moves along the axes, and in log sigma2.
+    /// Along the axes, and in log sigma2.
+    fn steps(&self) -> Result<Option<Steps>> {
         let (p, sigma) = (self.fit.len(), (self.residual / (self.rows - self.fit.len() as f64)).sqrt());
-        Ok(Some(Box::new(move |x, step| {
-            self.axes.iter().zip(step).for_each(|(axis, step)| add_scaled(x, sigma * step, &axis.along));
-            Support::Positive.shift(&mut x[p..], &[step[p] * log_gamma_spread(self.rows / 2.0)])
-        })))
+        let along = |axis: &Direction| axis.along.iter().map(|x| sigma * x).enumerate().collect();
+        Ok(Some(Steps(
+            self.axes.iter().map(along).chain([vec![(p, log_gamma_spread(self.rows / 2.0))]]).collect(),
+        )))
     }
 }
 
@@ -149,6 +162,7 @@ impl Target for LinearRegression {
 struct Direction {
     /// The coefficient that it is counted under.
     variable: usize,
+    /// The change in the first coefficients; the rest stay.
     along: Vec<f64>,
     /// Measures how far coefficients are from the fit, in this direction.
     gauge: Vec<f64>,
@@ -177,13 +191,14 @@ fn orthonormalize(columns: &mut [Vec<f64>]) -> Vec<Vec<f64>> {
 /// Directions that span a block, along which its conditional has independent parts. `columns` are
 /// those of `R`; `X'X` is never formed, since that would square the condition number.
 fn directions(columns: &[Vec<f64>], block: &[usize]) -> Vec<Direction> {
-    let (p, rows) = (columns.len(), block.iter().max().map_or(0, |last| last + 1));
+    let reach = |block: &[usize]| block.iter().max().map_or(0, |last| last + 1);
+    let rows = reach(block);
     let padded = |&j: &usize| [&columns[j][..], &vec![0.0; rows - j - 1]].concat();
     let mut images: Vec<Vec<f64>> = block.iter().map(padded).collect();
     let triangle = orthonormalize(&mut images);
     let mut found: Vec<Direction> = Vec::with_capacity(block.len());
     for ((&variable, shares), image) in block.iter().zip(triangle).zip(images) {
-        let (mut along, length) = (vec![0.0; p], shares[found.len()]);
+        let (mut along, length) = (vec![0.0; reach(&block[..=found.len()])], shares[found.len()]);
         along[variable] = 1.0 / length;
         for (earlier, share) in found.iter().zip(shares) {
             add_scaled(&mut along, -share / length, &earlier.along);
@@ -222,42 +237,49 @@ impl LinearRegression {
         Self { exact, rows: data[0].len() as f64, fit, residual: response[p] * response[p], columns, axes }
     }
 
-    fn sum_of_squares(&self, x: &[f64]) -> f64 {
-        self.axes
-            .iter()
-            .map(|axis| dot_about(&axis.gauge, x, &self.fit))
-            .fold(self.residual, |sum, score| sum + score * score)
+    #[inline(always)]
+    fn sum_of_squares<R: Real>(&self, x: &[R]) -> R {
+        let mut sum = x[0].like(self.residual);
+        for axis in &self.axes {
+            sum += dot_about(&axis.gauge, x, &self.fit).square();
+        }
+        sum
     }
 }
 
-#[derive(Clone)]
 struct RegressionBlocks {
     model: Arc<LinearRegression>,
     /// Each block's directions, or `None` for sigma2.
-    blocks: Arc<[Option<Vec<Direction>>]>,
+    blocks: Vec<Option<Vec<Direction>>>,
 }
 
-impl Conditionals for RegressionBlocks {
+impl Sweep for RegressionBlocks {
     fn blocks(&self) -> usize {
         self.blocks.len()
     }
 
-    fn update(&mut self, block: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+    #[inline(always)]
+    fn update<R: Real>(&self, block: usize, x: &mut [R], updates: &mut Updates<R>) {
         let (model, p) = (&*self.model, self.model.fit.len());
         let Some(directions) = &self.blocks[block] else {
-            let precision = Gamma { shape: model.rows / 2.0, rate: model.sum_of_squares(x) / 2.0 };
-            x[p] = 1.0 / updater.update(p, &precision, 1.0 / x[p], rng);
+            let precision = Gamma { shape: x[p].like(model.rows / 2.0), rate: model.sum_of_squares(x) * 0.5 };
+            x[p] = updates.update(p, precision, x[p].recip()).recip();
             return;
         };
-        let conditional = Normal { mean: 0.0, sd: x[p].sqrt() };
+        let conditional = Normal { mean: x[p].like(0.0), sd: x[p].sqrt() };
+        // A direct draw of every coefficient forgets where they were, and so need not measure that.
+        let is_afresh = updates.is_direct() && directions.len() == p;
+        for (x, &fit) in x.iter_mut().zip(&model.fit).filter(|_| is_afresh) {
+            *x = x.like(fit);
+        }
         for direction in directions {
-            let score = dot_about(&direction.gauge, x, &model.fit);
-            let change = updater.update(direction.variable, &conditional, score, rng) - score;
+            let score = if is_afresh { conditional.mean } else { dot_about(&direction.gauge, x, &model.fit) };
+            let change = updates.update(direction.variable, conditional.clone(), score) - score;
             add_scaled(x, change, &direction.along);
         }
     }
 
-    fn in_blocks(&self, blocks: &[Vec<usize>]) -> Result<Option<Box<dyn Conditionals>>> {
+    fn in_blocks(&self, blocks: &[Vec<usize>]) -> Result<Option<InLanes>> {
         let (model, p) = (Arc::clone(&self.model), self.model.fit.len());
         let blocks = blocks.iter().enumerate().map(|(b, block)| {
             let (alone, key) = (*block == [p], format!("sampler.blocks.{b}"));
@@ -269,7 +291,7 @@ impl Conditionals for RegressionBlocks {
             );
             Ok((!alone).then(|| directions(&model.columns, block)))
         });
-        Ok(Some(Box::new(Self { blocks: blocks.collect::<Result<_>>()?, model })))
+        Ok(Some(InLanes(Arc::new(Self { blocks: blocks.collect::<Result<_>>()?, model }))))
     }
 
     /// The coefficients' conditional mean does not depend on sigma2, and the expected next sigma2
@@ -384,9 +406,9 @@ impl Posterior for RegressionPosterior {
 
     fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
         let p = self.estimate.len();
-        let sigma2 =
-            self.rss / rand_distr::ChiSquared::new(self.freedom).map_or(f64::NAN, |chi| rng.sample(chi));
-        x.fill_with(|| sigma2.sqrt() * random::normal(rng));
+        let mut rng = Streams::from(rng);
+        let sigma2 = self.rss / (2.0 * rng.gamma(self.freedom / 2.0));
+        x.fill_with(|| sigma2.sqrt() * rng.normal());
         // Each coefficient needs only its own noise and that after it.
         for (i, row) in self.inverse.as_slice().chunks_exact(p).enumerate() {
             x[i] = self.estimate[i] + dot(&row[i..], &x[i..p]);

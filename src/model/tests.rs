@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use super::Inputs;
 use super::registry::MODELS;
+use crate::conditional::{Effort, add_effort};
 use crate::random::{Dice, Purpose, stream};
-use crate::sampler::{Start, kernel};
-use crate::target::{Posterior, Target};
+use crate::sampler::{Kernel, Start, kernel};
+use crate::target::{Posterior, Support, Target, Unconstrained};
+use crate::{Simd, Workers};
 
 /// Awkward cases: a kind, and its keys.
 const CASES: &[(&str, &str)] = &[
@@ -129,27 +131,70 @@ fn moments_match_exact_draws_where_tails_are_light() {
     }
 }
 
+const SAMPLERS: [&str; 6] = [
+    "",
+    "update = 'rejection'",
+    "update = 'slice'",
+    "update = 'metropolis'",
+    "kind = 'metropolis'",
+    "kind = 'hmc'",
+];
+
+/// Where chains are after a burn-in and so many more sweeps, when they run in groups of `size`, and their work.
+fn advance(
+    kernel: &dyn Kernel,
+    model: &Arc<dyn Target>,
+    starts: &[Vec<f64>],
+    size: usize,
+    [burn_in, sweeps]: [usize; 2],
+) -> (Vec<Vec<f64>>, Vec<Effort>) {
+    let (mut ends, mut effort) = (Vec::new(), Vec::new());
+    for starts in starts.chunks(size) {
+        let (chains, lanes) = (starts.len(), starts.len().next_power_of_two());
+        let mut x =
+            Vec::from_iter((0..starts[0].len() * lanes).map(|k| starts[k % lanes % chains][k / lanes]));
+        let start = Start { chains, burn_in, ..Start::new(model, 1, ends.len(), x.clone()) };
+        let mut group = kernel.start(start).unwrap();
+        group.sample(burn_in, &mut x).unwrap();
+        group.end_burn_in();
+        group.sample(sweeps, &mut x).unwrap();
+        ends.extend((0..chains).map(|lane| x[lane..].iter().copied().step_by(lanes).collect()));
+        effort = add_effort(effort, group.effort());
+    }
+    (ends, effort)
+}
+
+#[test]
+fn a_chain_has_the_same_bits_alone_and_in_lanes_at_every_level() {
+    let pools = Vec::from_iter(Simd::available().map(|level| Workers::new(Some(1), Some(level)).unwrap()));
+    for (case, model) in models() {
+        let starts = exact_draws(model.posterior().unwrap(), 19);
+        for sampler in SAMPLERS {
+            let Ok(kernel) = kernel(&model, &toml::from_str(sampler).unwrap()) else { continue };
+            let run = |size| advance(&*kernel, &model, &starts, size, [12, 12]);
+            let alone = run(1);
+            for pool in &pools {
+                assert!(
+                    pool.install(|| kernel.max_lanes() > 1 && run(kernel.max_lanes()) == alone),
+                    "{case}, {sampler}"
+                );
+            }
+        }
+    }
+}
+
 #[test]
 fn every_sampler_keeps_exact_draws_exact() {
-    let samplers =
-        ["", "update = 'rejection'", "update = 'slice'", "update = 'metropolis'", "kind = 'metropolis'"];
     for (case, model) in models() {
         let starts = exact_draws(model.posterior().unwrap(), 3000);
-        for sampler in samplers {
+        for sampler in SAMPLERS {
             // Which pairs are refused is tested through the command line.
             let Ok(kernel) = kernel(&model, &toml::from_str(sampler).unwrap()) else {
                 assert!(!sampler.is_empty() || model.clone().conditionals().is_none(), "{case}");
                 continue;
             };
-            let advance = |(chain, start): (usize, &Vec<f64>)| {
-                let mut x = start.clone();
-                let sweeps = if sampler.starts_with("kind") { 40 } else { 8 };
-                let mut group = kernel.start(Start::new(&model, 1, chain, x.clone())).unwrap();
-                group.end_burn_in();
-                group.sample(sweeps, &mut x).unwrap();
-                x
-            };
-            let ends: Vec<Vec<f64>> = starts.iter().enumerate().map(advance).collect();
+            let sweeps = if sampler == "kind = 'metropolis'" { 40 } else { 8 };
+            let ends = advance(&*kernel, &model, &starts, kernel.max_lanes(), [0, sweeps]).0;
             let moved = ends.iter().zip(&starts).filter(|(end, start)| end != start).count();
             assert!(moved > 0, "{case}, {sampler}");
             assert_exact(model.posterior().unwrap(), &ends, &format!("{case}, {sampler}"));
@@ -158,27 +203,40 @@ fn every_sampler_keeps_exact_draws_exact() {
 }
 
 #[test]
-fn gradients_match_finite_differences() {
-    let mut checked = 0;
+fn gradients_match_finite_differences_and_batches_match_single_points() {
+    const POINTS: usize = 11;
     for (case, model) in models() {
-        let posterior = model.posterior().unwrap();
-        let (x, mut gradient) = (exact_draws(posterior, 1).remove(0), vec![0.0; model.names().len()]);
-        for i in (0..x.len()).filter({
-            let is_offered = model.gradient(&x, &mut gradient);
-            move |_| is_offered
-        }) {
-            let width = posterior.quantile(i, 0.75) - posterior.quantile(i, 0.25);
-            let [below, above] = [-1e-3, 1e-3].map(|step| {
-                let mut moved = x.clone();
-                moved[i] += step * width;
-                model.log_density(&moved)
-            });
-            let (slope, claimed) = ((above - below) / 2e-3, gradient[i] * width);
-            assert!((slope - claimed).abs() < 1e-4 * (1.0 + slope.abs()), "{case}: {claimed} for {slope}");
-            checked += 1;
+        let (target, x) =
+            (Unconstrained::new(model.clone()), exact_draws(model.posterior().unwrap(), POINTS).concat());
+        let is_discrete = model.supports().iter().any(|support| matches!(support, Support::Integer(..)));
+        assert_eq!(target.has_gradient(), !is_discrete, "{case}");
+        let (dim, mut values, mut back) = (target.dim(), [0.0; POINTS], x.clone());
+        let [mut z, mut gradients] = [(); 2].map(|()| vec![0.0; POINTS * dim]);
+        target.unconstrain(&x, &mut z).unwrap();
+        target.constrain(&z, &mut back).unwrap();
+        assert!(x.iter().zip(back).all(|(x, back)| (x - back).abs() <= 1e-9 * (1.0 + x.abs())), "{case}");
+        if target.value_and_gradient(&z, &mut values, &mut gradients).is_err() {
+            continue;
+        }
+        for ((point, value), gradient) in z.chunks(dim).zip(values).zip(gradients.chunks(dim)) {
+            let (mut alone, mut its_gradient) = ([0.0], point.to_vec());
+            target.value_and_gradient(point, &mut alone, &mut its_gradient).unwrap();
+            assert!(value.is_finite() && alone == [value] && its_gradient == gradient, "{case}");
+            for k in 0..dim {
+                let spread =
+                    z[k..].iter().step_by(dim).map(|other| (other - point[k]).abs()).fold(0.0, f64::max);
+                // No one step suits both a large density and a narrow ridge.
+                let agrees = |step: f64| {
+                    let (mut pair, mut values) = ([point, point].concat(), [0.0; 2]);
+                    (pair[k], pair[dim + k]) = (point[k] - step, point[k] + step);
+                    target.log_density(&pair, &mut values).unwrap();
+                    let slope = (values[1] - values[0]) / (pair[dim + k] - pair[k]);
+                    (slope - gradient[k]).abs() < 1e-3 * (slope.abs() + 1.0 / spread)
+                };
+                assert!((1..9).any(|power| agrees(spread * 0.1f64.powi(power))), "{case}: {k} at {point:?}");
+            }
         }
     }
-    assert!(checked > 0);
 }
 
 #[test]

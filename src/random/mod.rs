@@ -1,13 +1,19 @@
 //! Random numbers: every stream is a function of the seed, a chain and a purpose.
 
+mod binomial;
 mod dice;
+mod gamma;
 mod noise;
+mod streams;
+#[cfg(test)]
+pub(crate) mod tests;
 mod ziggurat;
 
 pub(crate) use dice::Dice;
 pub(crate) use noise::{KEPT, Noise};
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
+pub(crate) use streams::Streams;
 
 /// The generator that each chain is given.
 pub type ChainRng = Pcg64Mcg;
@@ -35,6 +41,10 @@ pub(crate) enum Purpose {
     Control = 9,
     /// The seed that a user's sampler gives each chain.
     Sampler = 10,
+    /// The [`Streams`] of a chain.
+    Lane = 11,
+    /// The path lengths that all chains of HMC share.
+    Lengths = 12,
 }
 
 /// A bijection in which every input bit affects every output bit: SplitMix64's finaliser
@@ -62,7 +72,8 @@ pub(crate) fn uniform(rng: &mut ChainRng) -> f64 {
     rng.sample(rand::distr::Open01)
 }
 
-/// A standard normal draw.
+/// rand_distr's standard normal, on whose bits Gaussian starts and simulated data rest. Its far tail depends
+/// on the platform's `ln`, which that of [`Streams::normal`] does not.
 #[inline]
 pub(crate) fn normal(rng: &mut ChainRng) -> f64 {
     rng.sample(rand_distr::StandardNormal)

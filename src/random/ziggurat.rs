@@ -11,6 +11,7 @@ use rand_distr::weighted::WeightedAliasIndex;
 use rand_pcg::Pcg64Mcg;
 
 use super::{mix, uniform};
+use crate::lanes::{Mask, Real, compiled, select};
 
 /// Slots of equal probability. The low bits of a word choose one, and its top 52 give the position.
 const SLOTS: usize = 2048;
@@ -82,6 +83,22 @@ impl Ziggurat {
             slivers,
             envelopes: WeightedAliasIndex::new(areas).expect("the areas are positive"),
         }
+    }
+
+    /// The normal of each lane's word.
+    #[inline(always)]
+    pub fn normal<R: Real>(&self, word: R::Word) -> R {
+        let width = R::map_word(word, |word| self.width(word));
+        // A float from 2 to 4 with the word's top bits as its mantissa, moved to lie from -1 to 1.
+        let normal = (R::from_word(word >> 12 | width.like(2.0).to_word()) - 3.0) * width;
+        if normal.is(normal).all() { normal } else { self.with_leftovers(word, normal) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn with_leftovers<R: Real>(&self, word: R::Word, normal: R) -> R {
+        let leftover = |word| if self.width(word).is_nan() { self.leftover(word) } else { 0.0 };
+        compiled!(normal, select(normal.is(normal), normal, R::map_word(word, leftover)))
     }
 
     /// The half-width of a word's rectangle, or NaN if the word needs [`Ziggurat::leftover`].

@@ -38,6 +38,8 @@ pub trait Chain {
 pub struct Step {
     /// The evaluations of the density, with or without its gradient.
     pub evaluations: u64,
+    /// Those of them that gave the gradient.
+    pub gradients: u64,
     /// Whether its proposal was accepted, if it made one.
     pub accepted: Option<bool>,
     /// Whether its trajectory diverged.
@@ -85,8 +87,9 @@ impl<C: Chain> Group for Single<C> {
                 Some(effort) => {
                     let mut has_diverged = false;
                     for _ in 0..thin {
-                        let Step { evaluations, accepted, diverged } = chain.step(x, rng)?;
+                        let Step { evaluations, gradients, accepted, diverged } = chain.step(x, rng)?;
                         effort.evaluations += evaluations;
+                        effort.gradients += gradients;
                         effort.proposals += u64::from(accepted.is_some());
                         effort.accepted += u64::from(accepted == Some(true));
                         has_diverged |= diverged;
@@ -105,6 +108,10 @@ impl<C: Chain> Group for Single<C> {
     }
 
     fn effort(&self) -> Vec<Effort> {
-        Vec::from_iter(self.effort.clone().filter(|it| it.evaluations + it.proposals + it.divergences > 0))
+        Vec::from_iter(
+            self.effort
+                .clone()
+                .filter(|it| it.evaluations + it.gradients + it.proposals + it.divergences > 0),
+        )
     }
 }

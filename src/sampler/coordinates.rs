@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use crate::conditional::{Conditional, Conditionals, Update, Updater};
+use crate::conditional::{Conditional, Conditionals, Update, Updater, Updates};
 use crate::error::{Result, ensure};
 use crate::random::{ChainRng, Purpose, stream, uniform};
 use crate::target::{Space, Support, Target};
@@ -22,11 +22,11 @@ pub(super) struct Coordinates {
 impl Coordinates {
     /// Finds the scales by slice sampling. The pilot has its own seed, so that no chain's moves depend on its start.
     pub fn new(target: &Arc<dyn Target>) -> Result<Self> {
-        let (space, rng) = (Arc::new(target.space()), &mut stream(0, 0, Purpose::Pilot));
+        let (space, rng) = (Arc::new(Space::new(target.supports())), &mut stream(0, 0, Purpose::Pilot));
         let mut x = vec![0.0; space.variables()];
         let cause = "needs a log density, and the target has no finite one near the middle of its supports";
         ensure!(space.find_start(&**target, rng, &mut x), "sampler", "{cause}");
-        let mut updater = Updater::new(Update::Slice, x.len());
+        let mut updater = Updater(Updates::new(Update::Slice, x.len(), rng.into()));
         let mut found = Self { target: target.clone(), scales: vec![1.0; space.coordinates()], space };
         let order = Vec::from_iter(0..found.blocks());
         for sweep in 0..PILOT_SWEEPS {
@@ -42,8 +42,8 @@ impl Coordinates {
         let cause = "the target's density does not fall off in every direction, so it is improper";
         ensure!(found.scales.iter().all(|scale| *scale < 1e150), "sampler", "{cause}");
         // A whole number must be able to move.
-        for (_, _, z) in found.space.parts.iter().filter(|part| matches!(part.0, Support::Integer(..))) {
-            found.scales[z.start] = found.scales[z.start].max(0.5);
+        for k in found.space.whole_numbers() {
+            found.scales[k] = found.scales[k].max(0.5);
         }
         Ok(found)
     }

@@ -23,16 +23,24 @@ pub struct Start<'a> {
     pub x: Vec<f64>,
     /// What it samples.
     pub target: &'a Arc<dyn Target>,
+    /// The sweeps that it may tune itself in.
+    pub burn_in: usize,
     /// The config's `[model]` table, with its defaults and its data.
     pub model: &'a serde_json::Value,
     pub(crate) run_seed: u64,
+    /// The chains in the group. `x` has a lane for each, and more up to a power of two.
+    pub(crate) chains: usize,
 }
 
 impl<'a> Start<'a> {
     /// The start of a chain or, if `x` has several lanes, of the group that begins with it.
     pub(crate) fn new(target: &'a Arc<dyn Target>, run_seed: u64, chain: usize, x: Vec<f64>) -> Self {
         let seed = stream(run_seed, chain, Purpose::Sampler).next_u64();
-        Self { chain, seed, x, target, model: &serde_json::Value::Null, run_seed }
+        Self { chain, seed, x, target, model: &serde_json::Value::Null, run_seed, chains: 1, burn_in: 0 }
+    }
+
+    pub(super) fn lanes(&self) -> usize {
+        self.chains.next_power_of_two()
     }
 
     /// The chain's own generator.

@@ -187,7 +187,7 @@ mod tests {
     use super::*;
     use crate::numeric::linalg::sparse;
     use crate::random::{Purpose, stream};
-    use crate::target::Target;
+    use crate::target::{Model, Target};
 
     /// The first chain's draws, from the formulas taken one at a time.
     fn plain(sweep: &[Formula], size: usize, draws: usize) -> Vec<f64> {
@@ -220,7 +220,7 @@ mod tests {
             let blocks = Vec::from_iter(order.chunks(rng.random_range(1..4)).map(<[_]>::to_vec));
             let scan = [Scan::Systematic, Scan::Symmetric][size % 2];
             let target: Arc<dyn Target> =
-                Arc::new(Gaussian::new("x", vec![0.0; size], precision, None).unwrap());
+                Gaussian::new("x", vec![0.0; size], precision, None).unwrap().into_target();
             let gibbs =
                 LinearGibbs::new(target.as_gaussian().unwrap(), &blocks, scan, (size % 3) as f64 / 3.0);
             let Form::Panels(Panels { sweep, .. }) = &gibbs.form else { panic!("{size} is not dense") };

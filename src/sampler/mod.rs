@@ -5,6 +5,8 @@ mod chain;
 mod coordinates;
 mod formula;
 mod gibbs;
+mod group;
+mod hmc;
 mod kernel;
 mod linear;
 mod pairing;
@@ -12,6 +14,7 @@ mod panel;
 mod random_walk;
 mod scan;
 mod settings;
+mod tuning;
 
 pub(crate) use chain::OneByOne;
 pub use chain::{Chain, Sampler, Step};

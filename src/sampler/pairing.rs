@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::coordinates::Coordinates;
 use super::gibbs::Gibbs;
+use super::hmc::Hmc;
 use super::linear::LinearGibbs;
-use super::random_walk::RandomWalk;
+use super::random_walk::{Moves, RandomWalk};
 use super::{Kernel, Kind, OneByOne, SamplerSettings, Scan};
 use crate::conditional::{Conditionals, Update};
 use crate::error::{Error, Result, ensure};
 use crate::random::ChainRng;
-use crate::target::Target;
+use crate::target::{Steps, Target, Unconstrained};
 
 /// The sampler that validated settings ask for.
 pub(crate) fn kernel(target: &Arc<dyn Target>, settings: &SamplerSettings) -> Result<Box<dyn Kernel>> {
@@ -31,11 +32,25 @@ pub(crate) fn kernel(target: &Arc<dyn Target>, settings: &SamplerSettings) -> Re
             Box::new(OneByOne(draw, "independent"))
         }
         (Kind::Metropolis, _) => {
-            let walk = match target.clone().walk()? {
-                Some(walk) => walk,
-                None => target.space().walk(Coordinates::new(target)?.scales),
+            let moves = match target.clone().walk()? {
+                Some(walk) => Moves::Own(walk),
+                None => Moves::Steps(first_steps(target)?),
             };
-            Box::new(OneByOne(RandomWalk { space: target.space(), walk }, "metropolis"))
+            Box::new(RandomWalk::new(Unconstrained::new(target.clone()), moves))
+        }
+        (Kind::Hmc, _) => {
+            let (unconstrained, SamplerSettings { steps, step_size, .. }) =
+                (Unconstrained::new(target.clone()), settings);
+            let cause =
+                "hmc needs a gradient, and this target has none; it supports \"gibbs\" and \"metropolis\"";
+            ensure!(unconstrained.has_gradient(), "sampler.kind", "{cause}");
+            let Steps(directions) = first_steps(target)?;
+            let scale = |(k, direction): (usize, Vec<(usize, f64)>)| {
+                let own = direction.into_iter().find(|change| change.0 == k);
+                own.filter(|_| steps.and(*step_size).is_none()).map_or(1.0, |(_, change)| change.abs())
+            };
+            let scales = directions.into_iter().enumerate().map(scale).collect();
+            Box::new(Hmc { target: unconstrained, scales, steps: *steps, step_size: *step_size })
         }
         (Kind::Gibbs, Some(gaussian)) if update == Update::Direct => {
             let blocks = settings.partition(gaussian.mean.len());
@@ -57,6 +72,14 @@ pub(crate) fn kernel(target: &Arc<dyn Target>, settings: &SamplerSettings) -> Re
             Box::new(Gibbs { conditionals: in_blocks(conditionals, settings)?, scan, update })
         }
     })
+}
+
+/// The steps that a model gives, or else those that a pilot run finds.
+fn first_steps(target: &Arc<dyn Target>) -> Result<Steps> {
+    match target.as_built_in().map_or(Ok(None), |model| model.steps())? {
+        Some(steps) => Ok(steps),
+        None => Ok(Steps::along_coordinates(Coordinates::new(target)?.scales)),
+    }
 }
 
 /// The conditionals of the blocks that the settings ask for.

@@ -1,60 +1,132 @@
 //! Random-walk Metropolis in all variables at once.
 
-use super::{Chain, Failure, Sampler, Start, Step};
+use super::group::{Transition, keep};
+use super::kernel::{Failure, Group, Kernel, Start};
 use crate::conditional::metropolis::StepSize;
-use crate::random::{ChainRng, normal};
-use crate::target::{Space, Target, Walk};
+use crate::conditional::{Effort, Meter};
+use crate::lanes::{Real, select, with_width};
+use crate::random::Streams;
+use crate::target::{Chart, Space, Steps, Support, Unconstrained, Walk};
 
 pub(super) struct RandomWalk {
-    pub space: Space,
-    pub walk: Walk,
+    target: Unconstrained,
+    moves: Moves,
+    /// The standard normals in a step.
+    normals: usize,
+    /// The coordinates that are rounded after it.
+    whole_numbers: Vec<usize>,
 }
 
-impl Sampler for RandomWalk {
-    fn init<'a>(&'a self, start: Start<'a>) -> Result<impl Chain + 'a, Failure> {
-        let (target, dimensions) = (&**start.target, self.space.coordinates());
-        Ok(Walker {
-            sampler: self,
-            target,
-            size: StepSize::new(dimensions),
-            log_density: self.space.log_density(target, &start.x),
-            noise: vec![0.0; dimensions],
-            proposal: start.x,
-        })
-    }
+/// What a step of standard normals does.
+pub(super) enum Moves {
+    /// It changes the unconstrained coordinates.
+    Steps(Steps),
+    /// A user's walk takes it, in coordinates of its own.
+    Own(Walk),
 }
 
-struct Walker<'a> {
-    sampler: &'a RandomWalk,
-    target: &'a dyn Target,
-    size: StepSize,
-    /// That of the point where the chain is.
-    log_density: f64,
-    noise: Vec<f64>,
-    proposal: Vec<f64>,
-}
-
-impl Walker<'_> {
-    fn propose(&mut self, x: &mut [f64], adapting: bool, rng: &mut ChainRng) -> Step {
-        self.noise.fill_with(|| self.size.size * normal(rng));
-        self.proposal.copy_from_slice(x);
-        let log_jacobian = (self.sampler.walk)(&mut self.proposal, &self.noise);
-        let proposed = self.sampler.space.log_density(self.target, &self.proposal);
-        let accepted = self.size.accepts(proposed - self.log_density + log_jacobian, adapting, rng);
-        if accepted {
-            x.copy_from_slice(&self.proposal);
-            self.log_density = proposed;
+impl RandomWalk {
+    pub fn new(mut target: Unconstrained, moves: Moves) -> Self {
+        let normals = target.dim();
+        if let Moves::Own(_) = moves {
+            target.space = Space::new(vec![Support::Real; target.space.variables()]);
         }
-        Step { evaluations: 1, accepted: Some(accepted), diverged: false }
+        Self { whole_numbers: target.space.whole_numbers().collect(), target, moves, normals }
     }
 }
 
-impl Chain for Walker<'_> {
-    fn step(&mut self, x: &mut [f64], rng: &mut ChainRng) -> Result<Step, Failure> {
-        Ok(self.propose(x, false, rng))
+impl Kernel for RandomWalk {
+    fn max_lanes(&self) -> usize {
+        self.target.lanes()
     }
 
-    fn adapt(&mut self, x: &mut [f64], rng: &mut ChainRng) -> Result<Step, Failure> {
-        Ok(self.propose(x, true, rng))
+    fn start<'a>(&'a self, start: Start<'a>) -> Result<Box<dyn Group + 'a>, Failure> {
+        let Unconstrained { space, density, .. } = &self.target;
+        Ok(with_width!(start.chains, |zero| {
+            let (mut chart, z) = (Chart::new(zero, space, &**density), start.coordinates(zero, space));
+            let walker = Walker {
+                walk: self,
+                rng: start.streams(zero),
+                size: StepSize::new(zero, self.normals),
+                log_density: chart.log_density(&z),
+                noise: vec![zero; self.normals],
+                proposal: z.clone(),
+                meter: None,
+                chart,
+                z,
+            };
+            start.group(zero, walker)
+        }))
+    }
+}
+
+struct Walker<'a, R: Real> {
+    walk: &'a RandomWalk,
+    chart: Chart<'a, R>,
+    rng: Streams<R>,
+    size: StepSize<R>,
+    /// Where the chains are, and the log density there.
+    z: Vec<R>,
+    log_density: R,
+    noise: Vec<R>,
+    proposal: Vec<R>,
+    /// There is none in the burn-in.
+    meter: Option<Meter>,
+}
+
+impl<R: Real> Walker<'_, R> {
+    /// Writes the proposal, and returns the log of the move's Jacobian.
+    #[inline(always)]
+    fn propose(&mut self) -> f64 {
+        for noise in &mut self.noise {
+            *noise = self.size.size * self.rng.normal();
+        }
+        for (proposal, &z) in self.proposal.iter_mut().zip(&self.z) {
+            *proposal = z;
+        }
+        match &self.walk.moves {
+            Moves::Own(walk) => R::plain_mut(&mut self.proposal)
+                .zip(R::plain(&self.noise))
+                .map_or(f64::NAN, |(point, step)| walk(point, step)),
+            Moves::Steps(Steps(directions)) => {
+                for (direction, &noise) in directions.iter().zip(&self.noise) {
+                    for &(k, change) in direction {
+                        self.proposal[k] += noise * change;
+                    }
+                }
+                for &k in &self.walk.whole_numbers {
+                    self.proposal[k] = self.proposal[k].nearest();
+                }
+                0.0
+            }
+        }
+    }
+}
+
+impl<R: Real> Transition<R> for Walker<'_, R> {
+    #[inline(always)]
+    fn advance(&mut self, sweeps: usize, x: &mut [R]) {
+        for _ in 0..sweeps {
+            let log_jacobian = self.propose();
+            let proposed = self.chart.log_density(&self.proposal);
+            let log_ratio = proposed - self.log_density + log_jacobian;
+            let is_accepted = self.size.accepts(log_ratio, self.meter.is_none(), &mut self.rng);
+            self.log_density = select(is_accepted, proposed, self.log_density);
+            keep(is_accepted, &self.proposal, &mut self.z);
+            keep(is_accepted, &self.chart.x, x);
+            if let Some(meter) = &mut self.meter {
+                meter.updates += meter.count(proposed.mask(true));
+                meter.accepted += meter.count(is_accepted);
+            }
+        }
+    }
+
+    fn end_burn_in(&mut self, chains: usize) {
+        self.meter = Some(Meter::new(chains));
+    }
+
+    fn effort(&self) -> Vec<Effort> {
+        let effort = self.meter.map(|meter| meter.effort(None, "metropolis"));
+        Vec::from_iter(effort.map(|it| Effort { proposals: it.updates, evaluations: it.updates, ..it }))
     }
 }

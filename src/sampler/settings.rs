@@ -7,6 +7,9 @@ use super::Scan;
 use crate::conditional::Update;
 use crate::error::{Result, ensure};
 
+/// The most leapfrog steps in a sweep.
+const MAX_STEPS: usize = 10_000;
+
 /// How the chains move.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -24,6 +27,12 @@ pub(crate) struct SamplerSettings {
     /// has no standard form.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub update: Option<Update>,
+    /// The leapfrog steps in a sweep of HMC; 1 is MALA. By default it is tuned, and varies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<usize>,
+    /// The size of a leapfrog step. By default it is tuned, and varies. With `steps` too, the metric is the identity.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step_size: Option<f64>,
 }
 
 /// The algorithm.
@@ -35,6 +44,8 @@ pub(crate) enum Kind {
     Gibbs,
     /// A random walk in all variables at once.
     Metropolis,
+    /// Hamiltonian Monte Carlo, in unconstrained coordinates.
+    Hmc,
     /// Exact independent draws.
     Independent,
 }
@@ -46,17 +57,26 @@ impl SamplerSettings {
     pub fn validate(&self, variables: usize) -> Result<()> {
         let w = self.overrelaxation;
         ensure!((0.0..1.0).contains(&w), "sampler.overrelaxation", "must be at least 0 and below 1, not {w}");
-        let gibbs_options = [
-            ("scan", self.scan != Scan::Systematic),
-            ("blocks", self.blocks.is_some()),
-            ("overrelaxation", w != 0.0),
-            ("update", self.update.is_some_and(|update| update != Update::Direct)),
+        let (steps, size) = (self.steps.unwrap_or(1), self.step_size.unwrap_or(1.0));
+        ensure!(
+            (1..=MAX_STEPS).contains(&steps),
+            "sampler.steps",
+            "must be from 1 to {MAX_STEPS}, not {steps}"
+        );
+        ensure!(size > 0.0 && size.is_finite(), "sampler.step_size", "must be positive, not {size}");
+        let options = [
+            ("scan", Kind::Gibbs, self.scan != Scan::Systematic),
+            ("blocks", Kind::Gibbs, self.blocks.is_some()),
+            ("overrelaxation", Kind::Gibbs, w != 0.0),
+            ("update", Kind::Gibbs, self.update.is_some_and(|update| update != Update::Direct)),
+            ("steps", Kind::Hmc, self.steps.is_some()),
+            ("step_size", Kind::Hmc, self.step_size.is_some()),
         ];
-        for (option, given) in gibbs_options {
+        for (option, kind, given) in options {
             ensure!(
-                !given || self.kind == Kind::Gibbs,
+                !given || self.kind == kind,
                 format!("sampler.{option}"),
-                "is supported by kind = \"gibbs\" only; the {} sampler has no options",
+                "is supported by kind = \"{kind}\" only, and not by the {} sampler",
                 self.kind
             );
         }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Posterior, Space, Target, Walk};
-use crate::conditional::{Conditionals, Normal, Updater};
+use super::{Model, Posterior, Steps};
+use crate::conditional::{InLanes, Normal, Sweep, Updates};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
+use crate::lanes::Real;
 use crate::numeric::linalg::{Cholesky, Sparse, dot_about, is_dense};
 use crate::numeric::normal;
 use crate::random::{self, ChainRng};
@@ -53,12 +54,16 @@ impl Gaussian {
     }
 
     /// Row `i` of the precision, times `x - origin`.
-    #[inline]
-    pub fn precision_row(&self, i: usize, x: &[f64], origin: &[f64]) -> f64 {
-        match &self.full_rows {
-            Some(rows) => dot_about(&rows[i], x, origin),
-            None => self.precision[i].iter().map(|&(j, value)| value * (x[j] - origin[j])).sum(),
+    #[inline(always)]
+    pub fn precision_row<R: Real>(&self, i: usize, x: &[R], origin: &[f64]) -> R {
+        if let Some(rows) = &self.full_rows {
+            return dot_about(&rows[i], x, origin);
         }
+        let mut sum = x[i].like(-0.0);
+        for &(j, value) in &self.precision[i] {
+            sum += (x[j] - origin[j]) * value;
+        }
+        sum
     }
 
     /// [`Posterior::uniforms`], in place, for `count` draws that are ordered by variable.
@@ -71,40 +76,49 @@ impl Gaussian {
     }
 }
 
-impl Conditionals for Arc<Gaussian> {
+impl Sweep for Gaussian {
     fn blocks(&self) -> usize {
         self.mean.len()
     }
 
-    fn update(&mut self, i: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
+    #[inline(always)]
+    fn update<R: Real>(&self, i: usize, x: &mut [R], updates: &mut Updates<R>) {
         // About the mean, so that a posterior far from zero keeps its precision.
-        let (mean, sd) = (self.mean[i], self.conditional_sds[i]);
+        let (mean, sd) = (x[i].like(self.mean[i]), self.conditional_sds[i]);
         let current = std::mem::replace(&mut x[i], mean) - mean;
-        let conditional = Normal { mean: -self.precision_row(i, x, &self.mean) * sd * sd, sd };
-        x[i] = mean + updater.update(i, &conditional, current, rng);
+        let conditional =
+            Normal { mean: self.precision_row(i, x, &self.mean) * -(sd * sd), sd: mean.like(sd) };
+        x[i] = mean + updates.update(i, conditional, current);
     }
 }
 
-impl Target for Gaussian {
-    fn log_density(&self, x: &[f64]) -> f64 {
-        -0.5 * (0..x.len()).map(|i| (x[i] - self.mean[i]) * self.precision_row(i, x, &self.mean)).sum::<f64>()
+impl Model for Gaussian {
+    #[inline(always)]
+    fn log_density<R: Real>(&self, x: &[R]) -> R {
+        let mut sum = x[0].like(0.0);
+        for (i, &mean) in self.mean.iter().enumerate() {
+            sum += (x[i] - mean) * self.precision_row(i, x, &self.mean);
+        }
+        sum * -0.5
     }
 
-    fn gradient(&self, x: &[f64], gradient: &mut [f64]) -> bool {
-        gradient.iter_mut().enumerate().for_each(|(i, slope)| *slope = -self.precision_row(i, x, &self.mean));
-        true
+    #[inline(always)]
+    fn gradient<R: Real>(&self, x: &[R], slopes: &mut [R]) {
+        for (i, slope) in slopes.iter_mut().enumerate() {
+            *slope = -self.precision_row(i, x, &self.mean);
+        }
     }
 
-    fn posterior(&self) -> Option<&dyn Posterior> {
-        Some(self)
+    fn posterior(&self) -> &dyn Posterior {
+        self
     }
 
-    fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
-        Some(Box::new(self))
+    fn conditionals(self: Arc<Self>) -> InLanes {
+        InLanes(self)
     }
 
-    fn walk(self: Arc<Self>) -> Result<Option<Walk>> {
-        Ok(Some(Space::new(self.supports()).walk(self.conditional_sds.clone())))
+    fn steps(&self) -> Result<Option<Steps>> {
+        Ok(Some(Steps::along_coordinates(self.conditional_sds.iter().copied())))
     }
 }
 

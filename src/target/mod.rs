@@ -1,22 +1,32 @@
 //! What is sampled: a density, and whatever more is known of it.
 
+mod chart;
+mod correlation;
 mod gaussian;
+mod model;
 mod pooled;
 mod posterior;
 mod posterior_only;
+mod space;
 mod starts;
 mod support;
+mod unconstrained;
 
 use std::any::Any;
 use std::sync::Arc;
 
+pub(crate) use chart::Chart;
 pub(crate) use gaussian::Gaussian;
+use model::BuiltIn;
+pub(crate) use model::{Model, Steps};
 pub(crate) use pooled::Pooled;
 pub use posterior::Posterior;
 pub(crate) use posterior::draws_jointly;
 pub(crate) use posterior_only::PosteriorOnly;
+pub use space::Space;
 pub(crate) use starts::{Drawn, Init, Starts};
-pub use support::{Space, Support};
+pub use support::Support;
+pub use unconstrained::Unconstrained;
 
 use crate::conditional::Conditionals;
 use crate::error::{Result, ensure};
@@ -48,7 +58,7 @@ pub trait Target: Any + Send + Sync {
     /// and NaN counts as minus infinity.
     fn log_density(&self, x: &[f64]) -> f64;
 
-    /// Writes the gradient of the log density, and returns whether it can.
+    /// Writes the gradient of the log density along the variables, and returns whether it can. HMC needs it.
     fn gradient(&self, _x: &[f64], _gradient: &mut [f64]) -> bool {
         false
     }
@@ -79,13 +89,17 @@ pub trait Target: Any + Send + Sync {
 pub type Walk = Box<dyn Fn(&mut [f64], &[f64]) -> f64 + Send + Sync>;
 
 impl dyn Target {
-    /// The target, if it is a built-in Gaussian, of which far more is known.
-    pub(crate) fn as_gaussian(&self) -> Option<&Gaussian> {
+    pub(crate) fn as_built_in(&self) -> Option<&BuiltIn> {
         (self as &dyn Any).downcast_ref()
     }
 
+    /// The target, if it is a built-in Gaussian, of which far more is known.
+    pub(crate) fn as_gaussian(&self) -> Option<&Gaussian> {
+        self.as_built_in()?.model()
+    }
+
     pub(crate) fn space(&self) -> Space {
-        Space::new(self.supports())
+        self.as_built_in().map_or_else(|| Space::new(self.supports()), |it| it.space.clone())
     }
 
     /// The log density at a point that may be outside the supports. It is never NaN.

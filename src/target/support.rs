@@ -1,12 +1,10 @@
 //! The sets that variables live in, and their maps to and from unconstrained coordinates.
 
-use std::ops::Range;
+use libm::log;
 
-use libm::{exp, log, log1p};
-
-use super::{MAX_VARIABLES, Target, Walk};
+use super::{MAX_VARIABLES, correlation};
 use crate::error::{Result, ensure};
-use crate::random::{ChainRng, uniform};
+use crate::lanes::{Real, exp, ln, select};
 
 /// The set that one variable, or several neighbours, live in.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,47 +82,79 @@ impl Support {
 
     /// Writes the variables at coordinates `z`, and returns the log of the Jacobian.
     pub fn constrain(self, z: &[f64], x: &mut [f64]) -> f64 {
+        self.place(z, x)
+    }
+
+    /// [`Support::constrain`], in lanes. A whole number beyond its ends has a Jacobian of 0.
+    #[inline(always)]
+    pub(super) fn place<R: Real>(self, z: &[R], x: &mut [R]) -> R {
+        let t = z[0];
         let log_jacobian;
         (x[0], log_jacobian) = match (self, self.bounds()) {
-            (Self::Integer(..), _) => (z[0].round(), 0.0),
-            (Self::Simplex(_), _) => {
-                let peak = z.iter().copied().fold(0.0, f64::max);
-                let log_total = peak + log(z.iter().chain(&[0.0]).map(|z| exp(z - peak)).sum());
-                x.iter_mut().zip(z.iter().chain(&[0.0])).for_each(|(x, z)| *x = exp(z - log_total));
-                return z.iter().sum::<f64>() - x.len() as f64 * log_total;
+            (Self::Integer(low, high), _) => {
+                let whole = t.nearest();
+                (whole, t.like(0.0).only_if(whole.ge(low) & whole.le(high), f64::NEG_INFINITY))
             }
-            (Self::Correlation(size), _) => {
-                return vine(size, |k, known, range| {
-                    let partial = libm::tanh(z[k]);
-                    x[k] = known + range * partial;
-                    partial
-                });
+            (Self::Simplex(size), _) => {
+                let (mut peak, mut sum) = (t.like(0.0), t.like(0.0));
+                for &z in z {
+                    (peak, sum) = (peak.at_least(z), sum + z);
+                }
+                x[size - 1] = exp(-peak);
+                let mut total = x[size - 1];
+                for (x, &z) in x.iter_mut().zip(z) {
+                    *x = exp(z - peak);
+                    total += *x;
+                }
+                for x in x {
+                    *x = *x / total;
+                }
+                return sum - (peak + ln(total)) * size as f64;
             }
-            (_, (f64::NEG_INFINITY, f64::INFINITY)) => (z[0], 0.0),
-            (_, (low, f64::INFINITY)) => (low + exp(z[0]), z[0]),
-            (_, (f64::NEG_INFINITY, high)) => (high - exp(z[0]), z[0]),
+            (Self::Correlation(size), _) => return correlation::place(size, z, x),
+            (_, (f64::NEG_INFINITY, f64::INFINITY)) => (t, t.like(0.0)),
+            (_, (low, f64::INFINITY)) => (exp(t) + low, t),
+            (_, (f64::NEG_INFINITY, high)) => (-exp(t) + high, t),
             (_, (low, high)) => {
-                let (width, size) = (high - low, z[0].abs());
-                let gap = width / (1.0 + exp(size));
-                (if z[0] < 0.0 { low + gap } else { high - gap }, log(width) - size - 2.0 * log1p(exp(-size)))
+                let odds = exp(-t.abs());
+                let gap = odds / (odds + 1.0) * (high - low);
+                (select(t.lt(0.0), gap + low, -gap + high), ln(gap / (odds + 1.0)))
             }
         };
         log_jacobian
+    }
+
+    /// Writes the gradient in the coordinates, with the Jacobian's, from the `slopes` along the variables.
+    #[inline(always)]
+    pub(super) fn pull_back<R: Real>(self, z: &[R], x: &[R], slopes: &[R], gradient: &mut [R]) {
+        let (t, slope) = (z[0], slopes[0]);
+        gradient[0] = match (self, self.bounds()) {
+            (Self::Simplex(size), _) => {
+                let mut total = t.like(size as f64);
+                for (&x, &slope) in x.iter().zip(slopes) {
+                    total += x * slope;
+                }
+                for ((gradient, &x), &slope) in gradient.iter_mut().zip(x).zip(slopes) {
+                    *gradient = x * (slope - total) + 1.0;
+                }
+                return;
+            }
+            (Self::Correlation(size), _) => return correlation::pull_back(size, z, slopes, gradient),
+            (Self::Integer(..), _) => t.like(f64::NAN),
+            (_, (f64::NEG_INFINITY, f64::INFINITY)) => slope,
+            (_, (end, f64::INFINITY) | (f64::NEG_INFINITY, end)) => slope * (x[0] - end) + 1.0,
+            (_, (low, high)) => {
+                let (above, below) = (x[0] - low, -x[0] + high);
+                (slope * above * below + below - above) / (high - low)
+            }
+        };
     }
 
     /// The coordinates of these values of its variables.
     pub fn unconstrain(self, x: &[f64]) -> Vec<f64> {
         match self {
             Self::Simplex(size) => x[..size - 1].iter().map(|share| log(share / x[size - 1])).collect(),
-            Self::Correlation(size) => {
-                let mut z = x.to_vec();
-                vine(size, |k, known, range| {
-                    let partial = (x[k] - known) / range;
-                    z[k] = libm::atanh(partial);
-                    partial
-                });
-                z
-            }
+            Self::Correlation(size) => correlation::coordinates(size, x),
             _ => vec![self.coordinate(x[0])],
         }
     }
@@ -165,119 +195,12 @@ impl Support {
     }
 }
 
-/// Builds a correlation matrix's Cholesky factor, entry by entry, and returns the log of the Jacobian.
-///
-/// Given the entries before it, entry `k` lies within `range` of `known`. `partial` says where, from -1 to 1.
-fn vine(size: usize, mut partial: impl FnMut(usize, f64, f64) -> f64) -> f64 {
-    let (mut factor, mut unexplained) = (vec![Vec::new(); size], vec![1.0f64; size]);
-    let entries = (0..size).flat_map(|i| (i + 1..size).map(move |j| (i, j))).enumerate();
-    let mut add = |(k, (i, j)): (usize, (usize, usize))| {
-        let known = factor[i].iter().zip(&factor[j]).map(|(a, b): (&f64, &f64)| a * b).sum();
-        let range = (unexplained[i] * unexplained[j]).sqrt();
-        let partial = partial(k, known, range);
-        factor[j].push(partial * unexplained[j].sqrt());
-        unexplained[j] *= 1.0 - partial * partial;
-        log(range * (1.0 - partial * partial))
-    };
-    entries.map(&mut add).sum()
-}
-
-/// The supports of all of a target's variables.
-#[derive(Clone, Debug)]
-pub struct Space {
-    /// Each support, with the places of its variables and of its coordinates.
-    pub(crate) parts: Vec<(Support, Range<usize>, Range<usize>)>,
-}
-
-impl Space {
-    /// The space of these supports, in order.
-    pub fn new(supports: impl IntoIterator<Item = Support>) -> Self {
-        let (mut x, mut z) = (0..0, 0..0);
-        let part = |support: Support| {
-            (x, z) = (x.end..x.end + support.variables(), z.end..z.end + support.coordinates());
-            (support, x.clone(), z.clone())
-        };
-        Self { parts: supports.into_iter().map(part).collect() }
-    }
-
-    /// The number of variables.
-    pub fn variables(&self) -> usize {
-        self.parts.last().map_or(0, |(_, x, _)| x.end)
-    }
-
-    /// The number of unconstrained coordinates.
-    pub fn coordinates(&self) -> usize {
-        self.parts.last().map_or(0, |(_, _, z)| z.end)
-    }
-
-    /// The support that covers a variable.
-    pub fn support(&self, variable: usize) -> Support {
-        self.parts[self.parts.partition_point(|(_, x, _)| x.end <= variable)].0
-    }
-
-    /// Whether a point is in it.
-    pub fn contains(&self, point: &[f64]) -> bool {
-        self.parts.iter().all(|(support, x, _)| support.contains(&point[x.clone()]))
-    }
-
-    /// A target's log density; minus infinity outside this space.
-    #[inline]
-    pub(crate) fn log_density(&self, target: &dyn Target, point: &[f64]) -> f64 {
-        target.log_density_if(self.contains(point), point)
-    }
-
-    /// Tries random points near the origin, and returns whether one had a finite log density.
-    pub(crate) fn find_start(&self, target: &dyn Target, rng: &mut ChainRng, point: &mut [f64]) -> bool {
-        (0..100).any(|_| {
-            point.fill(f64::NAN);
-            self.bring_inside(rng, point);
-            self.log_density(target, point).is_finite()
-        })
-    }
-
-    /// Gives random coordinates from -2 to 2 to each support whose variables are outside it.
-    pub(crate) fn bring_inside(&self, rng: &mut ChainRng, point: &mut [f64]) {
-        for (support, x, z) in &self.parts {
-            let x = &mut point[x.clone()];
-            if !support.contains(x) {
-                support.constrain(&Vec::from_iter(z.clone().map(|_| 4.0 * uniform(rng) - 2.0)), x);
-                // A range of whole numbers may lie anywhere.
-                if let Support::Integer(low, high) = *support {
-                    x[0] = x[0].clamp(low, high);
-                }
-            }
-        }
-    }
-
-    /// Writes the point at these coordinates, and returns the log of the Jacobian.
-    pub fn constrain(&self, coordinates: &[f64], point: &mut [f64]) -> f64 {
-        let parts = self.parts.iter().cloned();
-        parts.map(|(support, x, z)| support.constrain(&coordinates[z], &mut point[x])).sum()
-    }
-
-    /// The coordinates of a point.
-    pub fn unconstrain(&self, point: &[f64]) -> Vec<f64> {
-        self.parts.iter().flat_map(|(support, x, _)| support.unconstrain(&point[x.clone()])).collect()
-    }
-
-    /// The random walk in coordinates whose conditional sds are about `scales`.
-    pub fn walk(self, scales: Vec<f64>) -> Walk {
-        Box::new(move |point, step| {
-            let scaled = |k: usize| step[k] * scales[k];
-            let shift = |(support, x, z): (Support, Range<usize>, Range<usize>)| match z.len() {
-                1 => support.shift(&mut point[x], &[scaled(z.start)]),
-                _ => support.shift(&mut point[x], &Vec::from_iter(z.map(scaled))),
-            };
-            self.parts.iter().cloned().map(shift).sum()
-        })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use nalgebra::DMatrix;
 
     use super::*;
+    use crate::numeric::linalg::dot;
     use crate::random::{Purpose, normal, stream};
 
     #[test]
@@ -302,6 +225,17 @@ mod tests {
             };
             let slopes = DMatrix::from_fn(dim, dim, |i, k| (at(k, 1e-6)[i] - at(k, -1e-6)[i]) / 2e-6);
             assert!((log(slopes.determinant().abs()) - log_jacobian).abs() < 1e-6, "{support:?}");
+
+            let (weights, mut gradient) = (Vec::from_iter(x.iter().map(|_| normal(rng))), z.clone());
+            support.pull_back(&z, &x, &weights, &mut gradient);
+            for (k, claimed) in gradient.iter().enumerate() {
+                let [below, above] = [-1e-6, 1e-6].map(|change| {
+                    let (mut z, mut x) = (z.clone(), x.clone());
+                    z[k] += change;
+                    support.constrain(&z, &mut x) + dot(&weights, &x)
+                });
+                assert!(((above - below) / 2e-6 - claimed).abs() < 1e-6, "{support:?}");
+            }
 
             let (moved, mut there) =
                 (Vec::from_iter(z.iter().zip(&step).map(|(z, step)| z + step)), x.clone());

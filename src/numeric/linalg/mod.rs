@@ -9,6 +9,7 @@ use rayon::prelude::*;
 pub(crate) use cholesky::Cholesky;
 pub(crate) use product::multiply;
 
+use crate::lanes::{Real, compiled};
 use crate::system::workers::vectorized;
 
 pub(crate) type Dense = DMatrix<f64>;
@@ -40,44 +41,71 @@ pub(crate) fn submatrix(matrix: &Sparse, block: &[usize]) -> Sparse {
 /// The dot product, as eight interleaved sums so that it can be vectorised.
 #[inline(always)]
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    interleaved([a, b, b], |a, b, _| a * b)
+    interleaved(
+        0.0,
+        a,
+        b,
+        b,
+        #[inline(always)]
+        |a, b, _| a * b,
+    )
 }
 
 /// Sums of up to this many terms gain nothing from vectors.
 const SHORT: usize = 16;
 
-/// The dot product of `weights` and `x - origin`. `x` may be longer than the others.
+/// The dot product of `weights` and `x - origin`. `x` may be longer than the others, but not empty.
 #[inline(always)]
-pub(crate) fn dot_about(weights: &[f64], x: &[f64], origin: &[f64]) -> f64 {
+pub(crate) fn dot_about<R: Real>(weights: &[f64], x: &[R], origin: &[f64]) -> R {
     #[inline(always)]
-    fn term(weight: f64, x: f64, origin: f64) -> f64 {
-        weight * (x - origin)
+    fn term<R: Real>(weight: f64, x: R, origin: f64) -> R {
+        (x - origin) * weight
     }
     #[inline(never)]
-    fn long(weights: &[f64], x: &[f64], origin: &[f64]) -> f64 {
-        vectorized!(interleaved([weights, &x[..weights.len()], origin], term))
+    fn long<R: Real>(weights: &[f64], x: &[R], origin: &[f64]) -> R {
+        match R::plain(x) {
+            Some(plain) => x[0].like(vectorized!(interleaved(0.0, weights, plain, origin, term))),
+            None => compiled!(
+                x[0],
+                interleaved(
+                    x[0],
+                    weights,
+                    x,
+                    origin,
+                    #[inline(always)]
+                    |w, x, at| term(w, x, at)
+                )
+            ),
+        }
     }
     if weights.len() > SHORT {
-        return long(weights, x, origin);
+        return long(weights, &x[..weights.len()], origin);
     }
-    weights.iter().zip(x).zip(origin).map(|((&weight, &x), &origin)| term(weight, x, origin)).sum()
+    let mut sum = x[0].like(-0.0);
+    for ((&weight, &x), &origin) in weights.iter().zip(x).zip(origin) {
+        sum += term(weight, x, origin);
+    }
+    sum
 }
 
 #[inline(always)]
-fn interleaved([a, b, c]: [&[f64]; 3], term: impl Fn(f64, f64, f64) -> f64) -> f64 {
+fn interleaved<R: Real>(zero: R, a: &[f64], b: &[R], c: &[f64], term: impl Fn(f64, R, f64) -> R) -> R {
     let ((a, a_rest), (b, b_rest), (c, c_rest)) =
         (a.as_chunks::<8>(), b.as_chunks::<8>(), c.as_chunks::<8>());
-    let rest = a_rest.iter().zip(b_rest).zip(c_rest).map(|((&a, &b), &c)| term(a, b, c)).sum();
+    let mut rest = zero.like(-0.0);
+    for ((&a, &b), &c) in a_rest.iter().zip(b_rest).zip(c_rest) {
+        rest += term(a, b, c);
+    }
     if a.is_empty() {
         return rest;
     }
-    let mut sums = [0.0; 8];
+    let mut sums = [zero.like(0.0); 8];
     for ((a, b), c) in a.iter().zip(b).zip(c) {
         for k in 0..8 {
             sums[k] += term(a[k], b[k], c[k]);
         }
     }
-    sums.iter().sum::<f64>() + rest
+    sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7] + rest
 }
 
 /// The sum, taken as in [`dot`].
@@ -88,8 +116,10 @@ pub(crate) fn sum(values: &[f64]) -> f64 {
 
 /// `y += factor x`.
 #[inline(always)]
-pub(crate) fn add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
-    y.iter_mut().zip(x).for_each(|(y, x)| *y += factor * x);
+pub(crate) fn add_scaled<R: Real>(y: &mut [R], factor: R, x: &[f64]) {
+    for (y, &x) in y.iter_mut().zip(x) {
+        *y += factor * x;
+    }
 }
 
 /// Applies `change` to each column, in parallel if there is enough to do.

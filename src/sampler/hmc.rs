@@ -1,0 +1,182 @@
+//! Hamiltonian Monte Carlo (Neal 2011), of which one leapfrog step is MALA.
+
+use super::group::{Transition, keep};
+use super::kernel::{Failure, Group, Kernel, Start};
+use super::tuning::{Outcome, Tuning};
+use crate::conditional::{Effort, Meter};
+use crate::lanes::{Mask, Real, select, with_width};
+use crate::random::{ChainRng, Purpose, Streams, stream, uniform};
+use crate::target::{Chart, Unconstrained};
+
+/// The rise in energy beyond which a path has diverged, as in Stan.
+const DIVERGENCE: f64 = 1000.0;
+
+/// The most leapfrog steps in a path whose length is tuned.
+pub(super) const MAX_TUNED_STEPS: f64 = 128.0;
+
+pub(super) struct Hmc {
+    pub target: Unconstrained,
+    /// The metric to begin with, as a scale for each coordinate.
+    pub scales: Vec<f64>,
+    /// What is not given is tuned.
+    pub steps: Option<usize>,
+    pub step_size: Option<f64>,
+}
+
+impl Kernel for Hmc {
+    fn max_lanes(&self) -> usize {
+        self.target.lanes()
+    }
+
+    fn start<'a>(&'a self, start: Start<'a>) -> Result<Box<dyn Group + 'a>, Failure> {
+        let Unconstrained { space, density, .. } = &self.target;
+        Ok(with_width!(start.chains, |zero| {
+            start.group(zero, Particles::new(self, Chart::new(zero, space, &**density), &start))
+        }))
+    }
+}
+
+/// A point, with the log density and its gradient there.
+#[derive(Clone)]
+struct Position<R> {
+    z: Vec<R>,
+    gradient: Vec<R>,
+    log_density: R,
+}
+
+struct Particles<'a, R: Real> {
+    hmc: &'a Hmc,
+    chart: Chart<'a, R>,
+    rng: Streams<R>,
+    /// Every chain takes the same share of its longest path, so that lanes finish together. The shares depend on
+    /// no chain, so given them the chains are independent.
+    shares: ChainRng,
+    tuning: Tuning<R>,
+    here: Position<R>,
+    there: Position<R>,
+    /// In units of the metric, where it is standard normal.
+    momentum: Vec<R>,
+    /// The step size times each coordinate's scale.
+    strides: Vec<R>,
+    meter: Meter,
+}
+
+impl<'a, R: Real> Particles<'a, R> {
+    fn new(hmc: &'a Hmc, mut chart: Chart<'a, R>, start: &Start) -> Self {
+        let zero = chart.x[0];
+        let (z, zeros) = (start.coordinates(zero, &hmc.target.space), vec![zero; hmc.scales.len()]);
+        let mut here = Position { log_density: chart.log_density(&z), gradient: zeros.clone(), z };
+        chart.gradient(&here.z, &mut here.gradient);
+        Self {
+            rng: start.streams(zero),
+            shares: stream(start.run_seed, 0, Purpose::Lengths),
+            tuning: Tuning::new(hmc, &here.z, start.burn_in),
+            there: here.clone(),
+            momentum: zeros.clone(),
+            strides: zeros,
+            meter: Meter::default(),
+            hmc,
+            chart,
+            here,
+        }
+    }
+
+    /// This sweep's step size and number of steps. Whichever is tuned also varies, so that no path can resonate.
+    #[inline(always)]
+    fn plan(&mut self) -> (R, R) {
+        let mut size = self.tuning.step_size;
+        if self.hmc.step_size.is_none() {
+            size *= self.rng.uniform() + 0.5;
+        }
+        let steps = match self.hmc.steps {
+            Some(steps) => size.like(steps as f64),
+            None => (self.tuning.most_steps() * uniform(&mut self.shares)).floor() + 1.0,
+        };
+        (size, steps)
+    }
+
+    /// Draws the momentum and moves to the start of a path. Returns the energy.
+    #[inline(always)]
+    fn launch(&mut self, size: R) -> R {
+        let mut twice_kinetic = size.like(0.0);
+        for (k, momentum) in self.momentum.iter_mut().enumerate() {
+            *momentum = self.rng.normal();
+            twice_kinetic += momentum.square();
+            self.strides[k] = size * self.tuning.scales[k];
+            (self.there.z[k], self.there.gradient[k]) = (self.here.z[k], self.here.gradient[k]);
+        }
+        twice_kinetic * 0.5 - self.here.log_density
+    }
+
+    /// Follows each lane's path for its number of steps, and returns the energy at its end.
+    #[inline(always)]
+    fn leapfrog(&mut self, steps: R) -> R {
+        let (Position { z, gradient, log_density }, one) = (&mut self.there, steps.like(1.0));
+        let (mut kick, mut is_moving, mut taken) = (one * 0.5, steps.mask(true), 0.0);
+        while is_moving.any() {
+            let drift = one.only_if(is_moving, 0.0);
+            for (((z, momentum), &slope), &stride) in
+                z.iter_mut().zip(&mut self.momentum).zip(&*gradient).zip(&self.strides)
+            {
+                *momentum += stride * kick * slope;
+                *z += stride * drift * *momentum;
+            }
+            self.chart.gradient(z, gradient);
+            self.meter.gradients += self.meter.count(is_moving);
+            taken += 1.0;
+            // Two half kicks make a whole one between steps, and a lane that has finished is left alone.
+            is_moving = steps.gt(taken);
+            kick = select(is_moving, one, drift * 0.5);
+        }
+        let mut twice_kinetic = one * 0.0;
+        for ((momentum, &slope), &stride) in self.momentum.iter_mut().zip(&*gradient).zip(&self.strides) {
+            *momentum += stride * kick * slope;
+            twice_kinetic += momentum.square();
+        }
+        *log_density = self.chart.log_density(z);
+        twice_kinetic * 0.5 - *log_density
+    }
+}
+
+impl<R: Real> Transition<R> for Particles<'_, R> {
+    #[inline(always)]
+    fn advance(&mut self, sweeps: usize, x: &mut [R]) {
+        let (mut has_diverged, all) = (x[0].mask(false), x[0].mask(true));
+        for _ in 0..sweeps {
+            let (size, steps) = self.plan();
+            let energy = self.launch(size);
+            let rise = self.leapfrog(steps) - energy;
+            let is_accepted = rise.lt(self.rng.exponential());
+            let Self { here, there, momentum, meter, .. } = self;
+            if self.tuning.is_on() {
+                self.tuning.learn_path(&Outcome {
+                    from: &here.z,
+                    to: &there.z,
+                    momentum,
+                    time: size * steps,
+                    rise,
+                });
+            }
+            here.log_density = select(is_accepted, there.log_density, here.log_density);
+            keep(is_accepted, &there.z, &mut here.z);
+            keep(is_accepted, &there.gradient, &mut here.gradient);
+            keep(is_accepted, &self.chart.x, x);
+            if self.tuning.is_on() {
+                self.tuning.learn_metric(&here.z, &here.gradient);
+            }
+            has_diverged = has_diverged | !rise.lt(DIVERGENCE);
+            meter.updates += meter.count(all);
+            meter.accepted += meter.count(is_accepted);
+        }
+        self.meter.divergences += self.meter.count(has_diverged);
+    }
+
+    fn end_burn_in(&mut self, chains: usize) {
+        self.meter = Meter::new(chains);
+    }
+
+    fn effort(&self) -> Vec<Effort> {
+        let effort = self.meter.effort(None, "hmc");
+        vec![Effort { proposals: effort.updates, evaluations: effort.updates, ..effort }]
+    }
+}
