@@ -1,10 +1,11 @@
 //! From what the tests found to a status, its likely cause, and what to do next.
 
+use super::extremes::Gap;
 use super::finding::{Finding, Subject};
 use super::outcome::{Cause, Detectable, Status, Verdict};
 use super::posterior::{self, Tested};
 use super::reasons::spell_out;
-use super::{Evidence, chains, extremes, transition};
+use super::{Evidence, chains, extremes, impossible, transition};
 use crate::text::{count, significant};
 
 /// The Pareto k of importance weights from which their means converge too slowly to be tested.
@@ -36,9 +37,15 @@ impl Judgement {
             return Self { verdict: Verdict { cause: Some(Cause::StuckChains), ..self.verdict }, ..self };
         }
         let (cause, advice) = match burn_in {
-            _ if is_stuck => {
+            _ if is_stuck || self.verdict.cause == Some(Cause::StuckChains) => {
                 (Cause::StuckChains, "its chains stay near their starts; it needs better moves".into())
             }
+            _ if self.verdict.cause == Some(Cause::MissedRegion) => (
+                Cause::MissedRegion,
+                "its moves seem valid, but do not reach the whole posterior; try smaller steps, or another \
+                 parameterisation"
+                    .into(),
+            ),
             Some(sweeps) => (
                 Cause::UnfinishedBurnIn,
                 format!(
@@ -118,7 +125,7 @@ impl Verdict {
 
 pub(super) fn conclude(evidence: &Evidence) -> Judgement {
     let mut verdict = Verdict::passing(evidence);
-    let invalid = extremes::invalid(evidence);
+    let invalid = impossible::test(evidence);
     if !invalid.is_empty() {
         let judgement = verdict.because(Status::Fail, Cause::WrongCode, spell_out(invalid));
         return Judgement { is_beyond_starts: true, ..judgement };
@@ -140,7 +147,7 @@ pub(super) fn conclude(evidence: &Evidence) -> Judgement {
     }
     let tails = extremes::test(evidence, tested.is_mixed.then_some(tested.least_ess));
     let reach_is_sure = evidence.is_normal && !evidence.series.is_resampled;
-    for finding in tails.findings {
+    for finding in tails {
         let is_doubt = finding.subject == Subject::Reach && !reach_is_sure;
         if is_doubt { &mut doubts } else { &mut findings }.push(finding);
     }
@@ -152,6 +159,13 @@ pub(super) fn conclude(evidence: &Evidence) -> Judgement {
         None => signs_of_sticking.extend(chains::stuck_apart(evidence)),
     }
 
+    let gap = || (!reach_is_sure).then(|| extremes::gap(evidence)).flatten();
+    // A gap comes first, since it accounts for the rest.
+    let told = |gap: Option<Gap>, findings: Vec<Finding>| {
+        let is_new = |finding: &Finding| gap.as_ref().is_none_or(|gap| gap.text != finding.text);
+        let facts = spell_out(findings.into_iter().filter(is_new).collect());
+        gap.map(|gap| gap.text).into_iter().chain(facts).collect::<Vec<_>>()
+    };
     let with_divergences = |facts: Vec<String>| {
         let diverged = format!("{} draws diverged", count(evidence.divergences as f64));
         facts.into_iter().chain((evidence.divergences > 0).then_some(diverged)).collect()
@@ -160,30 +174,32 @@ pub(super) fn conclude(evidence: &Evidence) -> Judgement {
         let any = |subjects: &[Subject]| findings.iter().any(|finding| subjects.contains(&finding.subject));
         let votes = |is_early| findings.iter().filter(|finding| finding.is_early == Some(is_early)).count();
         // A missing share of the posterior moves a score by a few times that share.
-        let lacks_a_region = !reach_is_sure && tested.worst_score < 8.0 * tails.missed_on_one_side;
+        let gap = gap().filter(|gap| tested.worst_score < 8.0 * gap.share && !any(&[Subject::Extreme]));
         let cause = match () {
             () if any(&[Subject::Copy, Subject::SharedNoise]) => Cause::SharedSeeds,
             () if !signs_of_sticking.is_empty() || any(&[Subject::Frozen]) => Cause::StuckChains,
             () if any(&[Subject::Step]) => Cause::WrongCode,
             () if steps_are_right || votes(true) > votes(false) => Cause::UnfinishedBurnIn,
-            () if lacks_a_region && !any(&[Subject::Extreme]) => Cause::MissedRegion,
+            () if gap.is_some() => Cause::MissedRegion,
             () => Cause::WrongCode,
         };
         let is_beyond_starts =
             cause == Cause::SharedSeeds || (any(&[Subject::Step]) && evidence.innovations.is_some());
-        let (leading, rest): (Vec<Finding>, _) = (doubts.into_iter())
-            .partition(|doubt| cause == Cause::MissedRegion && doubt.subject == Subject::Reach);
-        findings.extend(rest);
-        let facts = [signs_of_sticking, spell_out(leading), spell_out(findings)].concat();
+        findings.extend(doubts);
+        let gap = gap.filter(|_| matches!(cause, Cause::MissedRegion | Cause::StuckChains));
+        let facts = [signs_of_sticking, told(gap, findings)].concat();
         return Judgement {
             is_beyond_starts,
             ..verdict.because(Status::Fail, cause, with_divergences(facts))
         };
     }
+    let is_expected = |doubt: &Finding| {
+        doubt.subject == Subject::Sd && extremes::tails_explain_sd(evidence, doubt.variable, tested.least_ess)
+    };
     let (cause, facts) = if !signs_of_sticking.is_empty() {
-        (Cause::StuckChains, signs_of_sticking)
-    } else if !doubts.is_empty() {
-        (Cause::MissedRegion, spell_out(doubts))
+        (Cause::StuckChains, [signs_of_sticking, told(gap(), Vec::new())].concat())
+    } else if !doubts.iter().all(is_expected) {
+        (Cause::MissedRegion, told(gap(), doubts))
     } else if tested.detectable.is_some_and(|detectable| detectable.worst() <= verdict.tolerance) {
         return verdict.into();
     } else if evidence.slack.marginal.max(evidence.slack.joint) > verdict.tolerance / 2.0 {
@@ -192,7 +208,13 @@ pub(super) fn conclude(evidence: &Evidence) -> Judgement {
     } else {
         let (factor, facts) = shortfall(evidence, &tested);
         verdict.more_draws = Some(factor);
-        (Cause::TooShort, facts)
+        // More draws would hardly enter a tail that so many effective ones have kept out of.
+        let chance =
+            |gap: &Gap| evidence.names.len() as f64 * libm::exp(-tested.least_ess * gap.missed_by_all);
+        match gap().filter(|gap| chance(gap) < 0.03) {
+            Some(gap) => (Cause::MissedRegion, [vec![gap.text], facts].concat()),
+            None => (Cause::TooShort, facts),
+        }
     };
     verdict.because(Status::Inconclusive, cause, with_divergences(facts))
 }

@@ -4,6 +4,7 @@ mod chains;
 mod conclusion;
 mod extremes;
 mod finding;
+mod impossible;
 mod law;
 mod marginals;
 mod moments;

@@ -9,7 +9,7 @@ use super::outcome::{Cause, Detectable, Status, Verdict};
 use super::posterior::{Bound, MAX_DESCRIBED, least_ess, usable_ess};
 use super::reasons::{SHAPES, correlation, moment, spell_out, subject};
 use super::scores::{self, Estimate, Score};
-use super::{Case, Evidence, chains, extremes};
+use super::{Case, Evidence, chains, impossible};
 use crate::text::{count, on_scale, significant};
 
 /// The shares of `alpha` of the scores for location, spread, shape and dependence.
@@ -71,7 +71,7 @@ pub(crate) fn compare(cases: [Case; 2], flaw: Option<Flaw>) -> Judgement {
     let sides: [ScoredSide; 2] = rayon::join(|| ScoredSide::new(ours), || ScoredSide::new(theirs)).into();
     let (evidence, estimates) = (&sides[0].evidence, &sides[0].estimates);
     let mut verdict = Verdict::passing(evidence);
-    let mut invalid = extremes::invalid(evidence);
+    let mut invalid = impossible::test(evidence);
     invalid.extend((0..evidence.names.len()).filter_map(|i| other_constant(&sides, i)));
     if !invalid.is_empty() {
         return verdict.because(Status::Fail, Cause::WrongCode, spell_out(invalid));

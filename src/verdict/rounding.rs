@@ -3,7 +3,7 @@
 use super::{Case, scores};
 use crate::draws::Draws;
 use crate::random::{Purpose, stream};
-use crate::target::Posterior;
+use crate::target::{Posterior, Support};
 
 /// Draws with more significant digits than this are taken as they are.
 const MOST_DIGITS: i32 = 12;
@@ -23,6 +23,8 @@ pub(super) struct Rounding {
     place: i32,
     /// Whether the draws seem to have been 32-bit numbers.
     is_single: bool,
+    /// The least gap between numbers. A share of a simplex may be 1 less the others, however small it is.
+    floor: f64,
 }
 
 impl Rounding {
@@ -30,11 +32,15 @@ impl Rounding {
     pub fn of(case: &Case) -> Self {
         let (subset, posterior) = (case.subset, case.posterior);
         let continuous = (0..subset.names().len()).filter(|&i| !posterior.is_discrete(i));
-        Self::of_variables(&Vec::from_iter(continuous.map(|i| subset.variable(i))))
+        let found = Self::of_variables(&Vec::from_iter(continuous.map(|i| subset.variable(i))));
+        let shares = case.target.supports().into_iter().filter(|it| matches!(it, Support::Simplex(_)));
+        let epsilon = if found.is_single { f64::from(f32::EPSILON) } else { f64::EPSILON };
+        Self { floor: epsilon * shares.map(Support::variables).max().unwrap_or(0) as f64, ..found }
     }
 
     fn of_variables(continuous: &[&[f64]]) -> Self {
-        let mut found = Self { digits: None, place: COARSEST_PLACE, is_single: !continuous.is_empty() };
+        let mut found =
+            Self { digits: None, place: COARSEST_PLACE, is_single: !continuous.is_empty(), floor: 0.0 };
         let mut most = if continuous.is_empty() { i32::MAX } else { FEWEST_DIGITS };
         for (k, values) in continuous.iter().cycle().take(256).enumerate() {
             let x = values[k * values.len() / 256];
@@ -57,11 +63,17 @@ impl Rounding {
         self.digits.is_none() && !self.is_single
     }
 
-    /// The gap between the numbers that could be written near `x`; 0 at full precision.
+    /// The gap between the numbers that could be written near `x`; about 0 at full precision.
     pub fn spacing(&self, x: f64) -> f64 {
         let place = |digits: i32| libm::exp10(f64::from(self.place.max(decimal_form(x).1 + 1 - digits)));
         let single = if self.is_single { (x.abs() * f64::from(f32::EPSILON)).max(1e-45) } else { 0.0 };
-        self.digits.map_or(0.0, place).max(single)
+        self.digits.map_or(0.0, place).max(single).max(self.floor)
+    }
+
+    /// The most that `x` may be off. Unlike [`Rounding::spacing`], it allows for three digits where four were assumed.
+    pub fn error(&self, x: f64) -> f64 {
+        let digits = self.digits.map(|digits| if digits == FEWEST_DIGITS { digits - 1 } else { digits });
+        Self { digits, ..*self }.spacing(x) / 2.0
     }
 
     /// The posterior probability that variable `i` is written as `x`.
