@@ -47,6 +47,12 @@ pub(super) fn variables(key: &str, count: usize) -> Result<()> {
     Ok(())
 }
 
+/// Checks a `dim` that counts the variables.
+pub(super) fn dim(dim: usize, least: usize) -> Result<()> {
+    ensure!(dim >= least, "model.dim", "must be at least {least}, not {dim}");
+    variables("model.dim", dim)
+}
+
 /// Checks every item of a list. A message counts from 1, since the list may be a file.
 pub(super) fn each(key: &str, values: &[f64], check: impl Fn(&str, f64) -> Result<()>) -> Result<()> {
     values.iter().enumerate().try_for_each(|(i, &value)| {

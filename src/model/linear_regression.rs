@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::checks::{self, LOCATIONS, SCALES};
-use super::{Data, Inputs, ModelSettings, cdf_and_survival};
+use super::design::{Design, with_design};
+use super::{Inputs, ModelSettings, cdf_and_survival, checks};
 use crate::conditional::{Gamma, InLanes, Normal, Sweep, Updates, log_gamma_spread};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
@@ -17,78 +15,24 @@ use crate::numeric::linalg::{add_scaled, dot, dot_about};
 use crate::numeric::normal;
 use crate::numeric::tails::Tails;
 use crate::random::{ChainRng, Dice, Streams};
-use crate::system::memory;
 use crate::target::{Model, Posterior, Space, Steps, Support, Target};
 
-/// A linear regression with normal errors and the prior 1/sigma2.
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct LinearRegressionSettings {
-    /// The table of observations.
-    data: Data,
-    /// The column to explain.
-    response: String,
-    /// The columns that explain it, in the order of their coefficients (default: all the others).
-    predictors: Option<Vec<String>>,
-    /// Whether the first coefficient is a constant term.
-    #[serde(default = "yes")]
-    intercept: bool,
-}
-
-fn yes() -> bool {
-    true
+with_design! {
+    /// A linear regression with normal errors and the prior 1/sigma2.
+    struct LinearRegressionSettings {}
 }
 
 impl ModelSettings for LinearRegressionSettings {
     fn build(&mut self, inputs: &mut Inputs) -> Result<Arc<dyn Target>> {
-        let y = inputs.columns("response", std::slice::from_ref(&self.response), &self.data)?.concat();
-        // A name that no column has is matched without regard to letter case.
-        let names = inputs.column_names(&self.data)?;
-        let is_response = |name: &String| {
-            let spelt_as_is = names.contains(name) && names.contains(&self.response);
-            *name == self.response || (!spelt_as_is && name.to_lowercase() == self.response.to_lowercase())
-        };
-        if self.predictors.is_none() {
-            let numeric = inputs.numeric_column_names(&self.data)?;
-            let advice = "code it as numbers, or list the columns to use in `predictors`";
-            for name in &names {
-                ensure!(numeric.contains(name), "model.data", "column `{name}` holds text; {advice}");
-            }
-        }
-        let others = || names.iter().filter(|name| !is_response(name)).cloned().collect();
-        let predictors = &*self.predictors.get_or_insert_with(others);
-        for (i, name) in predictors.iter().enumerate() {
+        let Design { columns, labels } = self.design_keys().resolve(inputs, |n, p| {
+            checks::variables("model.predictors", p + 1)?;
             ensure!(
-                !is_response(name),
-                format!("model.predictors.{i}"),
-                "the response cannot also be a predictor"
-            );
-        }
-        let (n, p) = (y.len(), predictors.len() + usize::from(self.intercept));
-        ensure!(p > 0, "model.predictors", "there are no coefficients: give a predictor or an intercept");
-        checks::variables("model.predictors", p + 1)?;
-        ensure!(
-            n > p,
-            "model.data",
-            "the posterior is improper: {p} coefficients need more than {p} rows, and there are {n}"
-        );
-        memory::check(16.0 * n as f64 * (p + 1) as f64)
-            .map_err(|cause| Error::setting("model.data", cause))?;
-
-        let mut columns = Vec::from_iter(self.intercept.then(|| vec![1.0; n]));
-        let mut labels = Vec::from_iter(self.intercept.then(|| "the intercept".to_owned()));
-        columns.extend(inputs.columns("predictors", predictors, &self.data)?);
-        columns.push(y);
-        labels.extend(predictors.iter().chain([&self.response]).map(|name| format!("`{name}`")));
-        for (label, column) in labels.iter().zip(&columns) {
-            let in_range = column.iter().all(|x| LOCATIONS.contains(x))
-                && (column.iter().any(|x| SCALES.contains(&x.abs())) || column.iter().all(|x| *x == 0.0));
-            ensure!(
-                in_range,
+                n > p,
                 "model.data",
-                "rescale {label}: its largest value must be from 1e-50 to 1e50 in size"
+                "the posterior is improper: {p} coefficients need more than {p} rows, and there are {n}"
             );
-        }
+            Ok(())
+        })?;
         let exact = RegressionPosterior::new(&columns, &labels)?;
         Ok(LinearRegression::new(columns, exact).into_target())
     }

@@ -1,8 +1,13 @@
 //! The built-in models: for each, its keys, a [`Target`] to sample and, apart from that, its exact posterior.
 
+mod banana;
 mod beta_binomial;
+mod binary_regression;
 mod checks;
 mod covariance;
+mod design;
+mod dirichlet;
+mod funnel;
 mod gamma_poisson;
 mod gaussian;
 mod gaussian_mean;
@@ -11,10 +16,13 @@ mod hierarchical_normal;
 mod inputs;
 pub(crate) mod keys;
 mod linear_regression;
+mod lkj;
 mod mixed;
 mod registry;
+mod student_t;
 #[cfg(test)]
 mod tests;
+mod truncated_normal;
 
 use std::sync::Arc;
 

@@ -18,6 +18,13 @@ pub(crate) const MODELS: &[Entry] = &[
     entry::<super::gamma_poisson::GammaPoissonSettings>("gamma-poisson"),
     entry::<super::beta_binomial::BetaBinomial>("beta-binomial"),
     entry::<super::gaussian_mixture::GaussianMixtureSettings>("gaussian-mixture"),
+    entry::<super::funnel::FunnelSettings>("funnel"),
+    entry::<super::banana::BananaSettings>("banana"),
+    entry::<super::student_t::StudentSettings>("student-t"),
+    entry::<super::dirichlet::DirichletSettings>("dirichlet"),
+    entry::<super::lkj::LkjSettings>("lkj"),
+    entry::<super::truncated_normal::TruncatedSettings>("truncated-normal"),
+    entry::<super::binary_regression::BinarySettings>("binary-regression"),
 ];
 
 /// A model, and its settings with every default filled in.

@@ -39,6 +39,33 @@ const CASES: &[(&str, &str)] = &[
         "gaussian-mixture",
         "weights = [1, 3]\nmeans = [[-1, 0], [1, 2]]\ncovariances = [[[1, 0.5], [0.5, 1]], [[4, -1], [-1, 0.5]]]",
     ),
+    ("funnel", "dim = 3\nscale = 1"),
+    ("banana", "dim = 3\ncurvature = -0.02"),
+    ("student-t", "df = 30\nsd = [1, 200]\ncorrelation = -0.6\nmean = [1e6, 0]"),
+    ("dirichlet", "alpha = [0.5, 7, 2]"),
+    ("lkj", "dim = 4\neta = 0.7"),
+    ("truncated-normal", "dim = 3\ncorrelation = 0.8\nlower = -1\nupper = 2.5"),
+    ("truncated-normal", "dim = 3\ncorrelation = 0.5\nlower = 8"),
+    // Separable data.
+    (
+        "binary-regression",
+        "link = 'probit'\nprior_sd = 50\nresponse = 'y'\ndata = { y = [0, 0, 1], a = [1, 2, 3] }",
+    ),
+    (
+        "binary-regression",
+        "link = 'logit'\nresponse = 'y'\ndata = { y = [0, 1, 0, 1, 1], a = [1, 2, 3, 4, 5], b = [1, 0, 0, -1, 1] }",
+    ),
+    (
+        "binary-regression",
+        "link = 'probit'\nprior_sd = 1e6\nresponse = 'y'\ndata = { y = [0, 1, 0, 1], a = [20001, 20002, 20003, 20004] }",
+    ),
+    ("funnel", "dim = 2\nscale = 9"),
+    ("banana", "curvature = 30"),
+    ("student-t", "df = 1\ndim = 3\ncorrelation = 0.9"),
+    ("dirichlet", "alpha = [0.05, 0.05, 0.05]"),
+    ("dirichlet", "alpha = [0.002, 1e5]"),
+    ("lkj", "eta = 0.1"),
+    ("truncated-normal", "correlation = 0.99\nlower = -60.01\nupper = -60"),
 ];
 
 /// Over all the checks in this file, a false alarm has a chance below 1e-4.
@@ -116,8 +143,10 @@ fn exact_draws_match_the_exact_answers() {
 
 #[test]
 fn moments_match_exact_draws_where_tails_are_light() {
-    for (case, model) in
-        models().enumerate().filter(|(i, _)| [1, 3, 6, 11, 15].contains(i)).map(|(_, case)| case)
+    for (case, model) in models()
+        .enumerate()
+        .filter(|(i, _)| [1, 3, 6, 11].contains(i) || (15..26).contains(i))
+        .map(|(_, case)| case)
     {
         let (posterior, draws) =
             (model.posterior().unwrap(), exact_draws(model.posterior().unwrap(), 40_000));

@@ -2,10 +2,13 @@
 
 pub(crate) mod bivariate;
 pub(crate) mod linalg;
+pub(crate) mod log_concave;
 pub(crate) mod normal;
 pub(crate) mod root;
+pub(crate) mod small;
 pub(crate) mod tabulated;
 pub(crate) mod tails;
+pub(crate) mod unimodal;
 
 /// A buffer that starts on a cache line, so that no vector load straddles two.
 pub(crate) type Aligned = aligned_vec::AVec<f64, aligned_vec::ConstAlign<64>>;

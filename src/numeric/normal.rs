@@ -15,6 +15,19 @@ pub(crate) fn cdf(z: f64) -> f64 {
     0.5 * libm::erfc(-z * FRAC_1_SQRT_2)
 }
 
+/// The log of the CDF, for any `z`.
+pub(crate) fn log_cdf(z: f64) -> f64 {
+    if z > 0.0 {
+        return libm::log1p(-cdf(-z));
+    }
+    if z > -35.0 {
+        return libm::log(cdf(z));
+    }
+    // DLMF 7.12.1.
+    let series = [11.0, 9.0, 7.0, 5.0, 3.0, 1.0].iter().fold(1.0, |rest, k| 1.0 - k * rest / (z * z));
+    libm::log(series / (-z * TAU.sqrt())) - 0.5 * z * z
+}
+
 /// The quantile of a probability from 0 to 1.
 pub(crate) fn quantile(p: f64) -> f64 {
     Normal::standard().inverse_cdf(p)

@@ -4,9 +4,11 @@ mod binomial;
 mod dice;
 mod gamma;
 mod noise;
+mod polya_gamma;
 mod streams;
 #[cfg(test)]
 pub(crate) mod tests;
+mod truncated_normal;
 mod ziggurat;
 
 pub(crate) use dice::Dice;

@@ -27,7 +27,6 @@ macro_rules! variate {
         }
     };
 }
-#[allow(unused_imports)]
 pub(crate) use variate;
 
 /// `count` draws, in order of size. A lane must give those of a chain alone, whatever its neighbours draw.

@@ -73,8 +73,9 @@ impl Support {
         let (low, high) = self.bounds();
         match self {
             Self::Integer(..) => (low..=high).contains(&x[0]) && x[0].fract() == 0.0,
+            // A share rounds to 1 while the others are still far from underflow.
+            Self::Simplex(_) => x.iter().all(|&x| x > 0.0) && (x.iter().sum::<f64>() - 1.0).abs() < 1e-8,
             _ if !x.iter().all(|&x| low < x && x < high) => false,
-            Self::Simplex(_) => (x.iter().sum::<f64>() - 1.0).abs() < 1e-8,
             Self::Correlation(_) => self.unconstrain(x).iter().all(|z| z.is_finite()),
             _ => true,
         }
@@ -244,5 +245,6 @@ mod tests {
             assert!(x.iter().zip(there).all(|(a, b)| (a - b).abs() < 1e-9), "{support:?}");
         }
         assert!(!Correlation(3).contains(&[0.9, 0.9, -0.9]) && !Simplex(2).contains(&[0.5, 0.6]));
+        assert!(Simplex(2).contains(&[1.0, 1e-40]) && !Simplex(2).contains(&[1.0, 0.0]));
     }
 }
