@@ -25,6 +25,8 @@
 
 pub mod bench;
 mod check;
+#[cfg(feature = "cli")]
+pub mod cli;
 pub mod conditional;
 mod config;
 pub mod diagnostics;
@@ -51,12 +53,12 @@ mod text;
 mod theory;
 mod verdict;
 
-pub use check::{Check, OwnModel};
+pub use check::{Check, OwnModel, Replicate};
 pub use config::Config;
 pub use draws::Draws;
 pub use driver::{Program, Progress};
 pub use error::{Error, Remedy, Result};
-pub use experiment::{Diagnosis, DrawSource, Experiment, Reference, Run};
+pub use experiment::{Batch, Diagnosis, DrawSource, Experiment, Reference, Run};
 pub use random::ChainRng;
 pub use sampler::{Chain, Failure, Sampler, Start, Step};
 pub use system::cancel::Cancel;

@@ -4,6 +4,7 @@
 //! update keeps them so, however slowly it mixes (Geweke 2004; Gandy and Scott 2020).
 
 mod bound;
+mod function;
 mod look;
 mod model;
 mod paired;
@@ -18,6 +19,7 @@ mod stages;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use function::Replicate;
 use look::Part;
 pub use model::OwnModel;
 use stages::Growth;
@@ -119,6 +121,23 @@ impl Check {
         self.validate()?;
         let judged = self.in_stages(Growth::PROGRAM, |order| program::make(program, order))?;
         Ok(self.record(judged, "check", Source::Program { command: program.words(), same_sampler: false }))
+    }
+
+    /// Checks a function that does a program's job, with the same stages and seeds, and so with the same result.
+    ///
+    /// It is given some replicates at a time. For each in turn, it returns the true values and then those after
+    /// each sweep, as rows of the variables that are `named`.
+    ///
+    /// # Errors
+    /// If a setting is not valid, or the function fails or returns another number of values.
+    pub fn of_function(
+        &self,
+        named: &[String],
+        make: impl Fn(&[Replicate]) -> Result<Vec<f64>>,
+    ) -> Result<Run> {
+        self.validate()?;
+        let judged = self.in_stages(Growth::PROGRAM, |order| function::make(named, &make, order))?;
+        Ok(self.record(judged, "check", Source::Library { same_sampler: false }))
     }
 
     /// Checks replicates that you hold. Each chain is one, and its first draw is the truth.

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::bench::{self, Baseline, Bench, BenchRecord, Build, Contender};
+use crate::export::{printable, write_file};
+use crate::folder::Folder;
+use crate::report::Report;
+use crate::{DrawSource, Error, Experiment, Program, Result, Simd, Status, record};
 use clap::Args;
 use clap::builder::{RangedU64ValueParser, Resettable};
-use gibbsbench::bench::{self, Baseline, Bench, BenchRecord, Build, Contender};
-use gibbsbench::export::{printable, write_file};
-use gibbsbench::folder::Folder;
-use gibbsbench::report::Report;
-use gibbsbench::{DrawSource, Error, Experiment, Program, Result, Simd, Status, record};
 
 use super::options::{Outside, Overrides, seconds};
 use super::output::{Destination, Summaries, check_files, file};
@@ -144,7 +144,7 @@ impl Arguments {
         let mut bench = Bench::new(self.outside.source());
         if command.is_empty() {
             let lost = |error| Error::Input(format!("cannot find this build's own binary: {error}"));
-            bench.candidate = build(std::env::current_exe().map_err(lost)?);
+            bench.candidate = build(super::launcher().map_err(lost)?);
         }
         bench.baseline = if let Some(line) = &gate.baseline_command {
             let words = split_command(line, cfg!(windows)).filter(|words| !words.is_empty());

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::folder::Folder;
+use crate::{Check, Config, Program, Result, Status};
 use clap::Args;
-use gibbsbench::folder::Folder;
-use gibbsbench::{Check, Config, Program, Result, Status};
 
 use super::options::{Display, seconds};
 use super::output::{Output, check_default};

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::diagnostics::Options;
+use crate::folder::Folder;
+use crate::formats::ReadOptions;
+use crate::{Config, Diagnosis, DrawSource, Error, Experiment, Reference, Result, Status};
 use clap::Args;
-use gibbsbench::diagnostics::Options;
-use gibbsbench::folder::Folder;
-use gibbsbench::formats::ReadOptions;
-use gibbsbench::{Config, Diagnosis, DrawSource, Error, Experiment, Reference, Result, Status};
 
 use super::options::{Display, Overrides};
 use super::output::Output;

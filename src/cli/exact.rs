@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use crate::export::{answers_table, count, significant};
+use crate::record::{self, Answer, Answers};
+use crate::{Experiment, Result, Status};
 use clap::Args;
-use gibbsbench::export::{answers_table, count, significant};
-use gibbsbench::record::{self, Answer, Answers};
-use gibbsbench::{Experiment, Result, Status};
 
 use super::options::{Display, Overrides};
 use super::print;

@@ -1,5 +1,6 @@
-//! The commands, one to a file. All printing is here.
+//! The `gibbsbench` command, and its text for another front end to show.
 
+// A file for each command. All printing is here.
 mod bench;
 mod check;
 mod diagnose;
@@ -15,10 +16,19 @@ mod reproduce;
 mod run;
 mod study;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use gibbsbench::{Config, Remedy, Result, Simd, Status, Workers, record};
+pub use print::{record_text, study_text};
+
+use crate::{Config, Remedy, Result, Simd, Status, Workers, clean_up_and_exit, record};
+
+/// The shell's code for a process that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
+
+static LAUNCHER: OnceLock<PathBuf> = OnceLock::new();
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,7 +43,7 @@ Exit codes: 0 done or pass, 1 fail, 2 bad input or another error, 3 inconclusive
 /// Runs many seeded MCMC chains and judges them against the exact posterior.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES, max_term_width = 110)]
-pub struct Arguments {
+struct Arguments {
     #[command(subcommand)]
     command: Command,
     /// The number of threads [default: one for each core]
@@ -64,21 +74,30 @@ enum Command {
     },
 }
 
-impl Arguments {
-    pub fn execute(self) -> ExitCode {
-        Remedy::set_wording(flag);
-        let status = Workers::new(self.threads, self.simd)
-            .and_then(|workers| workers.install(|| self.command.execute()));
-        ExitCode::from(match status {
-            Ok(Status::Pass) => 0,
-            Ok(Status::Fail) => 1,
-            Ok(Status::Inconclusive) => 3,
-            Err(error) => {
-                print::error(&error);
-                2
-            }
-        })
+/// Runs the command, and returns its exit code. It takes over the process, which Ctrl-C, `--help` and bad
+/// arguments end.
+///
+/// Benches and Slurm jobs start the command again. They use `launcher`, or else this process's executable.
+pub fn main(arguments: impl IntoIterator<Item = OsString>, launcher: Option<PathBuf>) -> u8 {
+    let Arguments { command, threads, simd } = Arguments::parse_from(arguments);
+    let _ = launcher.map(|path| LAUNCHER.set(path));
+    // Without a handler Ctrl-C still ends the process, and is then like `kill -9`.
+    let _ = ctrlc::set_handler(|| clean_up_and_exit(INTERRUPTED));
+    Remedy::set_wording(flag);
+    match Workers::new(threads, simd).and_then(|workers| workers.install(|| command.execute())) {
+        Ok(Status::Pass) => 0,
+        Ok(Status::Fail) => 1,
+        Ok(Status::Inconclusive) => 3,
+        Err(error) => {
+            print::error(&error);
+            2
+        }
     }
+}
+
+/// The file that starts this command.
+fn launcher() -> std::io::Result<PathBuf> {
+    LAUNCHER.get().cloned().map_or_else(std::env::current_exe, Ok)
 }
 
 /// How a remedy is typed on the command line.

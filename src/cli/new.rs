@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::{Config, Result, Status, record};
 use clap::Args;
-use gibbsbench::{Config, Result, Status, record};
 
 use super::print;
 

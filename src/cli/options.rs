@@ -4,8 +4,12 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
+use crate::{Config, DrawSource, Program, Result};
 use clap::Args;
-use gibbsbench::{Config, DrawSource, Program, Result};
+
+/// The most variables, and the most cells, that are printed unless all are asked for.
+pub const VARIABLES: usize = 25;
+pub const CELLS: usize = 50;
 
 #[derive(Args)]
 pub struct Overrides {
@@ -71,6 +75,6 @@ pub struct Display {
 impl Display {
     /// The most variables to print.
     pub fn rows(&self) -> usize {
-        if self.all { usize::MAX } else { 25 }
+        if self.all { usize::MAX } else { VARIABLES }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::export::write_file;
+use crate::folder::{Folder, refuse_input};
+use crate::report::Report;
+use crate::{Error, Experiment, Result, Run, export, formats, record};
 use clap::Args;
-use gibbsbench::export::write_file;
-use gibbsbench::folder::{Folder, refuse_input};
-use gibbsbench::report::Report;
-use gibbsbench::{Error, Experiment, Result, Run, export, formats, record};
 
 use super::print;
 

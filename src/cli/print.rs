@@ -2,13 +2,14 @@
 
 use std::io::{ErrorKind, Write};
 
+use crate::export::{Heading, Overview, Table, printable};
+use crate::record::{self, Record};
+use crate::study::StudyRecord;
+use crate::{Error, Result, Status};
 use anstyle::{AnsiColor, Style};
 use comfy_table::CellAlignment;
-use gibbsbench::export::{Heading, Overview, Table, printable};
-use gibbsbench::record::{self, Record};
-use gibbsbench::{Error, Result, Status};
 
-use super::options::Display;
+use super::options::{CELLS, Display, VARIABLES};
 
 const BOLD: Style = Style::new().bold();
 
@@ -19,8 +20,15 @@ pub fn plain(text: &str) -> Result<()> {
 
 /// Prints paragraphs that may hold styles.
 pub fn paragraphs(paragraphs: impl IntoIterator<Item = String>) -> Result<()> {
-    let filled: Vec<_> = paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect();
-    write(anstream::stdout().lock(), &(filled.join("\n\n") + "\n"))
+    write(anstream::stdout().lock(), &(joined(paragraphs) + "\n"))
+}
+
+fn joined(paragraphs: impl IntoIterator<Item = String>) -> String {
+    Vec::from_iter(paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty())).join("\n\n")
+}
+
+fn unstyled(paragraphs: impl IntoIterator<Item = String>) -> String {
+    anstream::adapter::strip_str(&joined(paragraphs)).to_string()
 }
 
 fn write(mut out: impl Write, text: &str) -> Result<()> {
@@ -87,22 +95,36 @@ pub fn record(record: &Record, display: &Display) -> Result<()> {
     if display.json {
         plain(&record::to_json(record))?;
     } else {
-        let mut parts = vec![bold(&overview.headline), table(&overview.estimates)];
-        parts[1].extend(overview.missing_theory.map(|sentence| format!("\n{sentence}")));
-        parts.extend(overview.effort.as_ref().map(table));
-        parts
-            .extend(overview.details.iter().map(|(title, rows)| format!("{}\n{}", bold(title), table(rows))));
-        parts.push(list("Note: ", &record.notes));
-        if let Some((status, meaning)) = overview.verdict {
-            let status = coloured(status, &status.to_string().to_uppercase());
-            let lines = format!("Verdict: {status}. {meaning}\n{}", list("- ", &overview.reasons));
-            parts.push(lines.trim_end().to_owned());
-        }
-        parts.extend(record.timing.sampling_seconds.map(|_| overview.throughput));
-        paragraphs(parts)?;
+        paragraphs(describe(record, &overview))?;
     }
     for warning in overview.warnings {
         message(&format!("{} {}", coloured(Status::Inconclusive, "warning:"), printable(&warning)));
     }
     Ok(())
+}
+
+fn describe(record: &Record, overview: &Overview) -> Vec<String> {
+    let mut parts = vec![bold(&overview.headline), table(&overview.estimates)];
+    parts[1].extend(overview.missing_theory.iter().map(|sentence| format!("\n{sentence}")));
+    parts.extend(overview.effort.as_ref().map(table));
+    parts.extend(overview.details.iter().map(|(title, rows)| format!("{}\n{}", bold(title), table(rows))));
+    parts.push(list("Note: ", &record.notes));
+    if let Some((status, meaning)) = &overview.verdict {
+        let status = coloured(*status, &status.to_string().to_uppercase());
+        let lines = format!("Verdict: {status}. {meaning}\n{}", list("- ", &overview.reasons));
+        parts.push(lines.trim_end().to_owned());
+    }
+    parts.extend(record.timing.sampling_seconds.map(|_| overview.throughput.clone()));
+    parts
+}
+
+/// What the command prints of a run, a diagnosis or a check, with its warnings last and without colour.
+pub fn record_text(record: &Record) -> String {
+    let overview = Overview::new(record, VARIABLES, false);
+    unstyled(describe(record, &overview).into_iter().chain([list("Warning: ", &overview.warnings)]))
+}
+
+/// What the command prints of a study, without colour.
+pub fn study_text(record: &StudyRecord) -> String {
+    unstyled([bold(&record.headline()), table(&record.overview(CELLS))])
 }

@@ -1,7 +1,7 @@
 //! The flags that say how to read files of draws.
 
+use crate::formats::{Choice, ReadOptions};
 use clap::Args;
-use gibbsbench::formats::{Choice, ReadOptions};
 
 #[derive(Args)]
 #[group(skip)]

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use crate::folder::Folder;
+use crate::report::{Format, Report};
+use crate::{Result, Status, record};
 use clap::Args;
-use gibbsbench::folder::Folder;
-use gibbsbench::report::{Format, Report};
-use gibbsbench::{Result, Status, record};
 
 use super::print;
 

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use crate::reproduce::{Agreement, Outcome, Reproduction};
+use crate::{Result, Status, record};
 use clap::Args;
-use gibbsbench::reproduce::{Agreement, Outcome, Reproduction};
-use gibbsbench::{Result, Status, record};
 
 use super::options::Outside;
 use super::{print, progress};

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use crate::folder::Folder;
+use crate::{Error, Experiment, Result, Status};
 use clap::Args;
-use gibbsbench::folder::Folder;
-use gibbsbench::{Error, Experiment, Result, Status};
 
 use super::options::{Display, Outside, Overrides};
 use super::output::{Output, check_default};

@@ -4,14 +4,14 @@ mod slurm;
 
 use std::path::{Path, PathBuf};
 
+use crate::export::Table;
+use crate::folder::Folder;
+use crate::report::Report;
+use crate::study::{Shard, Study};
+use crate::{Result, Simd, Status, record};
 use clap::Args;
-use gibbsbench::export::Table;
-use gibbsbench::folder::Folder;
-use gibbsbench::report::Report;
-use gibbsbench::study::{Shard, Study};
-use gibbsbench::{Result, Simd, Status, record};
 
-use super::options::{Outside, Overrides};
+use super::options::{CELLS, Outside, Overrides};
 use super::output::Destination;
 use super::{print, progress};
 
@@ -66,7 +66,7 @@ impl Arguments {
         let inputs = [study.inputs(), self.outside.command.iter().map(PathBuf::from).collect()].concat();
         let path = self.destination.out.clone().unwrap_or_else(|| Path::new("results").join(study.name()));
         let folder = Folder::new(path, self.destination.force, inputs);
-        let rows = if self.all { usize::MAX } else { 50 };
+        let rows = if self.all { usize::MAX } else { CELLS };
         if self.dry_run {
             let plan = study.forecast(&folder, self.shard.unwrap_or(Shard::WHOLE))?;
             self.show(&plan, || vec![table(plan.overview(rows)), plan.summary()])?;

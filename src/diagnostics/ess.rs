@@ -13,18 +13,26 @@ use crate::system::cancel::checkpoint;
 /// With fewer draws in a chain, Geyer's sum has no terms.
 pub(crate) const MIN_DRAWS: usize = 12;
 
+/// How near to the end of a half-chain Geyer's sum may come.
+#[derive(Clone, Copy)]
+pub(super) enum Horizon {
+    Posterior = 5,
+    Arviz = 4,
+}
+
 /// The ESS of `map` over the half-chains in `values`, whose moments are `halves`.
-pub(super) fn of_mean(values: &[f64], map: impl Map, halves: &[Moments]) -> Statistic {
+pub(super) fn of_mean(values: &[f64], map: impl Map, halves: &[Moments], horizon: Horizon) -> Statistic {
     let length = values.len() / halves.len().max(1);
     let centred = Centred { values, length, map, centre: |half: usize| halves[half].mean };
-    ess(halves, |sums, more| centred.extend(sums, more))
+    ess(halves, horizon, |sums, more| centred.extend(sums, more))
 }
 
 /// The ESS of `value <= quantile` over half-chains of `length`.
-pub(super) fn of_quantile(values: &[f64], length: usize, quantile: f64) -> Statistic {
+pub(super) fn of_quantile(values: &[f64], length: usize, quantile: f64, horizon: Horizon) -> Statistic {
     check_length(length)?;
     let indicator = Indicator::new(values, length, quantile);
-    ess(&indicator.chains, |sums, more| indicator.extend(sums, more)).map_err(|_| Undefined::ConstantTail)
+    ess(&indicator.chains, horizon, |sums, more| indicator.extend(sums, more))
+        .map_err(|_| Undefined::ConstantTail)
 }
 
 pub(super) fn check_length(half: usize) -> Statistic<()> {
@@ -37,7 +45,7 @@ pub(super) fn cap(count: f64) -> f64 {
 }
 
 /// Vehtari et al. (2021), section 3.2. Lags are asked of `extend` only until Geyer's rule stops.
-fn ess(halves: &[Moments], extend: impl Fn(&mut Vec<f64>, usize)) -> Statistic {
+fn ess(halves: &[Moments], horizon: Horizon, extend: impl Fn(&mut Vec<f64>, usize)) -> Statistic {
     let length = halves.first().map_or(0, |half| half.count as usize);
     check_length(length)?;
     let Variances { within, total } = Variances::of(halves)?;
@@ -50,7 +58,7 @@ fn ess(halves: &[Moments], extend: impl Fn(&mut Vec<f64>, usize)) -> Statistic {
         extend(&mut sums, more);
         let mut rho: Vec<f64> = sums.iter().map(|sum| floor + sum * scale).collect();
         rho[0] = 1.0;
-        match autocorrelation_time(&rho, length) {
+        match autocorrelation_time(&rho, length - horizon as usize) {
             Some(time) => return Ok(count / time.max(1.0 / libm::log10(count))),
             None => more = lags_to_come(&rho, count).min(length - rho.len()),
         }
@@ -71,11 +79,12 @@ fn lags_to_come(rho: &[f64], count: f64) -> usize {
 }
 
 /// Geyer's (1992) initial monotone sequence estimate, or `None` if it needs more lags than `rho` has.
-fn autocorrelation_time(rho: &[f64], length: usize) -> Option<f64> {
+/// It ends by the first pair that starts at lag `end` or beyond.
+fn autocorrelation_time(rho: &[f64], end: usize) -> Option<f64> {
     let (mut sum, mut smallest) = (0.0, f64::INFINITY);
     for (index, &[even, odd]) in rho.as_chunks().0.iter().enumerate() {
         let pair = even + odd;
-        if 2 * index + 5 >= length || pair <= 0.0 {
+        if 2 * index >= end || pair <= 0.0 {
             let last = if even < 0.0 && pair < 0.0 { 0.0 } else { even };
             return Some(2.0 * sum - 1.0 + last);
         }

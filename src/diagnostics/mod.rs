@@ -3,6 +3,7 @@
 //! The definitions are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), and the
 //! numbers are those of R's `posterior` package. No result depends on the threads or the SIMD level.
 
+pub mod arviz;
 mod batches;
 mod buckets;
 mod copies;

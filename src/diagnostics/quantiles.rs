@@ -31,7 +31,7 @@ pub(super) fn quantiles(values: &[f64], probabilities: &[f64]) -> Vec<f64> {
 }
 
 /// The values that a sort would put at `ranks`.
-fn order_statistics(values: &[f64], ranks: &[usize]) -> Vec<f64> {
+pub(super) fn order_statistics(values: &[f64], ranks: &[usize]) -> Vec<f64> {
     let sample: Vec<f64> = sample(values, SAMPLE).filter(|value| value.is_finite()).collect();
     let bins = QuantileBins::spanning(&sample);
     let counts = values.par_chunks(TASK).map(|part| vectorized!(bins.count(part)));

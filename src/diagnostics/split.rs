@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::ess;
+use super::ess::{self, Horizon};
 use super::moments::{self, Map, Moments};
 use super::rhat::split_rhat;
 use super::summary::Statistic;
@@ -15,6 +15,7 @@ pub(super) struct SplitChains<'a> {
     /// The halves of every chain, which leave out the middle draw of an odd length.
     pub split: Cow<'a, [f64]>,
     middles: Vec<f64>,
+    pub horizon: Horizon,
 }
 
 /// What is known of the mean of a transform of the draws.
@@ -27,8 +28,9 @@ pub(super) struct SplitMean {
 
 impl<'a> SplitChains<'a> {
     pub fn new(values: &'a [f64], draws: usize) -> Self {
+        let horizon = Horizon::Posterior;
         if draws.is_multiple_of(2) {
-            return Self { values, draws, split: values.into(), middles: Vec::new() };
+            return Self { values, draws, split: values.into(), middles: Vec::new(), horizon };
         }
         let (half, mut split) = (draws / 2, Vec::with_capacity(values.len()));
         for chain in values.chunks_exact(draws) {
@@ -36,7 +38,7 @@ impl<'a> SplitChains<'a> {
             split.extend_from_slice(&chain[half + 1..]);
         }
         let middles = values[half..].iter().step_by(draws).copied().collect();
-        Self { values, draws, split: split.into(), middles }
+        Self { values, draws, split: split.into(), middles, horizon }
     }
 
     pub fn halves(&self, split: &[f64], map: impl Map) -> Vec<Moments> {
@@ -46,11 +48,15 @@ impl<'a> SplitChains<'a> {
     pub fn mixing(&self, map: impl Map) -> SplitMean {
         let halves = self.halves(&self.split, map);
         let all = Moments::pool(&halves).merge(Moments::of(&self.middles, map));
-        SplitMean { all, rhat: split_rhat(&halves), ess: ess::of_mean(&self.split, map, &halves) }
+        SplitMean {
+            all,
+            rhat: split_rhat(&halves),
+            ess: ess::of_mean(&self.split, map, &halves, self.horizon),
+        }
     }
 
     /// The ESS of `x <= quantile`.
     pub fn ess_at(&self, quantile: f64) -> Statistic {
-        ess::of_quantile(&self.split, self.draws / 2, quantile)
+        ess::of_quantile(&self.split, self.draws / 2, quantile, self.horizon)
     }
 }

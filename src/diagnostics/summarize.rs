@@ -17,7 +17,7 @@ use super::summary::{Interval, Quantile, Statistic, Summary, Undefined, explain,
 use super::superchains::{alternating, nest};
 use super::{ess, geweke, ranks, rhat};
 use crate::draws::Draws;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::system::cancel::checkpoint;
 
 /// Variables are summarised side by side only up to this many values, so that memory does not grow
@@ -45,6 +45,20 @@ pub struct Options {
 }
 
 impl Options {
+    /// Checks the probabilities. [`summarize`] itself leaves the statistics of a bad one undefined.
+    ///
+    /// # Errors
+    /// If one is out of range.
+    pub fn validate(&self) -> Result<()> {
+        if let Some(p) = self.quantiles.iter().find(|p| !(0.0..=1.0).contains(*p)) {
+            return Err(Error::setting("quantiles", format!("a probability must be from 0 to 1, not {p}")));
+        }
+        if let Some(p) = self.hdi.filter(|p| !(*p > 0.0 && *p < 1.0)) {
+            return Err(Error::setting("hdi", format!("a probability must be between 0 and 1, not {p}")));
+        }
+        Ok(())
+    }
+
     /// The false-alarm rate of nested R-hat, over all variables.
     pub(crate) fn alpha(&self) -> f64 {
         self.alpha.unwrap_or(DEFAULT_ALPHA)
@@ -248,7 +262,7 @@ impl SplitChains<'_> {
     }
 
     /// Rank-normalised R-hat, the worse of bulk and folded, and the bulk ESS.
-    fn ranked(&self, median: f64, scores: &Scores, workspace: &mut Workspace) -> [Statistic; 2] {
+    pub(super) fn ranked(&self, median: f64, scores: &Scores, workspace: &mut Workspace) -> [Statistic; 2] {
         if self.draws < rhat::MIN_DRAWS {
             return [rhat::MIN_DRAWS, ess::MIN_DRAWS].map(|least| Err(Undefined::TooFewDraws(least)));
         }
@@ -263,7 +277,7 @@ impl SplitChains<'_> {
             Err(Undefined::Constant) => Ok(bulk),
             folded => Ok(bulk.max(folded?)),
         });
-        [rhat, ess::of_mean(scores, |z| z, &bulk)]
+        [rhat, ess::of_mean(scores, |z| z, &bulk, self.horizon)]
     }
 
     /// Each lag's mean product about the mean of all draws, over that of lag 0.

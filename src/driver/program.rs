@@ -15,6 +15,7 @@ use super::sink::{Recorder, Share, Sink};
 use super::{BLOCK, Recorded, Recording, Schedule};
 use crate::error::{Error, Result};
 use crate::random::{Purpose, stream};
+use crate::system::cancel::checkpoint;
 use crate::system::process::Process;
 
 /// An outside sampler. It is started without a shell, once for each thread, with a share of the chains.
@@ -154,39 +155,63 @@ fn opening_len(chain: usize) -> usize {
 struct Arriving {
     recorder: Recorder,
     opening: Vec<f64>,
+    opening_len: usize,
     kept: Vec<f64>,
 }
 
-/// Applies the burn-in and thinning to a program's rows, and returns the chains' openings. An error
-/// continues the sentence "the sampler ...".
+impl Arriving {
+    fn new(recording: &Recording, chain: usize) -> Self {
+        let (recorder, opening_len) = (Recorder::new(recording, chain, 1), opening_len(chain));
+        Self { recorder, opening: Vec::new(), opening_len, kept: Vec::new() }
+    }
+
+    /// Applies the burn-in and thinning to the row after a sweep, counted from 1.
+    fn take(&mut self, schedule: &Schedule, share: &mut Share, sweep: usize, values: &[f64]) {
+        if self.opening.len() < self.opening_len {
+            self.opening.extend(values);
+        }
+        if sweep > schedule.burn_in && (sweep - schedule.burn_in).is_multiple_of(schedule.thin) {
+            self.kept.extend(values);
+            let is_full = self.kept.len() >= (BLOCK / share.chains.len()).max(8 * values.len());
+            if is_full || sweep == schedule.sweeps(share.recording.layout.draws) {
+                self.recorder.record(share, &self.kept);
+                self.kept.clear();
+            }
+        }
+    }
+}
+
+impl Schedule<'_> {
+    /// Records every sweep of every chain, given by chain, then sweep, then variable.
+    pub fn record_rows(&self, rows: &[f64], recording: Recording) -> Recorded {
+        let (variables, chains) = (recording.names.len(), recording.layout.chains);
+        let (mut sink, length) = (Sink::new(recording), rows.len() / chains);
+        let record = |(mut share, rows): (Share, &[f64])| {
+            checkpoint();
+            let mut chain = Arriving::new(share.recording, share.chains.start);
+            (1..)
+                .zip(rows.chunks_exact(variables))
+                .for_each(|(sweep, row)| chain.take(self, &mut share, sweep, row));
+            Some(chain.opening).filter(|rows| !rows.is_empty())
+        };
+        let shares = sink.shares(1).into_par_iter().zip(rows.par_chunks(length));
+        let openings = shares.with_min_len(chains / 256).filter_map(record).collect();
+        Recorded { openings, ..sink.finish(Vec::new()) }
+    }
+}
+
+/// Records a program's rows, and returns the chains' openings. An error continues the sentence "the sampler ...".
 fn read_draws(
     process: &mut Process,
     schedule: &Schedule,
     share: &mut Share,
 ) -> Result<Vec<Vec<f64>>, String> {
     let (recording, chains) = (share.recording, share.chains.clone());
-    let (sweeps, block) =
-        (schedule.sweeps(recording.layout.draws), (BLOCK / chains.len()).max(8 * recording.names.len()));
-    let arriving = |chain| Arriving {
-        recorder: Recorder::new(recording, chain, 1),
-        opening: Vec::new(),
-        kept: Vec::new(),
-    };
-    let (mut arrived, mut reporter) =
-        (Vec::from_iter(chains.clone().map(arriving)), Reporter::new(schedule.progress));
+    let mut arrived = Vec::from_iter(chains.clone().map(|chain| Arriving::new(recording, chain)));
+    let (sweeps, mut reporter) = (schedule.sweeps(recording.layout.draws), Reporter::new(schedule.progress));
     let expected = Expected { names: Some(&recording.names), chains, sweeps, has_start: false };
     read_rows(process, &expected, |place, sweep, values| {
-        let chain = &mut arrived[place];
-        if chain.opening.len() < opening_len(expected.chains.start + place) {
-            chain.opening.extend(values);
-        }
-        if sweep > schedule.burn_in && (sweep - schedule.burn_in).is_multiple_of(schedule.thin) {
-            chain.kept.extend(values);
-            if chain.kept.len() >= block || sweep == sweeps {
-                chain.recorder.record(share, &chain.kept);
-                chain.kept.clear();
-            }
-        }
+        arrived[place].take(schedule, share, sweep, values);
         reporter.add(1);
     })?;
     Ok(arrived.into_iter().map(|chain| chain.opening).filter(|rows| !rows.is_empty()).collect())

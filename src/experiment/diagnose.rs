@@ -38,12 +38,7 @@ impl Diagnosis<'_> {
     /// # Errors
     /// If they are not, or have none of the model's variables.
     pub fn of(&self, source: &DrawSource) -> Result<Run> {
-        if let Some(p) = self.statistics.quantiles.iter().find(|p| !(0.0..=1.0).contains(*p)) {
-            return Err(Error::setting("quantiles", format!("a probability must be from 0 to 1, not {p}")));
-        }
-        if let Some(p) = self.statistics.hdi.filter(|p| !(*p > 0.0 && *p < 1.0)) {
-            return Err(Error::setting("hdi", format!("a probability must be between 0 and 1, not {p}")));
-        }
+        self.statistics.validate()?;
         if self.against.is_some() && self.reference.is_some() {
             return Err(Error::Input(
                 "draws are judged by an exact posterior or by a reference, not by both".into(),

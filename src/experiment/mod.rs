@@ -1,5 +1,6 @@
 //! One experiment, from a config to a record: plan, sample, summarise, judge.
 
+mod batch;
 mod burn_in;
 mod control;
 mod diagnose;
@@ -19,6 +20,7 @@ mod trace;
 
 use std::sync::{Arc, OnceLock};
 
+pub use batch::Batch;
 pub use diagnose::Diagnosis;
 use exact::Expectation;
 pub use reference::Reference;

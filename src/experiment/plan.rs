@@ -98,7 +98,7 @@ impl Experiment {
         let data = Program::bytes_for_data(self.resolved().values.count());
         let outside = match source.maker {
             Maker::BuiltIn | Maker::Given(_) => 0.0,
-            Maker::Sampler(_) => data,
+            Maker::Sampler(_) | Maker::Batch(_) => data,
             Maker::Program(_) => data + chains * Program::bytes_per_chain(variables, shape.lags),
         };
         // Each lag is held as an estimate and an exact value, and both are written out as text.

@@ -79,6 +79,7 @@ impl Experiment {
         match &source.maker {
             Maker::BuiltIn => driver::sample(self.kernel()?, &schedule, recording),
             Maker::Sampler(kernel) => driver::sample(&**kernel, &schedule, recording),
+            Maker::Batch(sampler) => self.draw_batch(&**sampler, &schedule, recording),
             Maker::Program(program) => program.sample(&schedule, recording),
             Maker::Given(_) => Err(Error::Input("draws that are already made cannot be made again".into())),
         }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::batch::{Batch, BatchSampler};
 use crate::draws::Draws;
 use crate::driver::Program;
 use crate::error::Result;
@@ -25,6 +26,7 @@ pub(super) enum Maker<'a> {
     #[default]
     BuiltIn,
     Sampler(Arc<dyn Kernel + 'a>),
+    Batch(Arc<BatchSampler<'a>>),
     Program(Program),
     Given(Arc<Given>),
 }
@@ -65,6 +67,13 @@ impl<'a> DrawSource<'a> {
         Self::of(Maker::Sampler(Arc::new(OneByOne(sampler, "own"))))
     }
 
+    /// A sampler that makes all the chains in one call, as one on a GPU or in another language would.
+    ///
+    /// It returns the state after each sweep, burn-in included, by chain, then sweep, then variable.
+    pub fn batch(sampler: impl Fn(Batch) -> Result<Vec<f64>> + Send + Sync + 'a) -> Self {
+        Self::of(Maker::Batch(Arc::new(sampler)))
+    }
+
     /// An outside program.
     pub fn program(program: Program) -> Self {
         Self::of(Maker::Program(program))
@@ -72,8 +81,12 @@ impl<'a> DrawSource<'a> {
 
     /// Draws that you hold. They are matched to a target's variables by name, and `[run]` is ignored.
     pub fn draws(draws: Draws) -> Self {
-        let given = Given { loaded: draws.into(), paths: Vec::new(), options: ReadOptions::default() };
-        Self::of(Maker::Given(Arc::new(given)))
+        Self::loaded(draws.into(), &ReadOptions::default())
+    }
+
+    /// The same for draws that were read from memory, with these options.
+    pub fn loaded(loaded: Loaded, options: &ReadOptions) -> Self {
+        Self::of(Maker::Given(Arc::new(Given { loaded, paths: Vec::new(), options: options.clone() })))
     }
 
     /// The draws in some files, which are read now.
@@ -102,13 +115,16 @@ impl<'a> DrawSource<'a> {
         match &self.maker {
             Maker::BuiltIn => Source::BuiltIn,
             Maker::Program(program) => Source::Program { command: program.words(), same_sampler },
-            Maker::Given(given) if !given.paths.is_empty() => Source::Files {
-                paths: given.paths.iter().map(|path| path.display().to_string()).collect(),
-                format: given.loaded.format.to_owned(),
-                divergences: given.loaded.divergences,
-                same_sampler,
-            },
-            Maker::Sampler(_) | Maker::Given(_) => Source::Library { same_sampler },
+            // Only this kind of source has room for divergences.
+            Maker::Given(given) if !given.paths.is_empty() || given.loaded.divergences > Some(0) => {
+                Source::Files {
+                    paths: given.paths.iter().map(|path| path.display().to_string()).collect(),
+                    format: given.loaded.format.to_owned(),
+                    divergences: given.loaded.divergences,
+                    same_sampler,
+                }
+            }
+            Maker::Sampler(_) | Maker::Batch(_) | Maker::Given(_) => Source::Library { same_sampler },
         }
     }
 

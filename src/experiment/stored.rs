@@ -4,10 +4,20 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 use super::{Detail, Experiment};
-use crate::config::Settings;
+use crate::config::{Config, Settings};
 use crate::record::{CONFIG, FILES, Provenance, sha256};
 
 impl Experiment {
+    /// The config that it was made from.
+    pub fn config(&self) -> &Config {
+        &self.setup.config
+    }
+
+    /// The `[model]` table with its defaults filled in, and its data in place of any paths.
+    pub fn model(&self) -> serde_json::Value {
+        self.resolved().model_with_data()
+    }
+
     /// The settings, with each path changed to that of the file's copy.
     pub(crate) fn stored_settings(&self) -> Settings {
         let mut settings = Settings { seed: self.seed, ..self.settings().clone() };

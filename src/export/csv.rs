@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::diagnostics::Quantile;
+use crate::diagnostics::{Quantile, Summary};
 use crate::record::{Checked, Effect, ExactVariable, Record, Variable};
 
 type CsvColumn<T> = (&'static str, fn(&T) -> Option<f64>);
@@ -49,46 +49,85 @@ const EXACT: [CsvColumn<ExactVariable>; 11] = [
     ("exact_autocorrelation_time", |e| e.mixing.autocorrelation_time),
 ];
 
-/// The estimates and exact values as CSV. An undefined value is an empty cell.
-pub fn summary_csv(record: &Record) -> String {
-    if let Some(checked) = &record.check {
-        return effects_csv(checked);
-    }
-    let (mut estimates, mut extras) = (ESTIMATES.concat(), EXTRAS.concat());
-    extras.retain(|(_, value)| record.variables.iter().any(|variable| value(variable).is_some()));
-    estimates.extend(extras);
-    let exact = if record.exact.is_some() { &EXACT[..] } else { &[] };
-    let quantiles = record.variables.first().map_or(&[][..], |variable| &variable.summary.quantiles);
-
-    let titles = std::iter::once("variable")
-        .chain(estimates.iter().map(|column| column.0))
-        .chain(exact.iter().map(|column| column.0));
-    let further = QUANTILES
-        .iter()
-        .flat_map(|(stem, _)| quantiles.iter().map(move |q| format!("{stem}_{}", q.probability)));
-    let header = titles.map(str::to_owned).chain(further);
-    let row = |variable: &Variable| {
-        let values = (estimates.iter().map(|(_, value)| value(variable)))
-            .chain(exact.iter().map(|(_, value)| value(variable.exact.as_ref()?)))
-            .chain(QUANTILES.iter().flat_map(|(_, value)| variable.summary.quantiles.iter().map(value)));
-        std::iter::once(text_cell(&variable.summary.name).into_owned())
-            .chain(values.map(number_cell))
-            .collect()
-    };
-    to_csv(std::iter::once(header.collect()).chain(record.variables.iter().map(row)))
+/// The values under one title of a table. `None` is undefined.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Column {
+    /// Names and words.
+    Text(Vec<Option<String>>),
+    /// Numbers.
+    Numbers(Vec<Option<f64>>),
+    /// Whole numbers.
+    Counts(Vec<usize>),
 }
 
-/// A check's row for each update and variable.
-fn effects_csv(checked: &Checked) -> String {
-    let header =
-        ["update", "variable", "finding", "moved", "mean_error", "mean_limit", "sd_error", "sd_limit"];
-    let row = |effect: &Effect| {
-        let texts = [effect.update.as_deref(), Some(&effect.variable), effect.finding.as_deref()];
-        let deviations = [effect.mean, effect.sd].map(|it| [it.map(|it| it.error), it.map(|it| it.limit)]);
-        let numbers = std::iter::once(Some(effect.moved)).chain(deviations.concat()).map(number_cell);
-        texts.iter().map(|text| text_cell(text.unwrap_or_default()).into_owned()).chain(numbers).collect()
+/// The estimates and exact values as CSV. An undefined value is an empty cell.
+pub fn summary_csv(record: &Record) -> String {
+    columns_csv(summary_columns(record))
+}
+
+pub(crate) fn columns_csv(columns: Vec<(String, Column)>) -> String {
+    let (titles, columns): (Vec<_>, Vec<_>) =
+        columns.into_iter().map(|(title, column)| (text_cell(&title).into_owned(), column)).unzip();
+    let cell = |column: &Column, row: usize| match column {
+        Column::Text(texts) => Some(text_cell(texts.get(row)?.as_deref().unwrap_or_default()).into_owned()),
+        Column::Numbers(numbers) => Some(number_cell(*numbers.get(row)?)),
+        Column::Counts(counts) => Some(counts.get(row)?.to_string()),
     };
-    to_csv(std::iter::once(header.map(String::from).to_vec()).chain(checked.effects.iter().map(row)))
+    let rows = (0..).map_while(|row| columns.iter().map(|column| cell(column, row)).collect());
+    to_csv(std::iter::once(titles).chain(rows))
+}
+
+/// The columns of [`summary_csv`], with their titles.
+pub fn summary_columns(record: &Record) -> Vec<(String, Column)> {
+    match &record.check {
+        Some(checked) => effect_columns(checked),
+        None => variable_columns(&record.variables, record.exact.is_some()),
+    }
+}
+
+/// The same for estimates alone.
+pub fn estimate_columns(summaries: Vec<Summary>) -> Vec<(String, Column)> {
+    let variable = |summary| Variable { summary, realised_ess: None, exact: None, reference: None };
+    variable_columns(&Vec::from_iter(summaries.into_iter().map(variable)), false)
+}
+
+fn variable_columns(variables: &[Variable], with_exact: bool) -> Vec<(String, Column)> {
+    let numbers =
+        |value: &dyn Fn(&Variable) -> Option<f64>| Column::Numbers(variables.iter().map(value).collect());
+    let names = variables.iter().map(|variable| Some(variable.summary.name.clone()));
+    let mut columns = vec![("variable".to_owned(), Column::Text(names.collect()))];
+    let mut extras = EXTRAS.concat();
+    extras.retain(|(_, value)| variables.iter().any(|variable| value(variable).is_some()));
+    for (title, value) in ESTIMATES.concat().into_iter().chain(extras) {
+        columns.push((title.into(), numbers(&value)));
+    }
+    for (title, value) in EXACT.into_iter().filter(|_| with_exact) {
+        columns.push((title.into(), numbers(&|variable| value(variable.exact.as_ref()?))));
+    }
+    for (stem, value) in QUANTILES {
+        for (k, quantile) in variables.iter().take(1).flat_map(|first| &first.summary.quantiles).enumerate() {
+            let title = format!("{stem}_{}", quantile.probability);
+            columns.push((title, numbers(&|variable| value(variable.summary.quantiles.get(k)?))));
+        }
+    }
+    columns
+}
+
+/// A check has a row for each update and variable.
+fn effect_columns(Checked { effects, .. }: &Checked) -> Vec<(String, Column)> {
+    let text = |value: fn(&Effect) -> Option<String>| Column::Text(effects.iter().map(value).collect());
+    let numbers = |value: fn(&Effect) -> Option<f64>| Column::Numbers(effects.iter().map(value).collect());
+    let columns = [
+        ("update", text(|e| e.update.clone())),
+        ("variable", text(|e| Some(e.variable.clone()))),
+        ("finding", text(|e| e.finding.clone())),
+        ("moved", numbers(|e| Some(e.moved))),
+        ("mean_error", numbers(|e| Some(e.mean?.error))),
+        ("mean_limit", numbers(|e| Some(e.mean?.limit))),
+        ("sd_error", numbers(|e| Some(e.sd?.error))),
+        ("sd_limit", numbers(|e| Some(e.sd?.limit))),
+    ];
+    columns.into_iter().map(|(title, column)| (title.into(), column)).collect()
 }
 
 /// A number with every digit, or nothing.

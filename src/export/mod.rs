@@ -8,7 +8,7 @@ pub(crate) mod junit;
 pub(crate) mod markdown;
 mod table;
 
-pub use csv::summary_csv;
+pub use csv::{Column, estimate_columns, summary_columns, summary_csv};
 pub use describe::Overview;
 pub(crate) use describe::plural;
 #[cfg(feature = "report")]

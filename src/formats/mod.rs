@@ -28,6 +28,8 @@ mod tests;
 mod tiles;
 mod write;
 
+#[cfg(feature = "formats")]
+pub use binary::held::{Array, Cells, Held, NamedArray};
 pub(crate) use elements::split_element;
 pub(crate) use fault::in_file;
 pub(crate) use frame::Frame;

@@ -36,6 +36,7 @@ mod forecast;
 mod grid;
 mod journal;
 mod measures;
+mod outcome;
 mod overview;
 mod record;
 mod replicate;

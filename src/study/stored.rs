@@ -12,12 +12,13 @@ use super::Study;
 use super::cell::{Cell, DataCopy};
 use super::grid::redirect;
 use super::record::{Axis, CellRecord, StudyRecord};
-use super::tables::cells_csv;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::export::csv::columns_csv;
 use crate::folder::{Folder, Lock};
 use crate::record::{
     self, CELLS, CHECKPOINTS, CONFIG, FORMAT, Kind, Provenance, RECORD, REPLICATES, Source, sha256,
 };
+use crate::system::atomic;
 
 impl DataCopy {
     /// The parts of its copy's path. The hash keeps apart files of one name, and versions of one file.
@@ -172,13 +173,27 @@ impl Study<'_> {
         Ok(())
     }
 
+    /// Writes the result that [`Study::run`] gave in one folder to another too, but for the work that lets it resume.
+    ///
+    /// # Errors
+    /// If the first cannot be read, or the second holds something else or cannot be written to.
+    pub fn copy(&self, record: &StudyRecord, from: &Path, to: &Folder) -> Result<()> {
+        let path = from.join(REPLICATES);
+        let mut table =
+            fs::File::open(&path).map_err(|error| Error::file(&path, format!("cannot read: {error}")))?;
+        let _lock = self.claim(to)?;
+        to.discard_report()?;
+        atomic::write_with(&to.file(REPLICATES)?, |out| std::io::copy(&mut table, out).map(drop))?;
+        self.save(record, to)
+    }
+
     /// Writes all that follows from a finished record.
     pub(super) fn save(&self, record: &StudyRecord, folder: &Folder) -> Result<()> {
-        folder.write(CELLS, cells_csv(record, false))?;
+        folder.write(CELLS, columns_csv(record.columns(false)))?;
         if self.grid.settings.checkpoints.is_empty() {
             folder.discard_table(CHECKPOINTS)?;
         } else {
-            folder.write(CHECKPOINTS, cells_csv(record, true))?;
+            folder.write(CHECKPOINTS, columns_csv(record.columns(true)))?;
         }
         folder.write(CONFIG, self.config_text())?;
         folder.write(RECORD, record::to_json(record))

@@ -11,10 +11,10 @@ use super::Study;
 use super::cell::Cell;
 use super::journal::Journal;
 use super::measures::Tally;
-use super::record::{CellRecord, Measure, Row, StudyRecord, Truth, label};
+use super::record::{Axis, CellRecord, Measure, Row, StudyRecord, Truth, label};
 use super::replicate::{Field, STATISTICS, fields};
 use crate::error::{Error, Result};
-use crate::export::csv::{number_cell, text_cell, to_csv};
+use crate::export::csv::{Column, text_cell};
 use crate::folder::Folder;
 use crate::record::{REPLICATES, difference::Outcome};
 use crate::system::{atomic, cancel};
@@ -135,23 +135,31 @@ fn labels(values: &[serde_json::Value]) -> impl Iterator<Item = String> {
     values.iter().map(|value| text_cell(&label(value)).into_owned())
 }
 
-/// `cells.csv` or, with the rows of the checkpoints too, `checkpoints.csv`.
-pub(super) fn cells_csv(record: &StudyRecord, with_checkpoints: bool) -> String {
-    let keys = record.grid.iter().map(|axis| axis.key.clone()).collect();
-    let mut titles =
-        header(keys, [&["variable", "replicates", "chains", "draws"][..], &EXACT.map(|e| e.0)].concat());
-    titles.extend(Measure::ALL.iter().flat_map(|measure| [measure.to_string(), format!("{measure}_mcse")]));
-    let line = |cell: &CellRecord, row: &Row| {
-        let sizes = [record.replicates, cell.chains, row.draws].map(|size| size.to_string());
-        let estimates = Measure::ALL.iter().map(|&measure| row.get(measure));
-        let numbers = (EXACT.iter().map(|(_, value)| value(&row.exact)))
-            .chain(estimates.flat_map(|found| [found.map(|e| e.value), found.and_then(|e| e.mcse)]));
-        let names = labels(&cell.values).chain([text_cell(&row.variable).into_owned()]);
-        names.chain(sizes).chain(numbers.map(number_cell)).collect()
-    };
-    let lines = record.cells.iter().flat_map(|cell| {
-        let early = if with_checkpoints { &cell.checkpoints[..] } else { &[] };
-        early.iter().chain(&cell.rows).map(|row| line(cell, row))
-    });
-    to_csv([titles].into_iter().chain(lines))
+impl StudyRecord {
+    /// The columns of `cells.csv` or, with the rows of the checkpoints too, of `checkpoints.csv`.
+    pub fn columns(&self, with_checkpoints: bool) -> Vec<(String, Column)> {
+        let rows = Vec::from_iter(self.cells.iter().flat_map(|cell| {
+            let early = if with_checkpoints { &cell.checkpoints[..] } else { &[] };
+            early.iter().chain(&cell.rows).map(move |row| (cell, row))
+        }));
+        let text = |of: &dyn Fn(&CellRecord, &Row) -> String| {
+            Column::Text(rows.iter().map(|(cell, row)| Some(of(cell, row))).collect())
+        };
+        let numbers =
+            |of: &dyn Fn(&Row) -> Option<f64>| Column::Numbers(rows.iter().map(|(_, row)| of(row)).collect());
+        let axis = |(k, axis): (usize, &Axis)| (axis.key.clone(), text(&|cell, _| label(&cell.values[k])));
+        let mut columns = Vec::from_iter(self.grid.iter().enumerate().map(axis));
+        columns.extend([
+            ("variable".into(), text(&|_, row| row.variable.clone())),
+            ("replicates".into(), Column::Counts(vec![self.replicates; rows.len()])),
+            ("chains".into(), Column::Counts(rows.iter().map(|(cell, _)| cell.chains).collect())),
+            ("draws".into(), Column::Counts(rows.iter().map(|(_, row)| row.draws).collect())),
+        ]);
+        columns.extend(EXACT.map(|(title, value)| (title.into(), numbers(&|row| value(&row.exact)))));
+        for &measure in Measure::ALL {
+            columns.push((measure.to_string(), numbers(&|row| Some(row.get(measure)?.value))));
+            columns.push((format!("{measure}_mcse"), numbers(&|row| row.get(measure)?.mcse)));
+        }
+        columns
+    }
 }

@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use gibbsbench::export::{printable, write_file};
-use gibbsbench::folder::Folder;
-use gibbsbench::study::{Shard, Study};
-use gibbsbench::{Error, Result};
+use crate::export::{printable, write_file};
+use crate::folder::Folder;
+use crate::study::{Shard, Study};
+use crate::{Error, Result};
 
 use super::{Arguments, Outside};
 
@@ -17,7 +17,7 @@ impl Arguments {
         let (options, arguments) = (self.sbatch_options()?, self.job_arguments());
         Shard::new(1, shards)?;
         let lost = |error| Error::Input(format!("cannot find this program or the current folder: {error}"));
-        let (binary, here) = (std::env::current_exe().map_err(lost)?, std::env::current_dir().map_err(lost)?);
+        let (binary, here) = (crate::cli::launcher().map_err(lost)?, std::env::current_dir().map_err(lost)?);
         let out = here.join(folder.path());
         if out.to_str().is_none_or(|path| path.contains('\\')) {
             let cause = "Slurm cannot put logs under a path with a backslash or that is not text";

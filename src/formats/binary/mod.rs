@@ -4,6 +4,7 @@ mod array;
 mod damage;
 mod emcee;
 mod hdf5;
+pub(super) mod held;
 mod netcdf;
 mod netcdf_writer;
 mod npy;
