@@ -1,6 +1,7 @@
 """Runs the commands and checks the configs and links in the docs: docs.py BINARY
 
-A line that ends in `# exits N` must exit with N. The Rust in the docs runs with `cargo test`.
+A line that ends in `# exits N` must exit with N. The Rust in the docs runs with `cargo test`, and the Python
+with the package's tests.
 """
 
 import os
@@ -16,7 +17,7 @@ BINARY = Path(sys.argv[1]).resolve()
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 # .ci/run runs these itself, the long ones at a smaller size.
-RUN_ELSEWHERE = re.compile(r"^cargo (test|bench|install)|--example|\.ci/run|(tests|benches)/peers/|update\.sh")
+RUN_ELSEWHERE = re.compile(r"^(cargo (test|bench|install)|pip )|--example|\.ci/run|(tests|benches)/peers/|update\.sh")
 
 
 def script(block):
