@@ -16,6 +16,8 @@ pub(crate) struct Judgement {
     verdict: Verdict,
     /// Whether it is a fail that neither the starts nor the burn-in could explain.
     is_beyond_starts: bool,
+    /// Whether it is a fail that a tail which the chains keep out of accounts for.
+    has_gap: bool,
 }
 
 impl Judgement {
@@ -37,12 +39,12 @@ impl Judgement {
             return Self { verdict: Verdict { cause: Some(Cause::StuckChains), ..self.verdict }, ..self };
         }
         let (cause, advice) = match burn_in {
-            _ if is_stuck || self.verdict.cause == Some(Cause::StuckChains) => {
+            _ if is_stuck => {
                 (Cause::StuckChains, "its chains stay near their starts; it needs better moves".into())
             }
-            _ if self.verdict.cause == Some(Cause::MissedRegion) => (
-                Cause::MissedRegion,
-                "its moves seem valid, but do not reach the whole posterior; try smaller steps, or another \
+            _ if self.has_gap => (
+                self.verdict.cause.unwrap_or(Cause::MissedRegion),
+                "its moves seem valid, but do not reach the whole posterior; try other steps, or another \
                  parameterisation"
                     .into(),
             ),
@@ -87,7 +89,7 @@ impl Detectable {
 
 impl From<Verdict> for Judgement {
     fn from(verdict: Verdict) -> Self {
-        Self { verdict, is_beyond_starts: false }
+        Self { verdict, is_beyond_starts: false, has_gap: false }
     }
 }
 
@@ -187,9 +189,11 @@ pub(super) fn conclude(evidence: &Evidence) -> Judgement {
             cause == Cause::SharedSeeds || (any(&[Subject::Step]) && evidence.innovations.is_some());
         findings.extend(doubts);
         let gap = gap.filter(|_| matches!(cause, Cause::MissedRegion | Cause::StuckChains));
+        let has_gap = gap.is_some();
         let facts = [signs_of_sticking, told(gap, findings)].concat();
         return Judgement {
             is_beyond_starts,
+            has_gap,
             ..verdict.because(Status::Fail, cause, with_divergences(facts))
         };
     }
