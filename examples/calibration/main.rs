@@ -1,8 +1,9 @@
 //! Measures the verdict's false-alarm rate and its power, and prints the tables of `docs/verdict.md`.
 //!
-//! `cargo run --release --example calibration -- [CONFIGS] [ALPHA] [reference]`. By default there are 10,500 random
-//! configs, which give over 20,000 runs, and alpha is 0.001. Each fault gets up to 400 runs.
-//! With `reference`, it measures the false alarms of one right run judged by another.
+//! `cargo run --release --example calibration -- [CONFIGS] [ALPHA] [reference] [MODEL]...`. By default there are
+//! 10,500 random configs, which give over 20,000 runs, and alpha is 0.001. Each fault gets up to 400 runs.
+//! With `reference`, it measures the false alarms of one right run judged by another. With kinds of model, it runs
+//! only the configs that are of those, and no faults.
 
 mod correct;
 mod faults;
@@ -10,7 +11,7 @@ mod faults;
 use std::collections::BTreeMap;
 
 use gibbsbench::export::count;
-use gibbsbench::{Run, Status};
+use gibbsbench::{Config, Run, Status};
 use rayon::prelude::*;
 
 /// The first config's seed. Those below were looked at while the tests were designed.
@@ -20,15 +21,28 @@ fn main() {
     let argument = |k: usize| std::env::args().nth(k).map(|text| text.parse::<f64>().expect("a number"));
     let (configs, alpha) =
         (argument(1).map_or(10_500, |configs| configs as u64), argument(2).unwrap_or(0.001));
+    let models = Vec::from_iter(std::env::args().skip(3).filter(|word| word != "reference"));
+    let is_chosen = |seed: &u64| {
+        let is_of = |text: &str| models.iter().any(|kind| text.contains(&format!("kind = \"{kind}\"")));
+        models.is_empty() || is_of(Config::random(*seed).text())
+    };
+    let seeds = (FIRST..FIRST + configs).par_bridge().filter(is_chosen);
     if std::env::args().any(|word| word == "reference") {
         let trial = |seed| correct::against_reference(seed, alpha, 40_000);
-        return print_rates(&(FIRST..FIRST + configs).par_bridge().filter_map(trial).collect::<Vec<_>>());
+        return print_rates(&seeds.filter_map(trial).collect::<Vec<_>>());
     }
+    if models.is_empty() {
+        print_power(configs.div_ceil(25).min(400));
+    }
+    print_rates(&seeds.flat_map_iter(|seed| correct::trials(seed, alpha)).collect::<Vec<_>>());
+}
+
+fn print_power(runs: u64) {
     let shape = |chains: usize, draws: usize| format!("{} x {}", count(chains as f64), count(draws as f64));
 
     println!("| Fault | Chains x draws | Caught | Cause named | R-hat and ESS |\n|---|--:|--:|--:|--:|");
     for fault in faults::FAULTS {
-        let (experiment, runs) = (fault.experiment(), configs.div_ceil(25).min(400));
+        let experiment = fault.experiment();
         let outcome = |run: Run| {
             [
                 run.verdict().status == Status::Fail,
@@ -47,10 +61,6 @@ fn main() {
             shape(fault.shape.0, fault.shape.1)
         );
     }
-
-    let trials: Vec<_> =
-        (FIRST..FIRST + configs).par_bridge().flat_map_iter(|seed| correct::trials(seed, alpha)).collect();
-    print_rates(&trials);
 }
 
 fn print_rates(trials: &[correct::Trial]) {

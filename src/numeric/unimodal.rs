@@ -323,13 +323,15 @@ mod tests {
             let table = Unimodal::new(log_density, Guess::STANDARD, Accuracy::TAILS).unwrap();
             let (mean, sd) = table.moments(|t| rate * exp(t));
             assert!((mean / shape - 1.0).abs() + (sd * sd / shape - 1.0).abs() < 1e-7, "{shape}");
-            for z in [-12.0, -2.0, 0.0, 0.3, 12.0].into_iter().filter(|z| shape > 0.1 || *z > -3.0) {
+            // The relative error grows towards the end of the table.
+            let scores = [(-12.0, 1e-2), (-8.0, 1e-4), (-2.0, 1e-6), (0.3, 1e-6), (8.0, 1e-4), (12.0, 1e-2)];
+            for (z, allowed) in scores.into_iter().filter(|(z, _)| shape > 0.1 || *z > -3.0) {
                 let (goal, t) = (Tails::normal(z), table.locate(Tails::normal(z)));
                 for found in [table.tails(t), Tails::gamma(shape, rate * exp(t))] {
                     let error =
                         (found.below / goal.below - 1.0).abs() + (found.above / goal.above - 1.0).abs();
                     assert!(
-                        error < 1e-4 && (found.below - goal.below).abs() < 1e-8,
+                        error < allowed && (found.below - goal.below).abs() < 1e-8,
                         "{shape}, {z}: {found:?}"
                     );
                 }

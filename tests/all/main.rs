@@ -17,5 +17,6 @@ mod reproduce;
 mod sampling;
 mod stored;
 mod study;
+mod targets;
 mod theory;
 mod verdict;
