@@ -8,18 +8,19 @@ use gibbsbench::{Config, Experiment, Workers};
 const CONFIGS: [&str; 6] =
     ["beta-binomial", "eight-schools", "eight-schools-centered", "pumps", "regression", "stuck-mixture"];
 
-const SAMPLERS: [(&str, &str); 6] = [
+const SAMPLERS: [(&str, &str); 7] = [
     ("direct", "sampler.update = 'direct'"),
     ("rejection", "sampler.update = 'rejection'"),
     ("slice", "sampler.update = 'slice'"),
     ("metropolis", "sampler.update = 'metropolis'"),
     ("random walk", "sampler.kind = 'metropolis'"),
+    ("hmc", "sampler = { kind = 'hmc', steps = 8 }"),
     ("independent", "sampler.kind = 'independent'"),
 ];
 
 /// Thinning keeps the untimed diagnostics short.
-const RUN: &str = "run = { chains = 4, draws = 20, thin = 100, burn_in = 0, init = 'stationary' }";
-const SWEEPS: u64 = 4 * 20 * 100;
+const RUN: &str = "run = { chains = 16, draws = 20, thin = 100, burn_in = 0, init = 'stationary' }";
+const SWEEPS: u64 = 16 * 20 * 100;
 
 fn sweeps(criterion: &mut Criterion) {
     let workers = Workers::new(Some(1), None).unwrap();
@@ -28,10 +29,10 @@ fn sweeps(criterion: &mut Criterion) {
         let config = config.unwrap().set(RUN).unwrap();
         let mut group = criterion.benchmark_group(format!("sweeps/{name}"));
         group.throughput(Throughput::Elements(SWEEPS)).sampling_mode(SamplingMode::Flat);
-        for (sampler, setting) in
-            SAMPLERS.into_iter().filter(|s| (name, s.0) != ("stuck-mixture", "rejection"))
-        {
-            let experiment = Experiment::new(&config.clone().set(setting).unwrap()).unwrap();
+        for (sampler, setting) in SAMPLERS {
+            // Not every sampler suits every model.
+            let experiment = Experiment::new(&config.clone().set(setting).unwrap());
+            let Some(experiment) = experiment.ok().filter(|it| it.run().is_ok()) else { continue };
             let seconds = |_| experiment.run().unwrap().record.timing.sampling_seconds.unwrap();
             let time = |runs| Duration::from_secs_f64(workers.install(|| (0..runs).map(seconds).sum()));
             group.bench_function(sampler, |bencher| bencher.iter_custom(time));

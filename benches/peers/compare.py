@@ -1,4 +1,4 @@
-"""Times gibbsbench beside its peers, and prints the first two tables of docs/performance.md.
+"""Times gibbsbench beside its peers, and prints the first three tables of docs/performance.md.
 
 Usage: compare.py BINARY [SCALE]. SCALE shrinks every job, for a trial. It needs cargo and NumPy, and
 uses ArviZ and stansummary if they are installed. Run it while nothing else is running.
@@ -6,6 +6,7 @@ uses ArviZ and stansummary if they are installed. Run it while nothing else is r
 
 import importlib
 import importlib.util
+import json
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from models import MODELS
 from numpy.typing import NDArray
 
 HERE = Path(__file__).resolve().parent
@@ -25,9 +27,16 @@ MANIFEST = f"""
 workspace = {{}}
 package = {{ name = "peers", edition = "2024" }}
 bin = [{{ name = "peers", path = '{HERE / "peers.rs"}' }}]
-dependencies = {{ rand = "0.10", rand_distr = "0.6", rand_pcg = "0.10", rayon = "1", rustmc_core = "=0.16.0" }}
 # rustmc_core's summary never calls its linear algebra, which is slow to optimise.
 profile.release.package.faer.opt-level = 0
+
+[dependencies]
+libm = "0.2"
+rand = "0.10"
+rand_distr = "0.6"
+rand_pcg = "0.10"
+rayon = "1"
+rustmc_core = "=0.16.0"
 """
 
 
@@ -134,6 +143,27 @@ def beside_peers(scratch: Path) -> None:
     )
 
 
+def beside_loops(scratch: Path) -> None:
+    """Each model at 1,024 chains, and at 37, which fill neither the lanes nor the threads."""
+    peers = build_peers()
+    print("\n| Sampler | Plain loop, a sweep | Ours | 1,024 chains | 37 chains |\n|---|--:|--:|--:|--:|")
+    for model in MODELS:
+        times = []
+        for chains in (1024, 37):
+            draws = scaled(model.sweeps // chains)
+            run = f"[run]\nchains = {chains}\ndraws = {draws}\nstore = false\n"
+            (scratch / "run.toml").write_text(f"[model]\n{model.config}\n{run}")
+            command = [str(peers), "model", model.loop, *map(str, [chains, draws, *model.data])]
+            theirs, mean = map(float, subprocess.run(command, capture_output=True, check=True).stdout.split())
+            exact = subprocess.run([BINARY, "exact", "run.toml", "--json"], cwd=scratch, capture_output=True, check=True)
+            first = json.loads(exact.stdout)["variables"][0]["exact"]
+            if SCALE >= 1 and abs(mean - first["mean"]) > 0.1 * first["sd"]:
+                sys.exit(f"the plain loop for {model.label} is wrong: its mean is {mean}")
+            times.append([1e9 * time / (chains * draws) for time in (theirs, ours(scratch, "run", "run.toml", "--no-report"))])
+        ratios = " | ".join(f"{theirs / mine:.1f}x" for theirs, mine in times)
+        print(f"| {model.label} | {times[0][0]:.3g} ns | {times[0][1]:.3g} ns | {ratios} |", flush=True)
+
+
 def by_level_and_threads(scratch: Path) -> None:
     """A cap above the CPU's level changes nothing, so `avx512` is the best that there is."""
     caps = {"Baseline": "baseline", "Best": "avx512"}
@@ -157,4 +187,5 @@ def by_level_and_threads(scratch: Path) -> None:
 
 with tempfile.TemporaryDirectory() as temporary:
     beside_peers(Path(temporary))
+    beside_loops(Path(temporary))
     by_level_and_threads(Path(temporary))

@@ -1,8 +1,11 @@
 //! The fastest peers in Rust, which `compare.py` builds. Each command prints its best time in seconds.
 //!
 //! - `loop DIM CHAINS SWEEPS`: Gibbs as a plain rayon loop, keeping sums and squares.
+//! - `model NAME CHAINS SWEEPS DATA...`: the same for another sampler. It also prints the first variable's mean.
 //! - `summary FILE CHAINS DRAWS VARIABLES`: rustmc_core's summary of the draws at the end of a .npy file.
 //! - `whole CHAINS DRAWS`: bivariate Gibbs with stored draws, then that summary.
+
+mod loops;
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -71,6 +74,13 @@ fn main() {
                         .sum::<f64>(),
                 );
             });
+        }
+        ("model", &[chains, sweeps, ..]) => {
+            let data: Vec<f64> = arguments[4..].iter().map(|word| word.parse().unwrap()).collect();
+            let chain = |seed| loops::chain(&arguments[1], &data, seed, sweeps);
+            let mean = std::cell::Cell::new(0.0);
+            report(|| mean.set((0..chains).into_par_iter().map(chain).sum::<f64>() / chains as f64));
+            println!("{}", mean.get());
         }
         ("summary", &[chains, draws, variables]) => {
             let bytes = std::fs::read(&arguments[1]).unwrap();

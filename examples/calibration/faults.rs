@@ -4,6 +4,8 @@ use gibbsbench::{Cause, ChainRng, DrawSource, Draws, Experiment, Run};
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Beta, Binomial, StandardNormal};
 
+use super::hmc::{self, Flaw};
+
 const GAUSSIAN: &str = "model = { kind = 'gaussian', correlation = 0.8 }";
 const INDEPENDENT: &str = "model = { kind = 'gaussian' }";
 const BETA_BINOMIAL: &str = "model = { kind = 'beta-binomial', trials = 4, alpha = 2, beta = 4 }";
@@ -64,6 +66,8 @@ pub struct Fault {
     seed_of: fn(usize) -> usize,
     /// A start for all chains, in place of an exact draw.
     start: Option<[f64; 2]>,
+    /// With this, the sampler is HMC in place of `step`.
+    flaw: Option<Flaw>,
 }
 
 const RIGHT: Fault = Fault {
@@ -76,6 +80,7 @@ const RIGHT: Fault = Fault {
     output: |chain| chain.x,
     seed_of: |id| id,
     start: None,
+    flaw: None,
 };
 
 /// The commonest size of run, with an ESS of 125. Only the first variable is wrong.
@@ -215,14 +220,37 @@ pub const FAULTS: &[Fault] = &[
         shape: (4, 2500),
         ..SHORT
     },
+    Fault { label: "HMC: no accept step", flaw: Some(Flaw::NoAcceptStep), shape: (4, 5000), ..RIGHT },
+    Fault {
+        label: "HMC: no Jacobian on the simplex",
+        config: "model = { kind = 'dirichlet', alpha = [2, 3, 4] }",
+        flaw: Some(Flaw::NoJacobian),
+        ..RIGHT
+    },
+    Fault {
+        label: "HMC: no Jacobian on correlation matrices",
+        config: "model = { kind = 'lkj', eta = 3 }",
+        flaw: Some(Flaw::NoJacobian),
+        ..RIGHT
+    },
+    Fault { label: "HMC: a U-turn check that is not reversible", flaw: Some(Flaw::StopsAtUTurn), ..RIGHT },
 ];
+
+/// It only slows the sampler, and must not be caught.
+pub const HARMLESS: Fault =
+    Fault { label: "No fault: HMC with half the gradient", flaw: Some(Flaw::WrongGradient), ..RIGHT };
 
 impl Fault {
     pub fn experiment(&self) -> Experiment {
-        Experiment::parse(self.config).unwrap()
+        let (chains, draws) = self.shape;
+        let run = format!("run = {{ chains = {chains}, draws = {draws}, init = 'stationary' }}");
+        Experiment::parse(&format!("{}\n{run}", self.config)).unwrap()
     }
 
     pub fn run(&self, experiment: &Experiment, seed: u64) -> Run {
+        if let Some(flaw) = self.flaw {
+            return hmc::run(&experiment.replicate(seed), flaw);
+        }
         let ((chains, draws), mut rows) = (self.shape, Vec::new());
         let rng = |id: usize| ChainRng::seed_from_u64(seed << 32 | id as u64);
         for id in 0..chains {

@@ -7,6 +7,7 @@
 
 mod correct;
 mod faults;
+mod hmc;
 
 use std::collections::BTreeMap;
 
@@ -41,7 +42,7 @@ fn print_power(runs: u64) {
     let shape = |chains: usize, draws: usize| format!("{} x {}", count(chains as f64), count(draws as f64));
 
     println!("| Fault | Chains x draws | Caught | Cause named | R-hat and ESS |\n|---|--:|--:|--:|--:|");
-    for fault in faults::FAULTS {
+    for fault in faults::FAULTS.iter().chain([&faults::HARMLESS]) {
         let experiment = fault.experiment();
         let outcome = |run: Run| {
             [

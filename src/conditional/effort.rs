@@ -49,6 +49,11 @@ impl Meter {
         Self { lanes: (1 << chains) - 1, ..Self::default() }
     }
 
+    #[inline(always)]
+    pub fn chains(&self) -> u64 {
+        u64::from(self.lanes.count_ones())
+    }
+
     /// The chains of which `mask` holds.
     #[inline(always)]
     pub fn count(&self, mask: impl Mask) -> u64 {

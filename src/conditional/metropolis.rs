@@ -1,6 +1,6 @@
 //! The Metropolis rule, and the tuning of its step.
 
-use crate::lanes::{Real, exp};
+use crate::lanes::Real;
 use crate::random::Streams;
 
 /// The size of a random-walk step, in sds of the target.
@@ -25,11 +25,11 @@ impl<R: Real> StepSize<R> {
     /// step that follows the state closely pulls the chain away from its target.
     #[inline(always)]
     pub fn accepts(&mut self, log_ratio: R, is_adapting: bool, rng: &mut Streams<R>) -> R::Mask {
-        let is_accepted = log_ratio.gt(-rng.exponential());
+        let is_accepted = rng.happens(log_ratio);
         if is_adapting {
             self.tunings += 1.0;
             let surprise = log_ratio.like(1.0).only_if(is_accepted, 0.0) - self.target_rate;
-            self.size *= exp(surprise * (4.0 / (self.tunings + 100.0)));
+            self.size *= surprise * (4.0 / (self.tunings + 100.0)) + 1.0;
         }
         is_accepted
     }

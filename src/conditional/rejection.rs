@@ -100,7 +100,7 @@ impl<R: Real> Envelope<R> {
         compiled!(bulk[0], {
             let is_enclosed = self.enclose_mode(curve, lowest, bulk);
             let (mut drawn, mut is_pending) = (bulk[0], is_enclosed);
-            meter.evaluations += 2 * meter.count(drawn.mask(true));
+            meter.evaluations += 2 * meter.chains();
             for _ in 0..MAX_TRIES {
                 self.measure(lowest);
                 let (at, ceiling) = self.propose(rng.uniform_in(is_pending), rng.uniform_in(is_pending));

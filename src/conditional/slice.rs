@@ -22,7 +22,7 @@ pub(super) fn update<R: Real>(
     let (level, width) = (conditional.log_density(current) - rng.exponential(), bulk * 2.0);
     let mut left = current - width * rng.uniform();
     let mut right = left + width;
-    let mut evaluations = meter.count(current.mask(true));
+    let mut evaluations = meter.chains();
 
     // Splitting the limit at random keeps the update reversible when the limit is reached.
     let steps_left = (rng.uniform() * MAX_WIDTHS).floor();

@@ -50,12 +50,12 @@ impl<R: Real> Updates<R> {
     }
 
     /// An update that knows the conditional by its density alone.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn search<F: Form<R>>(&mut self, variable: usize, conditional: F, current: R) -> R {
         let Self { rng, variables, envelope, .. } = self;
         let (meter, step) = &mut variables[variable];
         compiled!(current, {
-            let ([low, high], all) = (conditional.bulk(), current.mask(true));
+            let [low, high] = conditional.bulk();
             let (next, has_moved) = match self.method {
                 Update::Direct | Update::Rejection => {
                     envelope.draw(&conditional, F::LOWEST, [low, high], meter, rng)
@@ -64,13 +64,13 @@ impl<R: Real> Updates<R> {
                 Update::Metropolis => {
                     let t = F::to_line(current);
                     let proposal = t + step.size * 0.5 * (high - low) * rng.normal();
-                    meter.proposals += meter.count(all);
-                    meter.evaluations += 2 * meter.count(all);
+                    meter.proposals += meter.chains();
+                    meter.evaluations += 2 * meter.chains();
                     let log_ratio = conditional.log_density(proposal) - conditional.log_density(t);
                     (proposal, step.accepts(log_ratio, self.is_adapting, rng))
                 }
             };
-            meter.updates += meter.count(all);
+            meter.updates += meter.chains();
             meter.accepted += meter.count(has_moved);
             select(has_moved, F::from_line(next), current)
         })

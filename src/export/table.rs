@@ -300,6 +300,9 @@ pub(super) fn effort_table(record: &Record, most: usize) -> Option<Table> {
     columns.add_text("update", |effort| Some(effort.method.clone()));
     columns.add_text("acceptance rate", |effort| rate(effort.accepted, effort.proposals));
     columns.add_text("evaluations per update", |effort| rate(effort.evaluations, effort.updates));
+    columns.add_text("gradients per update", |effort| {
+        rate(effort.gradients, effort.updates).filter(|_| effort.gradients > 0)
+    });
     (!columns.items.is_empty()).then_some(columns.table)
 }
 

@@ -53,8 +53,17 @@ fn power_of_two<R: Real>(rounded: R) -> R {
 #[inline(always)]
 pub(crate) fn exp<R: Real>(x: R) -> R {
     compiled!(x, {
+        let (rounded, m) = split_exp(x);
+        if x.abs().lt(700.0).all() { (m + 1.0) * power_of_two(rounded) } else { exp_near_ends(x) }
+    })
+}
+
+/// Near the ends of the range `2^k` is not a number, but two halves of it are. Elsewhere the bits are the same.
+#[cold]
+#[inline(never)]
+fn exp_near_ends<R: Real>(x: R) -> R {
+    compiled!(x, {
         let (rounded, m) = split_exp(x.at_least(-746.0).at_most(710.0));
-        // Near the ends of the range, `2^k` is not a number, but two halves of it are.
         let half = (rounded - ROUNDER) * 0.5 + ROUNDER;
         (m + 1.0) * power_of_two(half) * power_of_two(rounded - half + ROUNDER)
     })
@@ -68,6 +77,23 @@ pub(crate) fn exp_m1<R: Real>(x: R) -> R {
         let scale = power_of_two(rounded);
         scale * m + (scale - 1.0)
     })
+}
+
+/// A whole `k` and an `f` such that `x = 2^k (1 + f)`, with `1 + f` from the root of a half to the root of two.
+#[inline(always)]
+fn split_log<R: Real>(x: R) -> (R, R) {
+    let least = FRAC_1_SQRT_2.to_bits();
+    let word = x.to_word().wrapping_add(x.word(1f64.to_bits() - least));
+    let k = R::from_word(word >> 52 | x.word(ROUNDER.to_bits())) - (ROUNDER + 1023.0);
+    (k, R::from_word((word & x.word(u64::MAX >> 12)).wrapping_add(x.word(least))) - 1.0)
+}
+
+/// Whether `ln_of_normal(x) < bound`. A cubic that is within 0.002 of the log nearly always tells, far sooner.
+#[inline(always)]
+pub(crate) fn has_log_below<R: Real>(x: R, bound: R) -> R::Mask {
+    let (k, f) = split_log(x);
+    let rough = (k * LN_2 + f) + f * f * (f * 0.312 - 0.522);
+    if (rough - bound).abs().lt(0.002).any() { ln_of_normal(x).lt(bound) } else { rough.lt(bound) }
 }
 
 /// The log of a positive number that is neither subnormal nor infinite.
@@ -84,11 +110,7 @@ pub(crate) fn ln_of_normal<R: Real>(x: R) -> R {
         0.146_167_211_798_618_16,
     ];
     compiled!(x, {
-        // `x = 2^k (1 + f)`, with `1 + f` from the root of a half to the root of two.
-        let least = FRAC_1_SQRT_2.to_bits();
-        let word = x.to_word().wrapping_add(x.word(1f64.to_bits() - least));
-        let k = R::from_word(word >> 52 | x.word(ROUNDER.to_bits())) - (ROUNDER + 1023.0);
-        let f = R::from_word((word & x.word(u64::MAX >> 12)).wrapping_add(x.word(least))) - 1.0;
+        let (k, f) = split_log(x);
         let s = f / (f + 2.0);
         k * LN_2 + (f - s * (f - s * s * polynomial(s * s, FIT)))
     })

@@ -8,7 +8,9 @@ mod functions;
 mod pack;
 mod real;
 
-pub(crate) use functions::{digamma, exp, exp_m1, ln, ln_1p, ln_gamma, ln_of_normal, logistic};
+pub(crate) use functions::{
+    digamma, exp, exp_m1, has_log_below, ln, ln_1p, ln_gamma, ln_of_normal, logistic,
+};
 use real::Like;
 pub(crate) use real::{Mask, Real, Word, select};
 
@@ -36,15 +38,17 @@ pub(crate) use compiled;
 cfg_select! {
     target_arch = "x86_64" => {
         pub(crate) type Baseline = pack::Pack<fearless_simd::Sse2, 2>;
+        pub(crate) type Narrow = pack::Pack<fearless_simd::Avx2, 1>;
         pub(crate) type Wide = pack::Pack<fearless_simd::Avx2, 2>;
         pub(crate) type Widest = pack::Pack<fearless_simd::Avx512, 2>;
     }
     target_arch = "aarch64" => {
         pub(crate) type Baseline = pack::Pack<fearless_simd::Neon, 4>;
+        pub(crate) type Narrow = pack::Pack<fearless_simd::Neon, 2>;
         pub(crate) use {Baseline as Wide, Baseline as Widest};
     }
     _ => {
-        pub(crate) use {f64 as Baseline, f64 as Wide, f64 as Widest};
+        pub(crate) use {f64 as Baseline, f64 as Narrow, f64 as Wide, f64 as Widest};
     }
 }
 
@@ -54,22 +58,28 @@ cfg_select! {
 pub(crate) enum Width {
     One(f64),
     Baseline(Baseline),
+    Narrow(Narrow),
     Wide(Wide),
     Widest(Widest),
 }
 
 impl Width {
-    /// The type for so many chains at this thread's SIMD level. It may have more lanes than that, or fewer.
+    /// The type for so many chains at this thread's SIMD level. It may have more lanes, or fewer.
     pub fn of(chains: usize) -> Self {
-        let (cap, level) = best_level();
         let vector = cfg_select! {
-            target_arch = "x86_64" => match cap {
-                crate::Simd::Avx512 => level.as_avx512().map(|simd| Self::Widest(Widest::zero(simd))),
-                crate::Simd::Avx2 => level.as_avx2().map(|simd| Self::Wide(Wide::zero(simd))),
-                crate::Simd::Baseline => level.as_sse2().map(|simd| Self::Baseline(Baseline::zero(simd))),
+            target_arch = "x86_64" => match best_level() {
+                (crate::Simd::Baseline, level) => level.as_sse2().map(Baseline::zero).map(Self::Baseline),
+                (_, level) if chains <= Narrow::LANES => level.as_avx2().map(Narrow::zero).map(Self::Narrow),
+                (crate::Simd::Avx512, level) if chains > Wide::LANES => {
+                    level.as_avx512().map(Widest::zero).map(Self::Widest)
+                }
+                (_, level) => level.as_avx2().map(Wide::zero).map(Self::Wide),
             },
-            target_arch = "aarch64" => (cap, level.as_neon()).1.map(|simd| Self::Baseline(Baseline::zero(simd))),
-            _ => (cap, level, None).2,
+            target_arch = "aarch64" => match best_level().1.as_neon() {
+                simd if chains <= Narrow::LANES => simd.map(Narrow::zero).map(Self::Narrow),
+                simd => simd.map(Baseline::zero).map(Self::Baseline),
+            },
+            _ => None,
         };
         vector.filter(|_| chains > 1).unwrap_or(Self::One(0.0))
     }
@@ -89,6 +99,7 @@ macro_rules! with_width {
         match $crate::lanes::Width::of($chains) {
             $crate::lanes::Width::One($zero) => $work,
             $crate::lanes::Width::Baseline($zero) => $work,
+            $crate::lanes::Width::Narrow($zero) => $work,
             $crate::lanes::Width::Wide($zero) => $work,
             $crate::lanes::Width::Widest($zero) => $work,
         }
@@ -103,6 +114,7 @@ macro_rules! for_every_width {
         pub(crate) trait $name:
             $generic<f64>
             + $generic<$crate::lanes::Baseline>
+            + $generic<$crate::lanes::Narrow>
             + $generic<$crate::lanes::Wide>
             + $generic<$crate::lanes::Widest>
         {

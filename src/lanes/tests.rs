@@ -29,6 +29,11 @@ fn the_functions_match_libm_and_statrs() {
         check("ln", ln(x), libm::log(x), 1.5, 0.0);
         check("ln_1p", ln_1p(x), libm::log1p(x), 2.0, 0.0);
         check("logistic", logistic(x), 1.0 / (1.0 + libm::exp(-x)), 3.0, 1e-308);
+        if x.is_normal() && x > 0.0 {
+            for gap in [1e-9, 0.001, 0.002, 0.003] {
+                assert!(has_log_below(x, ln(x) + gap) && !has_log_below(x, ln(x) - gap), "{x:e}");
+            }
+        }
         if x < 709.0 {
             check("exp_m1", exp_m1(x), libm::expm1(x), 3.0, 0.0);
         }
@@ -54,6 +59,8 @@ fn every_width_gives_the_bits_of_one_lane() {
         }
     }
     for level in Simd::available() {
-        Workers::new(Some(1), Some(level)).unwrap().install(|| with_width!(2, |zero| check(zero)));
+        for chains in [4, 8, 16] {
+            Workers::new(Some(1), Some(level)).unwrap().install(|| with_width!(chains, |zero| check(zero)));
+        }
     }
 }

@@ -12,10 +12,10 @@ use super::checks::{self, LOCATIONS, SCALES};
 use super::covariance::symmetric;
 use super::mixed::Mixed;
 use super::{Inputs, Matrix, ModelSettings, cdf_and_survival};
-use crate::conditional::{Form, InLanes, Sweep, Update, Updates};
+use crate::conditional::{Form, InLanes, Normal, Sweep, Update, Updates};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
-use crate::lanes::{self, Real, ln, select};
+use crate::lanes::{self, Mask, Real, ln, select};
 use crate::numeric::linalg::{Cholesky, dot, dot_about, sparse};
 use crate::numeric::normal;
 use crate::random::{ChainRng, Dice, Streams};
@@ -135,10 +135,10 @@ impl<R: Real> SumOfExp<R> {
         Self { peak: first.at_least(f64::MIN), sum: first.like(1.0) }
     }
 
-    /// Adds `e^term`, and returns its share of the sum so far.
+    /// Adds `e^term`, and returns its share of the sum so far. Shares stop at `e^-600`, short of slow subnormals.
     #[inline(always)]
     fn add(&mut self, term: R) -> R {
-        let (is_peak, smaller) = (term.gt(self.peak), lanes::exp(-(term - self.peak).abs()));
+        let (is_peak, smaller) = (term.gt(self.peak), lanes::exp(-(term - self.peak).abs().at_most(600.0)));
         let own = smaller.only_if(!is_peak, 1.0);
         (self.peak, self.sum) = (self.peak.at_least(term), self.sum * smaller.only_if(is_peak, 1.0) + own);
         own / self.sum
@@ -155,38 +155,36 @@ impl<R: Real> SumOfExp<R> {
 struct CrossSections<'a, R> {
     terms: &'a [Summand],
     variable: usize,
-    /// Each term's mean along the variable, and its log density there.
-    peaks: &'a [[R; 2]],
+    /// Each term's mean along the variable, its log density there, and the masses of it and those before it.
+    peaks: &'a [[R; 3]],
 }
 
 impl<R: Real> CrossSections<'_, R> {
     /// The log density of term `k` at `t`.
     #[inline(always)]
     fn term(&self, k: usize, t: R) -> R {
-        let ([mean, log_peak], (sd, _)) = (self.peaks[k], self.terms[k].sds[self.variable]);
-        log_peak - (t - mean).square() * (0.5 / (sd * sd))
+        let [mean, log_peak, _] = self.peaks[k];
+        log_peak - (t - mean).square() * (0.5 * self.terms[k].precision[(self.variable, self.variable)])
     }
 
-    /// The mean, sd and log mass of term `k`.
+    /// The normal whose share of the masses holds the share `u`.
     #[inline(always)]
-    fn normal(&self, k: usize) -> [R; 3] {
-        let ([mean, log_peak], (sd, log_sd)) = (self.peaks[k], self.terms[k].sds[self.variable]);
-        [mean, mean.like(sd), log_peak + log_sd]
+    fn normal_at(&self, u: R) -> Normal<R> {
+        let (point, sd) = (u * self.peaks[self.peaks.len() - 1][2], self.terms[0].sds[self.variable].0);
+        let (mut mean, mut sd) = (self.peaks[0][0], u.like(sd));
+        for (pair, term) in self.peaks.windows(2).zip(&self.terms[1..]) {
+            let is_beyond = pair[0][2].lt(point);
+            (mean, sd) =
+                (select(is_beyond, pair[1][0], mean), sd.only_if(!is_beyond, term.sds[self.variable].0));
+        }
+        Normal { mean, sd }
     }
 }
 
 impl<R: Real> Form<R> for CrossSections<'_, R> {
-    /// Each term in turn takes the place of the one chosen so far, with its share of the mass so far.
     #[inline(always)]
     fn draw(&self, rng: &mut Streams<R>) -> Option<R> {
-        let [mut mean, mut sd, log_mass] = self.normal(0);
-        let mut masses = SumOfExp::new(log_mass);
-        for k in 1..self.terms.len() {
-            let [its_mean, its_sd, log_mass] = self.normal(k);
-            let is_chosen = rng.uniform().lt(masses.add(log_mass));
-            (mean, sd) = (select(is_chosen, its_mean, mean), select(is_chosen, its_sd, sd));
-        }
-        Some(mean + sd * rng.normal())
+        self.normal_at(rng.uniform()).draw(rng)
     }
 
     #[inline(always)]
@@ -198,17 +196,9 @@ impl<R: Real> Form<R> for CrossSections<'_, R> {
         density.log()
     }
 
-    /// That of the heaviest term.
     #[inline(always)]
     fn bulk(&self) -> [R; 2] {
-        let [mut mean, mut sd, mut heaviest] = self.normal(0);
-        for k in 1..self.terms.len() {
-            let [its_mean, its_sd, log_mass] = self.normal(k);
-            let is_heavier = log_mass.gt(heaviest);
-            (mean, sd) = (select(is_heavier, its_mean, mean), select(is_heavier, its_sd, sd));
-            heaviest = heaviest.at_least(log_mass);
-        }
-        [mean - sd, mean + sd]
+        self.normal_at(self.peaks[0][0].like(0.5)).bulk()
     }
 }
 
@@ -220,19 +210,28 @@ impl Sweep for GaussianMixture {
 
     #[inline(always)]
     fn update<R: Real>(&self, i: usize, x: &mut [R], updates: &mut Updates<R>) {
-        // Each term's log density is kept up to date, so that an update costs O(d). It is worked out afresh with
-        // the first variable, which drops its rounding errors.
+        // Each term's log density is kept up to date, so that an update costs O(d). Every eighth sweep works them
+        // out afresh, which drops their rounding errors.
         let (mut memory, terms) = (std::mem::take(&mut updates.memory), &self.terms[..]);
-        let is_stale = i == 0 || memory.is_empty();
         if memory.is_empty() {
-            memory = vec![x[i]; 3 * terms.len()];
+            memory = vec![x[i].like(0.0); 1 + 4 * terms.len()];
         }
-        let (log_densities, peaks) = memory.split_at_mut(terms.len());
-        let peaks = peaks.as_chunks_mut().0;
+        let is_stale = memory[0].is(0.0).any();
+        memory[0] = if is_stale { x[i].like((8 * x.len()) as f64) } else { memory[0] } - 1.0;
+        let (log_densities, peaks) = memory[1..].split_at_mut(terms.len());
+        let (peaks, mut heaviest) = (peaks.as_chunks_mut().0, x[i].like(f64::MIN));
         for ((term, log_density), peak) in terms.iter().zip(&*log_densities).zip(&mut *peaks) {
-            let log_density = if is_stale { term.log_density(x) } else { *log_density };
-            let score = term.precision_row(i, x) * term.sds[i].0;
-            *peak = [x[i] - score * term.sds[i].0, log_density + score.square() * 0.5];
+            let (log_density, (sd, log_sd)) =
+                (if is_stale { term.log_density(x) } else { *log_density }, term.sds[i]);
+            let score = term.precision_row(i, x) * sd;
+            let log_peak = log_density + score.square() * 0.5;
+            *peak = [x[i] - score * sd, log_peak, log_peak + log_sd];
+            heaviest = heaviest.at_least(peak[2]);
+        }
+        let mut total = heaviest.like(0.0);
+        for [_, _, mass] in &mut *peaks {
+            total += lanes::exp((*mass - heaviest).at_least(-600.0));
+            *mass = total;
         }
         let sections = CrossSections { terms, variable: i, peaks };
         x[i] = updates.update(i, sections, x[i]);

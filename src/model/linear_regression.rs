@@ -78,8 +78,8 @@ impl Model for LinearRegression {
         let precision = x[p].recip();
         slopes.fill(x[0].like(0.0));
         for axis in &self.axes {
-            let score = dot_about(&axis.gauge, x, &self.fit);
-            add_scaled(slopes, -score * precision, &axis.gauge);
+            let score = axis.score(x, &self.fit);
+            add_scaled(&mut slopes[axis.first..], -score * precision, &axis.gauge);
             squares += score.square();
         }
         slopes[p] = (squares * precision * 0.5 - (self.rows / 2.0 + 1.0)) * precision;
@@ -108,8 +108,16 @@ struct Direction {
     variable: usize,
     /// The change in the first coefficients; the rest stay.
     along: Vec<f64>,
-    /// Measures how far coefficients are from the fit, in this direction.
+    /// Measures how far the coefficients are from the fit in this direction, by those from `first` on.
     gauge: Vec<f64>,
+    first: usize,
+}
+
+impl Direction {
+    #[inline(always)]
+    fn score<R: Real>(&self, x: &[R], fit: &[f64]) -> R {
+        dot_about(&self.gauge, &x[self.first..], &fit[self.first..])
+    }
 }
 
 /// Makes `columns` orthonormal by modified Gram-Schmidt, and returns the columns of the triangle
@@ -147,9 +155,9 @@ fn directions(columns: &[Vec<f64>], block: &[usize]) -> Vec<Direction> {
         for (earlier, share) in found.iter().zip(shares) {
             add_scaled(&mut along, -share / length, &earlier.along);
         }
-        let gauge =
-            columns.iter().map(|column| column.iter().zip(&image).map(|(a, b)| a * b).sum()).collect();
-        found.push(Direction { variable, along, gauge });
+        let gauge = columns.iter().map(|column| column.iter().zip(&image).map(|(a, b)| a * b).sum());
+        let gauge: Vec<f64> = gauge.skip_while(|weight| *weight == 0.0).collect();
+        found.push(Direction { variable, along, first: columns.len() - gauge.len(), gauge });
     }
     found
 }
@@ -185,7 +193,7 @@ impl LinearRegression {
     fn sum_of_squares<R: Real>(&self, x: &[R]) -> R {
         let mut sum = x[0].like(self.residual);
         for axis in &self.axes {
-            sum += dot_about(&axis.gauge, x, &self.fit).square();
+            sum += axis.score(x, &self.fit).square();
         }
         sum
     }
@@ -217,7 +225,7 @@ impl Sweep for RegressionBlocks {
             *x = x.like(fit);
         }
         for direction in directions {
-            let score = if is_afresh { conditional.mean } else { dot_about(&direction.gauge, x, &model.fit) };
+            let score = if is_afresh { conditional.mean } else { direction.score(x, &model.fit) };
             let change = updates.update(direction.variable, conditional.clone(), score) - score;
             add_scaled(x, change, &direction.along);
         }

@@ -260,7 +260,8 @@ fn gradients_match_finite_differences_and_batches_match_single_points() {
                     (pair[k], pair[dim + k]) = (point[k] - step, point[k] + step);
                     target.log_density(&pair, &mut values).unwrap();
                     let slope = (values[1] - values[0]) / (pair[dim + k] - pair[k]);
-                    (slope - gradient[k]).abs() < 1e-3 * (slope.abs() + 1.0 / spread)
+                    let (scale, rounding) = (slope.abs() + 1.0 / spread, f64::EPSILON * value.abs() / step);
+                    (slope - gradient[k]).abs() < 1e-3 * scale + rounding.min(0.02 * scale)
                 };
                 assert!((1..9).any(|power| agrees(spread * 0.1f64.powi(power))), "{case}: {k} at {point:?}");
             }

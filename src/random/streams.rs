@@ -4,7 +4,7 @@ use rand::Rng;
 
 use super::ChainRng;
 use super::ziggurat::ZIGGURAT;
-use crate::lanes::{Mask, Real, Word, compiled, gather, ln_of_normal, select};
+use crate::lanes::{Mask, Real, Word, compiled, gather, has_log_below, ln_of_normal, select};
 
 /// The most proposals of a rejection sampler. Only parameters that are not numbers need more.
 pub(super) const MAX_PROPOSALS: usize = 500;
@@ -89,6 +89,12 @@ impl<R: Real> Streams<R> {
             #[inline(always)]
             |rng| rng.uniform(),
         )
+    }
+
+    /// Whether an event happens whose chance has this log. It never does if that is NaN.
+    #[inline(always)]
+    pub fn happens(&mut self, log_chance: R) -> R::Mask {
+        has_log_below(self.uniform(), log_chance)
     }
 
     /// A standard normal draw.

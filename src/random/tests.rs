@@ -43,12 +43,12 @@ fn sorted_draws(variate: &impl Variate, count: usize) -> Vec<f64> {
     }
     let lanes = crate::lanes::Width::most_lanes();
     let mixed =
-        with_width!(2, |zero| run(zero, variate, 2000 * lanes, |lane| [1.0, 1e-3, 0.3, 1e3][lane % 4]));
+        with_width!(lanes, |zero| run(zero, variate, 2000 * lanes, |lane| [1.0, 1e-3, 0.3, 1e3][lane % 4]));
     assert!(
         mixed.into_iter().step_by(lanes).eq(run(0.0, variate, 2000, |_| 1.0)),
         "a lane depends on others"
     );
-    let mut draws = with_width!(2, |zero| run(zero, variate, count, |_| 1.0));
+    let mut draws = with_width!(lanes, |zero| run(zero, variate, count, |_| 1.0));
     draws.sort_unstable_by(f64::total_cmp);
     draws
 }

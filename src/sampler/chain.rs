@@ -36,9 +36,9 @@ pub trait Chain {
 /// What a sweep reports. By default, nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Step {
-    /// The evaluations of the density, with or without its gradient.
+    /// The evaluations of the density.
     pub evaluations: u64,
-    /// Those of them that gave the gradient.
+    /// The evaluations of its gradient.
     pub gradients: u64,
     /// Whether its proposal was accepted, if it made one.
     pub accepted: Option<bool>,

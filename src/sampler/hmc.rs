@@ -141,12 +141,12 @@ impl<'a, R: Real> Particles<'a, R> {
 impl<R: Real> Transition<R> for Particles<'_, R> {
     #[inline(always)]
     fn advance(&mut self, sweeps: usize, x: &mut [R]) {
-        let (mut has_diverged, all) = (x[0].mask(false), x[0].mask(true));
+        let mut has_diverged = x[0].mask(false);
         for _ in 0..sweeps {
             let (size, steps) = self.plan();
             let energy = self.launch(size);
             let rise = self.leapfrog(steps) - energy;
-            let is_accepted = rise.lt(self.rng.exponential());
+            let is_accepted = self.rng.happens(-rise);
             let Self { here, there, momentum, meter, .. } = self;
             if self.tuning.is_on() {
                 self.tuning.learn_path(&Outcome {
@@ -165,7 +165,7 @@ impl<R: Real> Transition<R> for Particles<'_, R> {
                 self.tuning.learn_metric(&here.z, &here.gradient);
             }
             has_diverged = has_diverged | !rise.lt(DIVERGENCE);
-            meter.updates += meter.count(all);
+            meter.updates += meter.chains();
             meter.accepted += meter.count(is_accepted);
         }
         self.meter.divergences += self.meter.count(has_diverged);

@@ -115,7 +115,7 @@ impl<R: Real> Transition<R> for Walker<'_, R> {
             keep(is_accepted, &self.proposal, &mut self.z);
             keep(is_accepted, &self.chart.x, x);
             if let Some(meter) = &mut self.meter {
-                meter.updates += meter.count(proposed.mask(true));
+                meter.updates += meter.chains();
                 meter.accepted += meter.count(is_accepted);
             }
         }

@@ -9,6 +9,7 @@ mod diagnostics;
 #[cfg(all(feature = "cli", unix))]
 mod folder;
 mod formats;
+mod hmc;
 mod models;
 mod own;
 mod program;

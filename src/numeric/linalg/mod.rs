@@ -100,9 +100,13 @@ fn interleaved<R: Real>(zero: R, a: &[f64], b: &[R], c: &[f64], term: impl Fn(f6
         return rest;
     }
     let mut sums = [zero.like(0.0); 8];
-    for ((a, b), c) in a.iter().zip(b).zip(c) {
-        for k in 0..8 {
-            sums[k] += term(a[k], b[k], c[k]);
+    // Eight sums of several lanes would not fit in the registers.
+    let abreast = if R::LANES == 1 { 8 } else { 4 };
+    for pass in 0..8 / abreast {
+        for ((a, b), c) in a.iter().zip(b).zip(c) {
+            for k in pass * abreast..(pass + 1) * abreast {
+                sums[k] += term(a[k], b[k], c[k]);
+            }
         }
     }
     sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7] + rest

@@ -5,6 +5,8 @@ mod correct;
 #[path = "../../../examples/calibration/faults.rs"]
 mod faults;
 mod hard_cases;
+#[path = "../../../examples/calibration/hmc.rs"]
+mod hmc;
 mod reference;
 
 use std::collections::BTreeMap;
@@ -73,6 +75,12 @@ fn every_fault_is_caught_and_its_cause_named() {
             Vec::from_iter(verdicts.filter(|it| (it.status, it.cause) != (Status::Fail, Some(fault.cause))));
         assert!(2 * (missed.len() as u64) < runs, "{}: {}", fault.label, missed[0]);
     }
+}
+
+#[test]
+fn a_wrong_gradient_under_a_right_accept_step_is_no_fault() {
+    let run = faults::HARMLESS.run(&faults::HARMLESS.experiment(), 1);
+    assert_ne!(run.verdict().status, Status::Fail, "{}", run.verdict());
 }
 
 #[test]
