@@ -60,7 +60,7 @@ pub use driver::{Program, Progress};
 pub use error::{Error, Remedy, Result};
 pub use experiment::{Batch, Diagnosis, DrawSource, Experiment, Reference, Run};
 pub use random::ChainRng;
-pub use sampler::{Chain, Failure, Sampler, Start, Step};
+pub use sampler::{Chain, Failure, Sampler, Start, Step, chain_from_fn};
 pub use system::cancel::Cancel;
 pub use system::interrupt::clean_up_and_exit;
 pub use system::workers::{Simd, Workers};

@@ -144,7 +144,7 @@ def beside_peers(scratch: Path) -> None:
 
 
 def beside_loops(scratch: Path) -> None:
-    """Each model at 1,024 chains, and at 37, which fill neither the lanes nor the threads."""
+    """Each model at 1,024 chains, and at 37, which fill neither the lanes nor the threads. Both sides make the burn-in."""
     peers = build_peers()
     print("\n| Sampler | Plain loop, a sweep | Ours | 1,024 chains | 37 chains |\n|---|--:|--:|--:|--:|")
     for model in MODELS:
@@ -153,13 +153,15 @@ def beside_loops(scratch: Path) -> None:
             draws = scaled(model.sweeps // chains)
             run = f"[run]\nchains = {chains}\ndraws = {draws}\nstore = false\n"
             (scratch / "run.toml").write_text(f"[model]\n{model.config}\n{run}")
-            command = [str(peers), "model", model.loop, *map(str, [chains, draws, *model.data])]
+            flags = ["run", "run.toml", "--no-report"]
+            done = subprocess.run([str(BINARY), *flags, "--json"], cwd=scratch, capture_output=True, check=False)
+            record = json.loads(done.stdout)
+            sweeps, exact = record["burn_in"] + draws, record["variables"][0]["exact"]
+            command = [str(peers), "model", model.loop, *map(str, [chains, sweeps, *model.data])]
             theirs, mean = map(float, subprocess.run(command, capture_output=True, check=True).stdout.split())
-            exact = subprocess.run([BINARY, "exact", "run.toml", "--json"], cwd=scratch, capture_output=True, check=True)
-            first = json.loads(exact.stdout)["variables"][0]["exact"]
-            if SCALE >= 1 and abs(mean - first["mean"]) > 0.1 * first["sd"]:
+            if SCALE >= 1 and abs(mean - exact["mean"]) > 0.1 * exact["sd"]:
                 sys.exit(f"the plain loop for {model.label} is wrong: its mean is {mean}")
-            times.append([1e9 * time / (chains * draws) for time in (theirs, ours(scratch, "run", "run.toml", "--no-report"))])
+            times.append([1e9 * time / (chains * sweeps) for time in (theirs, ours(scratch, *flags))])
         ratios = " | ".join(f"{theirs / mine:.1f}x" for theirs, mine in times)
         print(f"| {model.label} | {times[0][0]:.3g} ns | {times[0][1]:.3g} ns | {ratios} |", flush=True)
 

@@ -41,11 +41,13 @@ pub fn chain(name: &str, data: &[f64], seed: usize, sweeps: usize) -> f64 {
             x[0] = rng.sample(Binomial::new(data[0] as u64, x[1]).unwrap()) as f64;
             x[1] = rng.sample(Beta::new(data[1] + x[0], data[2] + data[0] - x[0]).unwrap());
         }),
-        "mixture" => run(seed, sweeps, vec![0.0; 2], mixture(data.as_chunks().0)),
+        "mixture" => run(seed, sweeps, vec![0.0; data[0] as usize], mixture(data[0] as usize, &data[1..])),
         "slice" => run(seed, sweeps, vec![0.0; data[0] as usize], autoregression(data[1], slice)),
         "metropolis" => run(seed, sweeps, vec![0.0; data[0] as usize], autoregression(data[1], metropolis)),
         "walk" => run(seed, sweeps, vec![1.0; 2 + pairs.len()], walk(pairs)),
-        "hmc" => run(seed, sweeps, vec![0.0; data[0] as usize], hmc(data[0] as usize, data[1] as usize, data[2])),
+        "hmc" => {
+            run(seed, sweeps, vec![0.0; data[0] as usize], hmc(data[0] as usize, data[1] as usize, data[2]))
+        }
         _ => panic!("no model is called {name}"),
     }
 }
@@ -75,7 +77,8 @@ fn walk(groups: &[[f64; 2]]) -> impl FnMut(&mut [f64], &mut Rng) {
         y.iter_mut().zip(&*x).for_each(|(y, x)| *y = x + size * normal(rng));
         let (mu, log_tau) = (y[0], x[1] + (y[1] - x[1]) * (0.5 / count).sqrt());
         let precision = (-2.0 * log_tau).exp();
-        let misfit = |(theta, [y, w]): (&f64, &[f64; 2])| precision * (theta - mu).powi(2) + w * (theta - y).powi(2);
+        let misfit =
+            |(theta, [y, w]): (&f64, &[f64; 2])| precision * (theta - mu).powi(2) + w * (theta - y).powi(2);
         let squares = 0.04 * mu * mu + y[2..].iter().zip(groups).map(misfit).sum::<f64>();
         let there = -0.5 * squares - (count - 1.0) * log_tau - (0.04 / precision).ln_1p();
         if there - here > -exponential(rng) {
@@ -95,7 +98,8 @@ fn pumps(groups: &[[f64; 2]]) -> impl FnMut(&mut [f64], &mut Rng) {
         let slope = |a: f64| n * (digamma(n * a + 0.1) - digamma(a)) - decay;
         let s = decay / n - n.ln();
         let mode = (3.0 - s + ((s - 3.0).powi(2) + 24.0 * s).sqrt()) / (12.0 * s);
-        let (centre, factor) = (mode * (1.0 - 0.5 / n), (1.0 + ((mode + 1.0) / (mode + 2.0) / (2.0 * n)).sqrt()).powi(2));
+        let (centre, factor) =
+            (mode * (1.0 - 0.5 / n), (1.0 + ((mode + 1.0) / (mode + 2.0) / (2.0 * n)).sqrt()).powi(2));
         let alpha = envelope.draw(height, slope, centre / factor, centre * factor, rng);
         let beta = gamma(0.1 + n * alpha, rng) / rate;
         (x[0], x[1]) = (alpha, beta);
@@ -122,7 +126,14 @@ struct Envelope {
 }
 
 impl Envelope {
-    fn draw(&mut self, f: impl Fn(f64) -> f64, slope: impl Fn(f64) -> f64, low: f64, mut high: f64, rng: &mut Rng) -> f64 {
+    fn draw(
+        &mut self,
+        f: impl Fn(f64) -> f64,
+        slope: impl Fn(f64) -> f64,
+        low: f64,
+        mut high: f64,
+        rng: &mut Rng,
+    ) -> f64 {
         let Self { tangents, pieces } = self;
         let mut fall = slope(high);
         while fall >= 0.0 {
@@ -133,10 +144,12 @@ impl Envelope {
         tangents.extend([[low, f(low), slope(low)], [high, f(high), fall]]);
         let peak = tangents[0][1];
         loop {
-            let (mut left, mut total) = ((tangents[0][1] - tangents[0][2] * tangents[0][0] - peak).exp(), 0.0);
+            let (mut left, mut total) =
+                ((tangents[0][1] - tangents[0][2] * tangents[0][0] - peak).exp(), 0.0);
             pieces.clear();
             for (i, &[at, height, slope]) in tangents.iter().enumerate() {
-                let crossing = |[t, h, s]: &[f64; 3]| height + slope * (h - height - s * (t - at)) / (slope - s);
+                let crossing =
+                    |[t, h, s]: &[f64; 3]| height + slope * (h - height - s * (t - at)) / (slope - s);
                 let right = tangents.get(i + 1).map_or(0.0, |next| (crossing(next) - peak).exp());
                 total += (right - left) / slope;
                 pieces.push([left, right, total]);
@@ -145,7 +158,8 @@ impl Envelope {
             let area = total * rng.random::<f64>();
             let i = pieces.iter().position(|piece| piece[2] >= area).unwrap_or(pieces.len() - 1);
             let ceiling = peak + (pieces[i][1] - (pieces[i][2] - area) * tangents[i][2]).ln();
-            let (a, level) = (tangents[i][0] + (ceiling - tangents[i][1]) / tangents[i][2], ceiling - exponential(rng));
+            let (a, level) =
+                (tangents[i][0] + (ceiling - tangents[i][1]) / tangents[i][2], ceiling - exponential(rng));
             let place = tangents.partition_point(|tangent| tangent[0] < a);
             if let Some([[t0, h0, _], [t1, h1, _]]) = tangents.get(place.wrapping_sub(1)..place + 1)
                 && level <= h0 + (h1 - h0) * (a - t0) / (t1 - t0)
@@ -179,26 +193,51 @@ fn regression(data: &[f64]) -> impl FnMut(&mut [f64], &mut Rng) {
     }
 }
 
-/// In two dimensions, from each component's weight, means and correlation. Its variances are 1.
-fn mixture(parts: &[[f64; 4]]) -> impl FnMut(&mut [f64], &mut Rng) {
-    let sds = Vec::from_iter(parts.iter().map(|part| (1.0 - part[3] * part[3]).sqrt()));
-    let mut masses = vec![0.0; parts.len()];
+/// From each component's log density at its mean, that mean, and the rows of its precision.
+fn mixture(dim: usize, data: &[f64]) -> impl FnMut(&mut [f64], &mut Rng) {
+    let parts = Vec::from_iter(
+        data.chunks(1 + dim + dim * dim).map(|part| (part[0], &part[1..=dim], &part[1 + dim..])),
+    );
+    let row = move |(_, mean, precision): &(f64, &[f64], &[f64]), i: usize, x: &[f64]| {
+        precision[i * dim..].iter().zip(x).zip(*mean).map(|((q, x), mean)| q * (x - mean)).sum::<f64>()
+    };
+    let origin = vec![0.0; dim];
+    let at_origin = |part: &(f64, &[f64], &[f64])| {
+        part.0 + 0.5 * (0..dim).map(|i| part.1[i] * row(part, i, &origin)).sum::<f64>()
+    };
+    // For each component: its log density where the chain is, and its mean, log peak and mass along one variable.
+    let mut sections = Vec::from_iter(parts.iter().map(|part| [at_origin(part), 0.0, 0.0, 0.0]));
+    let scales = |i: usize| {
+        Vec::from_iter(parts.iter().map(|part| (part.2[i * dim + i], part.2[i * dim + i].powf(-0.5))))
+    };
+    let scales = Vec::from_iter((0..dim).map(scales));
     move |x, rng| {
-        for (i, other) in [(0, 1), (1, 0)] {
-            let mut total = 0.0;
-            for (mass, part) in masses.iter_mut().zip(parts) {
-                total += part[0] * (-0.5 * (x[other] - part[1 + other]).powi(2)).exp();
+        for (i, scales) in scales.iter().enumerate() {
+            let (mut highest, mut total) = (f64::MIN, 0.0);
+            for (([here, mean, peak, _], part), (_, sd)) in sections.iter_mut().zip(&parts).zip(scales) {
+                let score = row(part, i, x) * sd;
+                (*mean, *peak) = (x[i] - score * sd, *here + 0.5 * score * score);
+                highest = highest.max(*peak);
+            }
+            for ([_, _, peak, mass], (_, sd)) in sections.iter_mut().zip(scales) {
+                total += sd * (*peak - highest).exp();
                 *mass = total;
             }
             let u = total * rng.random::<f64>();
-            let k = masses[..parts.len() - 1].iter().filter(|mass| **mass < u).count();
-            x[i] = parts[k][1 + i] + parts[k][3] * (x[other] - parts[k][1 + other]) + sds[k] * normal(rng);
+            let k = sections[..parts.len() - 1].iter().filter(|section| section[3] < u).count();
+            x[i] = sections[k][1] + scales[k].1 * normal(rng);
+            for ([here, mean, peak, _], (precision, _)) in sections.iter_mut().zip(scales) {
+                *here = *peak - 0.5 * precision * (x[i] - *mean).powi(2);
+            }
         }
     }
 }
 
 /// A Gaussian whose neighbours have this correlation. `update` takes a conditional's mean and sd, and the value.
-fn autoregression(rho: f64, update: impl Fn(f64, f64, f64, &mut Rng) -> f64) -> impl FnMut(&mut [f64], &mut Rng) {
+fn autoregression(
+    rho: f64,
+    update: impl Fn(f64, f64, f64, &mut Rng) -> f64,
+) -> impl FnMut(&mut [f64], &mut Rng) {
     let (end, pull) = ((1.0 - rho * rho).sqrt(), rho / (1.0 + rho * rho));
     let middle = end / (1.0 + rho * rho).sqrt();
     move |x, rng| {

@@ -19,7 +19,9 @@ class Model(NamedTuple):
 def schools(label: str, y: list[float], sigma: list[float], loop: str = "schools") -> Model:
     sampler = '[sampler]\nkind = "metropolis"' if loop == "walk" else ""
     data = [value for estimate, sd in zip(y, sigma, strict=True) for value in (estimate, sd**-2)]
-    return Model(label, loop, f'kind = "hierarchical-normal"\ny = {y}\nsigma = {sigma}\n{sampler}', data, 400_000_000 // len(y))
+    return Model(
+        label, loop, f'kind = "hierarchical-normal"\ny = {y}\nsigma = {sigma}\n{sampler}', data, 400_000_000 // len(y)
+    )
 
 
 def pumps(label: str, counts: list[float], exposures: list[float]) -> Model:
@@ -35,7 +37,9 @@ def regression(rows: int, coefficients: int) -> Model:
     columns = "".join(f"data.x{j} = {x[:, j].tolist()}\n" for j in range(1, coefficients))
     config = f'kind = "linear-regression"\nresponse = "y"\ndata.y = {y.tolist()}\n{columns}'
     data = np.concatenate([[coefficients, rows, np.sum((y - x @ fit) ** 2)], fit, r.ravel(), np.linalg.inv(r).ravel()])
-    return Model(f"Regression, {coefficients} coefficients", "regression", config, data.tolist(), 200_000_000 // coefficients)
+    return Model(
+        f"Regression, {coefficients} coefficients", "regression", config, data.tolist(), 200_000_000 // coefficients
+    )
 
 
 def beta_binomial(trials: int) -> Model:
@@ -44,13 +48,14 @@ def beta_binomial(trials: int) -> Model:
     return Model(f"Beta-binomial, {trials:,} trials", "beta-binomial", config, [trials, alpha, beta], 30_000_000)
 
 
-def mixture(count: int) -> Model:
-    weights, means = RNG.uniform(0.5, 1, count), RNG.uniform(-1.5, 1.5, (count, 2))
-    correlations = RNG.uniform(-0.6, 0.6, count)
-    covariances = [[[1, rho], [rho, 1]] for rho in correlations.tolist()]
-    config = f'kind = "gaussian-mixture"\nweights = {weights.tolist()}\nmeans = {means.tolist()}\ncovariances = {covariances}'
-    data = np.column_stack([weights, means, correlations]).ravel().tolist()
-    return Model(f"Mixture of {count}", "mixture", config, data, 120_000_000 // count)
+def mixture(count: int, dim: int) -> Model:
+    weights, means = RNG.uniform(0.5, 1, count), RNG.uniform(-1, 1, (count, dim))
+    covariances = np.array([rho + (1 - rho) * np.eye(dim) for rho in RNG.uniform(0, 0.6, count)])
+    keys = f"weights = {weights.tolist()}\nmeans = {means.tolist()}\ncovariances = {covariances.tolist()}"
+    peaks = np.log(weights) - np.linalg.slogdet(covariances)[1] / 2
+    data = np.column_stack([peaks, means, np.linalg.inv(covariances).reshape(count, -1)]).ravel().tolist()
+    label, config = f"Mixture of {count} in {dim} dimensions", f'kind = "gaussian-mixture"\n{keys}'
+    return Model(label, "mixture", config, [dim, *data], 200_000_000 // (count * dim))
 
 
 def updates(update: str, dim: int) -> Model:
@@ -74,8 +79,8 @@ MODELS = [
     regression(200, 20),
     beta_binomial(16),
     beta_binomial(1000),
-    mixture(2),
-    mixture(5),
+    mixture(2, 2),
+    mixture(5, 6),
     updates("slice", 2),
     updates("slice", 30),
     updates("metropolis", 2),

@@ -7,6 +7,8 @@ mod progress;
 mod rows;
 mod sink;
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 pub(crate) use digest::digest;
@@ -58,21 +60,30 @@ pub(crate) fn sample(kernel: &dyn Kernel, schedule: &Schedule, recording: Record
     let chains = recording.layout.chains;
     let sweeps = (chains as u64).saturating_mul(schedule.sweeps(recording.layout.draws) as u64);
     schedule.progress.start(sweeps);
-    let is_tiny = kernel.max_lanes() > 1 && sweeps.saturating_mul(recording.names.len() as u64) < 50_000;
+    let lanes = kernel.max_lanes();
+    let is_cheap = lanes > 1 && schedule.starts.target.as_gaussian().is_some();
+    let is_tiny = is_cheap && sweeps.saturating_mul(recording.names.len() as u64) < 50_000;
     let threads = if is_tiny { 1 } else { rayon::current_num_threads() };
-    let lanes = choose_lanes(chains, threads, kernel.max_lanes());
-    let mut sink = Sink::new(recording);
-    let shares = sink.shares(lanes * chains.div_ceil(lanes * threads * 32));
+    // Threads take full groups as they come free or, if those are too few to even out, equal shares.
+    let are_many = lanes == 1 || chains >= 4 * lanes * threads;
+    let size =
+        if are_many { lanes * chains.div_ceil(lanes * threads * 32) } else { chains.div_ceil(threads) };
+    let (mut sink, lanes) = (Sink::new(recording), lanes.min(size.next_power_of_two()));
+    let shares = sink.shares(size);
     let efforts =
         shares.into_par_iter().with_max_len(1).map(|share| sample_share(kernel, schedule, lanes, share));
     let effort = efforts.try_reduce(Vec::new, |total, more| Ok(add_effort(total, more)))?;
     Ok(sink.finish(effort))
 }
 
-/// The lanes that finish soonest, if a group costs about three lanes more than it has.
-fn choose_lanes(chains: usize, threads: usize, most: usize) -> usize {
-    let cost = |lanes: &usize| chains.div_ceil(*lanes).div_ceil(threads) * (lanes + 3);
-    (0..=most.ilog2()).map(|power| 1 << power).min_by_key(cost).unwrap_or(1)
+/// Cuts chains into groups, each of which fills at least three quarters of a power of two of lanes.
+fn groups(Range { mut start, end }: Range<usize>, most_lanes: usize) -> impl Iterator<Item = (usize, usize)> {
+    std::iter::from_fn(move || {
+        let (first, left) = (start, (end - start).min(most_lanes));
+        let lanes = left.next_power_of_two();
+        start += if 4 * left >= 3 * lanes { left } else { lanes / 2 };
+        (left > 0).then_some((first, start - first))
+    })
 }
 
 fn sample_share(
@@ -87,8 +98,7 @@ fn sample_share(
     let mut reporter = Reporter::new(schedule.progress);
     let mut effort = Vec::new();
     let Schedule { model, starts, burn_in, .. } = *schedule;
-    for first in share.chains.clone().step_by(most_lanes) {
-        let chains = most_lanes.min(share.chains.end - first);
+    for (first, chains) in groups(share.chains.clone(), most_lanes) {
         let lanes = chains.next_power_of_two();
         let width = variables * lanes;
         let (mut x, one) = (vec![0.0; width], &mut block[..variables]);

@@ -18,7 +18,7 @@ use crate::lanes::{Real, select};
 use crate::numeric::normal;
 use crate::numeric::tails::Tails;
 use crate::numeric::unimodal::{Accuracy, Guess, Unimodal, log_integral};
-use crate::random::{self, ChainRng, Dice, Streams};
+use crate::random::{ChainRng, Dice, Streams};
 use crate::target::{Model, Posterior, Steps, Target};
 
 /// The most that the ridge may rise over one sd of `x[1]`, in its own widths.
@@ -268,7 +268,8 @@ impl Posterior for BananaPosterior {
     }
 
     fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
-        x.fill_with(|| random::normal(rng));
+        let mut rng = Streams::from(rng);
+        x.fill_with(|| rng.normal());
         x[0] *= self.scale;
         x[1] += self.ridge(x[0]);
     }

@@ -18,7 +18,7 @@ use crate::numeric::normal;
 use crate::numeric::small::dot;
 use crate::numeric::tails::Tails;
 use crate::numeric::unimodal::{Accuracy, Guess, Unimodal, log_integral};
-use crate::random::{self, ChainRng, Dice};
+use crate::random::{ChainRng, Dice, Streams};
 use crate::target::{Model, Posterior, Steps, Target};
 
 const V: usize = 0;
@@ -206,9 +206,10 @@ impl Posterior for FunnelPosterior {
     }
 
     fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
-        x[V] = self.scale * random::normal(rng);
+        let mut rng = Streams::from(rng);
+        x[V] = self.scale * rng.normal();
         let sd = exp(x[V] / 2.0);
-        x[V + 1..].fill_with(|| sd * random::normal(rng));
+        x[V + 1..].fill_with(|| sd * rng.normal());
     }
 
     /// Doubles `v`, and each `x[i]` in its sds given `v`.

@@ -16,7 +16,7 @@ use crate::numeric::normal;
 use crate::numeric::small::dot;
 use crate::numeric::tails::Tails;
 use crate::numeric::unimodal::{Accuracy, Guess, Unimodal, log_integral};
-use crate::random::{self, ChainRng, Dice, Streams, uniform};
+use crate::random::{ChainRng, Dice, Streams, uniform};
 use crate::target::{Model, Posterior, Space, Steps, Support, Target};
 
 /// How far out in a tail the bounds may hold the variables, and how near each other they may be.
@@ -325,7 +325,8 @@ impl Posterior for TruncatedPosterior {
     fn uniforms(&self, x: &[f64], rng: &mut ChainRng, u: &mut [f64]) -> bool {
         let OneFactor { loading, sd, .. } = self.form;
         let total = sd * sd + self.dim as f64 * loading * loading;
-        let factor = loading * x.iter().sum::<f64>() / total + sd / total.sqrt() * random::normal(rng);
+        let factor =
+            loading * x.iter().sum::<f64>() / total + sd / total.sqrt() * Streams::from(&mut *rng).normal();
         let window = self.form.given(factor);
         u[0] = self.cdf(0, x[0]);
         u.iter_mut().zip(x).skip(1).for_each(|(u, x)| *u = window.cdf(*x));

@@ -59,6 +59,17 @@ impl<F: FnMut(&mut [f64], &mut ChainRng)> Chain for F {
     }
 }
 
+/// A [`Chain`] whose sweep is a closure that can fail and report its work.
+pub fn chain_from_fn(sweep: impl FnMut(&mut [f64], &mut ChainRng) -> Result<Step, Failure>) -> impl Chain {
+    struct FromFn<F>(F);
+    impl<F: FnMut(&mut [f64], &mut ChainRng) -> Result<Step, Failure>> Chain for FromFn<F> {
+        fn step(&mut self, x: &mut [f64], rng: &mut ChainRng) -> Result<Step, Failure> {
+            self.0(x, rng)
+        }
+    }
+    FromFn(sweep)
+}
+
 /// A [`Sampler`] as a [`Kernel`], with the name of the method under which its work is counted.
 pub(crate) struct OneByOne<S>(pub S, pub &'static str);
 

@@ -17,7 +17,7 @@ mod settings;
 mod tuning;
 
 pub(crate) use chain::OneByOne;
-pub use chain::{Chain, Sampler, Step};
+pub use chain::{Chain, Sampler, Step, chain_from_fn};
 pub(crate) use kernel::Kernel;
 pub use kernel::{Failure, Start};
 pub(crate) use pairing::{geometric_decay, kernel};
