@@ -3,6 +3,8 @@
 //! A column is one variable of one chain. Each of its sums is taken draw by draw, so it depends on
 //! neither the lanes nor the blocks.
 
+use fearless_simd::{Simd, SimdBase};
+
 use super::digest;
 use crate::diagnostics::Layout;
 use crate::numeric::{Aligned, aligned_zeros};
@@ -46,13 +48,22 @@ impl Accumulator {
                 self.recent.extend(row.iter().zip(&self.state[..self.width]).map(|(x, centre)| x - centre));
             }
         }
-        vectorized!({
-            let column = self.add_columns::<8>(rows, 0);
-            let column = self.add_columns::<4>(rows, column);
-            let column = self.add_columns::<2>(rows, column);
-            self.add_columns::<1>(rows, column)
-        });
+        vectorized!(simd => self.add_all_columns(simd, rows));
         self.recent.drain(..self.recent.len() - self.products.len());
+    }
+
+    /// Each sum waits for its last step, so as many run abreast as there are registers for.
+    #[inline(always)]
+    fn add_all_columns<S: Simd>(&mut self, _: S, rows: &[f64]) {
+        let mut column = 0;
+        if S::f64s::LEN >= 8 {
+            column = self.add_columns::<32>(rows, column);
+            column = self.add_columns::<16>(rows, column);
+        }
+        column = self.add_columns::<8>(rows, column);
+        column = self.add_columns::<4>(rows, column);
+        column = self.add_columns::<2>(rows, column);
+        self.add_columns::<1>(rows, column);
     }
 
     /// Adds the columns from `column` on, `W` at a time, and returns the first that is left.

@@ -66,40 +66,68 @@ impl<const L: usize> Noise<L> {
         refill(&mut self.states, &mut self.buffer[KEPT * L..]);
         self.unused()
     }
+
+    /// Makes one row from each generator, once all rows are used. That is so little work that the processor
+    /// does it while the sweeps of a few chains wait on each other.
+    #[inline(always)]
+    pub fn top_up(&mut self, simd: impl Simd) -> &[[f64; L]] {
+        let rows = &mut self.buffer[(KEPT + Self::ROWS - GENERATORS) * L..][..GENERATORS * L];
+        fill(simd, &mut self.states[..L], bytemuck::cast_slice_mut(rows).as_chunks_mut().0);
+        rows.as_chunks().0
+    }
 }
 
 fn refill(states: &mut [State], buffer: &mut [f64]) {
     let words = bytemuck::cast_slice_mut(buffer).as_chunks_mut().0;
-    vectorized!(simd => {
-        generate(simd, states, words);
-        to_normals(simd, &ZIGGURAT, words);
-    });
+    vectorized!(simd => fill(simd, states, words));
 }
 
 #[inline(always)]
-fn generate<S: Simd>(simd: S, states: &mut [State], words: &mut [[u64; 8]]) {
+fn fill<S: Simd>(simd: S, states: &mut [State], words: &mut [[u64; 8]]) {
+    if S::f64s::LEN >= 8 && states.len() > 1 {
+        generate::<S, 2>(simd, states, words);
+    } else {
+        generate::<S, 1>(simd, states, words);
+    }
+    to_normals(simd, &ZIGGURAT, words);
+}
+
+/// Fills `words` from `N` states abreast, since each step of one waits for the step before.
+#[inline(always)]
+fn generate<S: Simd, const N: usize>(simd: S, states: &mut [State], words: &mut [[u64; 8]]) {
+    let (groups, words) = (states.as_chunks_mut::<N>().0, words.as_chunks_mut::<N>().0);
+    let stride = groups.len();
+    for (offset, group) in groups.iter_mut().enumerate() {
+        let mut states = [[u64x8::splat(simd, 0); 4]; N];
+        for (vector, words) in states.as_flattened_mut().iter_mut().zip(group.as_flattened()) {
+            *vector = u64x8::from_slice(simd, words);
+        }
+        for round in words.chunks_exact_mut(stride) {
+            for (state, words) in states.iter_mut().zip(&mut round[offset]) {
+                xoshiro(state).store_slice(words);
+            }
+        }
+        for (vector, words) in states.as_flattened().iter().zip(group.as_flattened_mut()) {
+            vector.store_slice(words);
+        }
+    }
+}
+
+/// The next word of each of eight generators.
+#[inline(always)]
+fn xoshiro<S: Simd>([a, b, c, d]: &mut [u64x8<S>; 4]) -> u64x8<S> {
     #[inline(always)]
     fn rotate<S: Simd>(x: u64x8<S>, by: u32) -> u64x8<S> {
         x << by | x >> (64 - by)
     }
-    let stride = states.len();
-    for (offset, state) in states.iter_mut().enumerate() {
-        let mut a = u64x8::from_slice(simd, &state[0]);
-        let mut b = u64x8::from_slice(simd, &state[1]);
-        let mut c = u64x8::from_slice(simd, &state[2]);
-        let mut d = u64x8::from_slice(simd, &state[3]);
-        for round in words.chunks_exact_mut(stride) {
-            (rotate(a + d, 23) + a).store_slice(&mut round[offset]);
-            let shifted = b << 17;
-            c ^= a;
-            d ^= b;
-            b ^= c;
-            a ^= d;
-            c ^= shifted;
-            d = rotate(d, 45);
-        }
-        *state = [a.into(), b.into(), c.into(), d.into()];
-    }
+    let (word, shifted) = (rotate(*a + *d, 23) + *a, *b << 17);
+    *c ^= *a;
+    *d ^= *b;
+    *b ^= *c;
+    *a ^= *d;
+    *c ^= shifted;
+    *d = rotate(*d, 45);
+    word
 }
 
 /// Replaces each word by the bits of its normal.
@@ -166,6 +194,18 @@ mod tests {
                 assert_lanes_are_plain::<32>();
             });
         }
+    }
+
+    /// Only AVX-512 runs two states abreast, and few machines have it.
+    #[test]
+    fn states_abreast_give_the_same_words() {
+        let (mut alone, mut abreast) = (Noise::<8>::new(7, 3).states, Noise::<8>::new(7, 3).states);
+        let (mut expected, mut words) = ([[0; 8]; 64], [[0; 8]; 64]);
+        vectorized!(simd => {
+            generate::<_, 1>(simd, &mut alone, &mut expected);
+            generate::<_, 2>(simd, &mut abreast, &mut words);
+        });
+        assert_eq!((words, abreast), (expected, alone));
     }
 
     /// Pearson's test on bins of width 1/256 out to 4 and of 1/4 beyond, at a false-alarm rate of 1e-4.

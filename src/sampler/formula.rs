@@ -6,7 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use fearless_simd::Simd;
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
 
 use crate::numeric::linalg::{Cholesky, Sparse, submatrix};
 
@@ -49,6 +50,22 @@ pub(super) trait Instruction: Send + Sync {
         last: &mut [f64; L],
         visit: impl FnMut(&[[f64; L]]),
     );
+}
+
+/// A slot with its mean put back.
+///
+/// The vectors are spelt out. Left to itself with AVX-512, the compiler runs them across the variables, by
+/// gathers and scatters.
+#[inline(always)]
+pub(super) fn shifted<const L: usize>(simd: impl Simd, mut x: [f64; L], mean: f64) -> [f64; L] {
+    let (vectors, rest) = x.as_chunks_mut::<8>();
+    for vector in vectors {
+        *vector = (f64x8::from_slice(simd, vector) + mean).into();
+    }
+    for value in rest {
+        *value += mean;
+    }
+    x
 }
 
 /// Adler's (1981) update of one block: `x <- (1 + w) y - w x`, where `y` is the conditional mean plus

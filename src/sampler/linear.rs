@@ -6,8 +6,9 @@ use fearless_simd::Simd;
 
 use super::Scan;
 use super::assignment::Assignment;
-use super::formula::{Formula, Instruction, RUN, compile};
+use super::formula::{Formula, Instruction, RUN, compile, shifted};
 use super::kernel::{Failure, Group, Kernel, Start};
+use super::pair::Pair;
 use super::panel::Panel;
 use crate::numeric::linalg::is_dense;
 use crate::numeric::{Aligned, aligned_zeros};
@@ -23,6 +24,8 @@ pub(crate) struct LinearGibbs {
     /// The slot that a sweep in a fixed order writes last.
     newest: usize,
     form: Form,
+    /// A faster form of the shortest sweeps.
+    pair: Option<Pair>,
 }
 
 /// The steps of each block that a sweep chooses among. A fixed order has one, which is the whole sweep.
@@ -50,6 +53,7 @@ impl LinearGibbs {
         let slots = blocks.iter().flatten().map(|formula| formula.target + 1).max().unwrap_or(0);
         let visits = Vec::from_iter(scan.order(blocks.len()).into_iter().flat_map(|block| &blocks[block]));
         let newest = visits[visits.len() - 1].target;
+        let pair = Pair::new(&visits, mean).filter(|_| scan.is_deterministic());
         let form = if !scan.is_deterministic() {
             let assign =
                 |block: Vec<_>| block.into_iter().map(|formula| Assignment::new(formula, None)).collect();
@@ -62,7 +66,7 @@ impl LinearGibbs {
                 |(&formula, before): (&&Formula, usize)| Assignment::new(formula.clone(), Some(before));
             Form::Assignments(vec![visits.iter().zip(before).map(assign).collect()])
         };
-        Self { mean: mean.clone(), slots, scan, newest, form }
+        Self { mean: mean.clone(), slots, scan, newest, form, pair }
     }
 }
 
@@ -148,11 +152,7 @@ impl<'a, S: Instruction, const L: usize> Lanes<'a, S, L> {
                 }
             }
             for ((out, x), &mean) in out.iter_mut().zip(&*x).zip(mean) {
-                let mut draw = *x;
-                for value in &mut draw {
-                    *value += mean;
-                }
-                *out = draw;
+                *out = shifted(simd, *x, mean);
             }
         }
         let unused = rows.len();
@@ -162,7 +162,10 @@ impl<'a, S: Instruction, const L: usize> Lanes<'a, S, L> {
 
 impl<S: Instruction, const L: usize> Group for Lanes<'_, S, L> {
     fn sample(&mut self, thin: usize, out: &mut [f64]) -> Result<(), Failure> {
-        vectorized!(simd => self.advance(simd, thin, out, |_| {}));
+        match self.gibbs.pair {
+            Some(pair) => vectorized!(simd => pair.sample(simd, &mut self.state, &mut self.noise, thin, out)),
+            None => vectorized!(simd => self.advance(simd, thin, out, |_| {})),
+        }
         Ok(())
     }
 
@@ -236,6 +239,31 @@ mod tests {
             });
             assert!(others.iter().all(|draws| *draws == one), "{size}");
             assert!(one.iter().zip(plain(sweep, size, DRAWS)).all(|(a, b)| (a - b).abs() < 1e-12), "{size}");
+        }
+    }
+
+    #[test]
+    fn a_pair_has_the_bits_of_its_assignments() {
+        for coupling in [-0.8, 0.3] {
+            let precision = sparse(2, |i, j| if i == j { 1.0 + i as f64 } else { coupling });
+            let target: Arc<dyn Target> =
+                Arc::new(Gaussian::new("x", vec![3.0, -1.0], precision, None).unwrap());
+            let gibbs = || {
+                LinearGibbs::new(target.as_gaussian().unwrap(), &[vec![0], vec![1]], Scan::Systematic, 0.0)
+            };
+            assert!(gibbs().pair.is_some());
+            for lanes in [1, 2, 4, 8, 16, 32] {
+                let [fast, general] = [gibbs(), LinearGibbs { pair: None, ..gibbs() }].map(|gibbs| {
+                    let x = Vec::from_iter((0..2 * lanes).map(|k| k as f64));
+                    let mut group = gibbs.start(Start::new(&target, 5, 0, x)).unwrap();
+                    let mut out = vec![0.0; 303 * 2 * lanes];
+                    for (piece, thin) in out.chunks_mut(101 * 2 * lanes).zip([1, 3, 1]) {
+                        group.sample(thin, piece).unwrap();
+                    }
+                    out
+                });
+                assert_eq!(fast, general, "{coupling}, {lanes}");
+            }
         }
     }
 }

@@ -9,6 +9,7 @@ mod group;
 mod hmc;
 mod kernel;
 mod linear;
+mod pair;
 mod pairing;
 mod panel;
 mod random_walk;

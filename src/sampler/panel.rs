@@ -9,22 +9,20 @@ use fearless_simd::prelude::*;
 
 use super::formula::{Formula, Instruction};
 
-/// The slots in a [`Quad`].
-const QUAD: usize = 4;
-
 /// Up to `R` consecutive formulas, which are its rows. It serves up to `32 / R` lanes.
 pub(super) struct Panel<const R: usize> {
     noise: [f64; R],
     /// The slots that are read as they were before the panel, oldest first.
-    earlier: Vec<Quad<R>>,
+    earlier: Vec<Stretch<R>>,
     outputs: Vec<PanelOutput<R>>,
 }
 
 /// Consecutive slots, taken upwards or downwards, with each row's weight for each.
-struct Quad<const R: usize> {
-    number: usize,
+struct Stretch<const R: usize> {
+    lowest: usize,
     is_downwards: bool,
-    weights: [[f64; R]; QUAD],
+    /// From the lowest slot.
+    weights: Vec<[f64; R]>,
 }
 
 /// Where a row's sum goes.
@@ -64,27 +62,21 @@ impl<const R: usize> Panel<R> {
                 written[formula.target] = start + row;
             }
             by_age.retain(|&slot| earlier[slot] != [0.0; R]);
-            Self { noise, earlier: Quad::cover(&by_age, &earlier), outputs }
+            Self { noise, earlier: Stretch::cover(&by_age, &earlier), outputs }
         };
         sweep.chunks(R).enumerate().map(panel).collect()
     }
 }
 
-impl<const R: usize> Quad<R> {
-    /// Quads that take `slots` in their order, and give every other slot no weight.
-    fn cover(mut slots: &[usize], weights: &[[f64; R]]) -> Vec<Self> {
-        let mut quads = Vec::new();
-        while let Some(&first) = slots.first() {
-            let is_downwards = slots.get(1).is_some_and(|&next| next < first);
-            let mut quad = Self { number: first / QUAD, is_downwards, weights: [[0.0; R]; QUAD] };
-            let goes_on =
-                |pair: &&[usize]| pair[1] / QUAD == quad.number && (pair[1] < pair[0]) == is_downwards;
-            let (taken, rest) = slots.split_at(1 + slots.windows(2).take_while(goes_on).count());
-            taken.iter().for_each(|&slot| quad.weights[slot % QUAD] = weights[slot]);
-            quads.push(quad);
-            slots = rest;
-        }
-        quads
+impl<const R: usize> Stretch<R> {
+    /// Stretches that take `slots` in their order.
+    fn cover(slots: &[usize], weights: &[[f64; R]]) -> Vec<Self> {
+        let stretch = |slots: &[usize]| {
+            let (first, last) = (slots[0], slots[slots.len() - 1]);
+            let lowest = first.min(last);
+            Self { lowest, is_downwards: last < first, weights: weights[lowest..][..slots.len()].to_vec() }
+        };
+        slots.chunk_by(|a, b| a.abs_diff(*b) == 1).map(stretch).collect()
     }
 }
 
@@ -124,15 +116,15 @@ impl<const R: usize> Instruction for Panel<R> {
         for (sum, &first) in sums.iter_mut().zip(first.as_chunks().0) {
             *sum = first.simd_into(simd);
         }
-        for Quad { number, is_downwards, weights } in &self.earlier {
-            let x = &x.as_chunks::<QUAD>().0[*number];
+        for Stretch { lowest, is_downwards, weights } in &self.earlier {
+            let terms = weights.iter().zip(&x[*lowest..][..weights.len()]);
             if *is_downwards {
-                for k in (0..QUAD).rev() {
-                    add(&mut sums, 0, &weights[k], &x[k]);
+                for (weights, x) in terms.rev() {
+                    add(&mut sums, 0, weights, x);
                 }
             } else {
-                for k in 0..QUAD {
-                    add(&mut sums, 0, &weights[k], &x[k]);
+                for (weights, x) in terms {
+                    add(&mut sums, 0, weights, x);
                 }
             }
         }
