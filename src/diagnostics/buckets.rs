@@ -31,7 +31,7 @@ impl Buckets {
             .saturating_sub(CELLS.ilog2());
         let mut buckets = Self { boundaries, cells: [0; CELLS + 1], low, shift };
         for index in 0..buckets.boundaries.len() {
-            buckets.cells[usize::from(buckets.cell(buckets.boundaries[index]))] += 1;
+            buckets.cells[buckets.cell(buckets.boundaries[index]) as usize] += 1;
         }
         buckets.cells.iter_mut().fold(0, |first, cell| {
             first + std::mem::replace(cell, if *cell > 1 { first | CROWDED } else { first })
@@ -45,14 +45,14 @@ impl Buckets {
 
     /// The first step in finding a key's bucket, which vectorises.
     #[inline(always)]
-    pub fn cell(&self, key: u64) -> u16 {
-        (((key as i64 - self.low as i64).max(0) as u64 >> self.shift) as i64).min(CELLS as i64 - 1) as u16
+    pub fn cell(&self, key: u64) -> u64 {
+        (((key as i64 - self.low as i64).max(0) as u64 >> self.shift) as i64).min(CELLS as i64 - 1) as u64
     }
 
     /// The second step, which seldom needs the key again.
     #[inline(always)]
-    pub fn of(&self, cell: u16, key: impl FnOnce() -> u64) -> u16 {
-        let cell = usize::from(cell) % CELLS;
+    pub fn of(&self, cell: u64, key: impl FnOnce() -> u64) -> u16 {
+        let cell = cell as usize % CELLS;
         if self.cells[cell] & CROWDED == 0 {
             return self.cells[cell];
         }

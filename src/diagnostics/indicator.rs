@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
 use super::TASK;
@@ -31,9 +33,8 @@ impl<'a> Indicator<'a> {
         let stride = length.div_ceil(WORD) + 1;
         let mut words = vec![0; values.len() / length * stride];
         let pack = |(words, values): (&mut [u64], &[f64])| {
-            vectorized!(for (word, values) in words.iter_mut().zip(values.chunks(WORD)) {
-                *word =
-                    values.iter().enumerate().fold(0, |word, (bit, &x)| word | u64::from(x <= limit) << bit);
+            vectorized!(simd => for (word, values) in words.iter_mut().zip(values.chunks(WORD)) {
+                *word = at_most(simd, values, limit);
             });
         };
         let chain = |(words, values): (&mut [u64], &[f64])| {
@@ -132,6 +133,20 @@ impl<'a> Indicator<'a> {
         }
         sums
     }
+}
+
+/// A bit for each of up to 64 values.
+#[inline(always)]
+fn at_most(simd: impl Simd, values: &[f64], limit: f64) -> u64 {
+    let (eights, rest) = values.as_chunks::<8>();
+    let mut word = 0;
+    for (index, eight) in eights.iter().enumerate() {
+        word |= f64x8::from_slice(simd, eight).simd_le(limit).to_bitmask() << (8 * index);
+    }
+    for (index, &x) in rest.iter().enumerate() {
+        word |= u64::from(x <= limit) << (8 * eights.len() + index);
+    }
+    word
 }
 
 /// The bits that differ from the one before.

@@ -130,7 +130,8 @@ impl<M: Map, C: Fn(usize) -> f64 + Sync> Centred<'_, M, C> {
             starts.start += count;
             if tile[..count].iter().any(|&value| value != 0.0) {
                 for (step, sums) in sums.iter_mut().enumerate() {
-                    add_products(simd, sums, &tile[..count], &tile[first_lag + step * STEP..]);
+                    let next = &self.values[starts.start..];
+                    add_products(simd, sums, &tile[..count], &tile[first_lag + step * STEP..], next);
                 }
             }
         }
@@ -157,11 +158,15 @@ impl<M: Map, C: Fn(usize) -> f64 + Sync> Centred<'_, M, C> {
 }
 
 /// Adds `early[t] * late[t + lag]` to `sums[lag]`, for every `t`.
+///
+/// Meanwhile it reads a value from each cache line of as many `next` ones, so that they need not be waited for.
 #[inline(always)]
-fn add_products<S: Simd>(simd: S, sums: &mut [f64; STEP], early: &[f64], late: &[f64]) {
+fn add_products<S: Simd>(simd: S, sums: &mut [f64; STEP], early: &[f64], late: &[f64], next: &[f64]) {
+    let (next, mut fetched) = (next.as_chunks::<STEP>().0, 0);
     let mut totals = [f64x4::splat(simd, 0.0); 4];
     let (blocks, rest) = early.as_chunks::<STEP>();
     for (index, early) in blocks.iter().enumerate() {
+        fetched ^= next.get(index).map_or(0, |next| next[0].to_bits() ^ next[STEP / 2].to_bits());
         // Draws four apart share most of their vectors of later draws, which halves the loads.
         let late = &late[index * STEP..][..2 * STEP - 1];
         for phase in 0..4 {
@@ -174,6 +179,7 @@ fn add_products<S: Simd>(simd: S, sums: &mut [f64; STEP], early: &[f64], late: &
             }
         }
     }
+    std::hint::black_box(fetched);
     for (&x, late) in rest.iter().zip(late[blocks.len() * STEP..].windows(STEP)) {
         for (k, total) in totals.iter_mut().enumerate() {
             *total += product(simd, x, late, 4 * k);

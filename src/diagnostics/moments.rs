@@ -83,38 +83,36 @@ impl<F: Fn(f64) -> f64 + Copy + Send + Sync> Map for F {}
 
 /// The moments of `map` over each run of `length` values.
 pub(super) fn of_chains(values: &[f64], length: usize, map: impl Map) -> Vec<Moments> {
-    by_parts(values, length, |part, moments| of_runs(part, map, moments))
-}
-
-/// Divides `values` into as many equal runs as there are `moments`, and fills those in.
-pub(super) fn of_runs(values: &[f64], map: impl Map, moments: &mut [Moments]) {
-    let runs = values.chunks_exact(values.len() / moments.len());
-    vectorized!(for (moments, run) in moments.iter_mut().zip(runs) {
-        *moments = Moments::of(run, map);
-    });
-}
-
-/// The moments of each run of `length` values, from parallel calls that each do as [`of_runs`] does.
-pub(super) fn by_parts<T: Sync>(
-    values: &[T],
-    length: usize,
-    of: impl Fn(&[T], &mut [Moments]) + Sync,
-) -> Vec<Moments> {
-    if length > TASK {
-        let whole = |chain: &[T]| {
-            let mut parts = vec![Moments::default(); length.div_ceil(TASK)];
-            chain.par_chunks(TASK).zip(parts.par_chunks_mut(1)).for_each(|(part, moments)| of(part, moments));
-            parts.into_iter().fold(Moments::default(), Moments::merge)
-        };
-        return values.par_chunks(length).map(whole).collect();
+    if values.len() <= TASK {
+        return of_part(values, length, map);
     }
-    let mut moments = vec![Moments::default(); values.len() / length];
-    let group = TASK / length;
-    values
-        .par_chunks(group * length)
-        .zip(moments.par_chunks_mut(group))
-        .for_each(|(part, moments)| of(part, moments));
+    let parts = Vec::from_iter(values.chunks(span(length)).flat_map(|runs| runs.chunks(TASK)));
+    join(parts.into_par_iter().map(|part| of_part(part, length, map)).collect(), length)
+}
+
+/// Runs of `length` are cut into spans of this many values, and those into parts of at most [`TASK`]. A part
+/// is then some whole runs, or a piece of one.
+pub(super) fn span(length: usize) -> usize {
+    (TASK / length).max(1) * length
+}
+
+/// The moments of each run in a part, or of the part if it is less than a run.
+pub(super) fn of_part(part: &[f64], length: usize, map: impl Map) -> Vec<Moments> {
+    let mut moments = Vec::with_capacity(part.len().div_ceil(length));
+    vectorized!(for run in part.chunks(length) {
+        moments.push(Moments::of(run, map));
+    });
     moments
+}
+
+/// The moments of each run, from those of all parts.
+pub(super) fn join(parts: Vec<Vec<Moments>>, length: usize) -> Vec<Moments> {
+    if length <= TASK {
+        return parts.concat();
+    }
+    let whole =
+        |pieces: &[Vec<Moments>]| pieces.concat().into_iter().fold(Moments::default(), Moments::merge);
+    parts.chunks(length.div_ceil(TASK)).map(whole).collect()
 }
 
 /// The smallest and largest of some draws.

@@ -2,6 +2,8 @@
 //!
 //! Three quantiles take under 2 ns a draw on one Zen 3 core, and no copy. `select_nth_unstable` takes 4 and a copy.
 
+use fearless_simd::prelude::*;
+use fearless_simd::u16x32;
 use rayon::prelude::*;
 
 use super::TASK;
@@ -34,8 +36,9 @@ pub(super) fn quantiles(values: &[f64], probabilities: &[f64]) -> Vec<f64> {
 pub(super) fn order_statistics(values: &[f64], ranks: &[usize]) -> Vec<f64> {
     let sample: Vec<f64> = sample(values, SAMPLE).filter(|value| value.is_finite()).collect();
     let bins = QuantileBins::spanning(&sample);
-    let counts = values.par_chunks(TASK).map(|part| vectorized!(bins.count(part)));
-    let mut starts = counts.reduce_with(add).unwrap_or_default();
+    let (labels, counts): (Vec<_>, Vec<_>) =
+        values.par_chunks(TASK).map(|part| vectorized!(bins.label(part))).unzip();
+    let mut starts = counts.into_iter().reduce(add).unwrap_or_default();
     into_starts(&mut starts);
     let bin_of = |rank: usize| starts.partition_point(|&start| start <= rank) - 1;
 
@@ -44,13 +47,16 @@ pub(super) fn order_statistics(values: &[f64], ranks: &[usize]) -> Vec<f64> {
         ranks.iter().enumerate().map(|(place, &rank)| (bin_of(rank), rank, place)).collect();
     places.sort_unstable();
     let groups: Vec<_> = places.chunk_by(|a, b| a.0 == b.0).collect();
-    let mut lists = [0; BINS];
-    groups.iter().zip(1..).for_each(|(group, list)| lists[group[0].0] = list);
     // A value that is common enough to be in the sample could fill its list, so it is only counted.
     let mut common = [f64::NAN; BINS];
     sample.iter().for_each(|&value| common[bins.of(value) as usize % BINS] = value);
-    let keep = |part| vectorized!(bins.keep(part, &lists, &common, groups.len()));
-    let parts: Vec<_> = values.par_chunks(TASK).map(keep).collect();
+    let keep = |(part, labels): (&[f64], Vec<u16>)| {
+        let bins = groups.iter().map(|group| group[0].0);
+        Vec::from_iter(
+            bins.map(|bin| vectorized!(simd => keep(simd, part, &labels, bin as u16, common[bin]))),
+        )
+    };
+    let parts: Vec<_> = values.par_chunks(TASK).zip(labels).map(keep).collect();
 
     let mut found = vec![0.0; ranks.len()];
     for (list, group) in groups.iter().enumerate() {
@@ -101,43 +107,35 @@ impl QuantileBins {
         (((value - self.low) * self.per_unit).clamp(0.0, (BINS - 1) as f64) + ROUND).to_bits()
     }
 
-    /// Calls `visit` with each tile of values, and their bins.
+    /// The bin of each value, padded to whole tiles with one that does not exist, and the number in each bin.
     #[inline(always)]
-    fn for_each_tile(self, values: &[f64], mut visit: impl FnMut(&[f64], &[u64])) {
-        let mut bins = [0; TILE];
-        for tile in values.chunks(TILE) {
-            bins.iter_mut().zip(tile).for_each(|(bin, &value)| *bin = self.of(value) % BINS as u64);
-            visit(tile, &bins[..tile.len()]);
+    fn label(self, values: &[f64]) -> (Vec<u16>, Vec<usize>) {
+        let mut labels = vec![u16::MAX; values.len().next_multiple_of(TILE)];
+        let (mut counts, mut bins) = ([0; BINS], [0; TILE]);
+        for (tile, labels) in values.chunks(TILE).zip(labels.chunks_mut(TILE)) {
+            bins.iter_mut().zip(tile).for_each(|(bin, &value)| *bin = self.of(value));
+            labels.iter_mut().zip(&bins[..tile.len()]).for_each(|(label, &bin)| *label = bin as u16);
+            in_batches(&bins[..tile.len()], |_, bin| bin as usize % BINS, |bin| counts[bin] += 1);
+        }
+        (labels, counts.to_vec())
+    }
+}
+
+/// The values in one bin, without the `common` one.
+#[inline(always)]
+fn keep(simd: impl Simd, values: &[f64], labels: &[u16], bin: u16, common: f64) -> Vec<f64> {
+    let mut kept = Vec::new();
+    for (tile, labels) in values.chunks(32).zip(labels.as_chunks::<32>().0) {
+        let mut wanted = u16x32::from_slice(simd, labels).simd_eq(bin).to_bitmask();
+        while wanted != 0 {
+            let value = tile[wanted.trailing_zeros() as usize];
+            if value != common {
+                kept.push(value);
+            }
+            wanted &= wanted - 1;
         }
     }
-
-    #[inline(always)]
-    fn count(self, values: &[f64]) -> Vec<usize> {
-        let mut counts = [0; BINS];
-        self.for_each_tile(values, |_, bins| {
-            in_batches(bins, |_, bin| bin as usize % BINS, |bin| counts[bin] += 1);
-        });
-        counts.to_vec()
-    }
-
-    /// The values in each of `count` lists, which are numbered from 1, without the `common` ones.
-    #[inline(always)]
-    fn keep(self, values: &[f64], lists: &[u16; BINS], common: &[f64; BINS], count: usize) -> Vec<Vec<f64>> {
-        let (mut kept, is_wanted) = (vec![Vec::new(); count], lists.map(|list| u8::from(list > 0)));
-        self.for_each_tile(values, |tile, bins| {
-            let flag = |flags: u64, &bin: &u64| 2 * flags + u64::from(is_wanted[bin as usize % BINS]);
-            let mut wanted = bins.iter().rfold(0, flag);
-            while wanted != 0 {
-                let index = wanted.trailing_zeros() as usize;
-                let (value, bin) = (tile[index], bins[index] as usize % BINS);
-                if value != common[bin] {
-                    kept[usize::from(lists[bin]) - 1].push(value);
-                }
-                wanted &= wanted - 1;
-            }
-        });
-        kept
-    }
+    kept
 }
 
 /// `count` values at golden-ratio steps, which cannot fall in time with the length of a chain.

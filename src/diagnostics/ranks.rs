@@ -4,10 +4,10 @@
 //! according to its side. A large variable is first dealt into buckets of distance, which are ranked
 //! in parallel and in cache. Each slot of the one buffer holds a draw's bits until its ranks replace them.
 //!
-//! Ranking is the largest part of a summary. On one Zen 3 core this takes 6 ns a draw for 4,000 draws and 12 ns
+//! Ranking is the largest part of a summary. On one Zen 3 core this takes 5 ns a draw for 4,000 draws and 11 ns
 //! for 400,000, where the standard unstable sort takes 20 and 28.
 
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
 
 use rayon::prelude::*;
 
@@ -44,26 +44,68 @@ impl Ranks {
 pub(super) struct Workspace {
     slots: Vec<u64>,
     places: Vec<u16>,
+    bucket: Vec<u64>,
+    scratch: Vec<u64>,
 }
 
-/// The packed [`Ranks`] of each value, folded about a finite `centre`.
-pub(super) fn of<'a>(
+/// Ranks the values, folded about a finite `centre`, and gives a slot for each.
+///
+/// They are cut into spans, and those into parts of at most [`TASK`]. While a part is in cache, `finish` gets
+/// its packed [`Ranks`] and fills its slots. What it returns is returned too.
+pub(super) fn by_parts<'a, T: Send>(
     values: &[f64],
+    span: usize,
     centre: f64,
-    Workspace { slots, places }: &'a mut Workspace,
-) -> &'a mut [u64] {
+    Workspace { slots, places, bucket, scratch }: &'a mut Workspace,
+    finish: impl Fn(&[u64], &mut [f64]) -> T + Sync,
+) -> (&'a [f64], Vec<T>) {
     let fold = Fold(centre);
-    if values.len() <= TASK {
-        bytemuck::cast_slice(values).clone_into(slots);
-        let below = vectorized!(values.iter().filter(|&&value| value <= centre).count()) as u32;
-        Ranker { slots, fold, taken: Taken { low: below, high: below } }.run(&mut Vec::new());
-        return slots;
-    }
     if slots.len() != values.len() {
         (*slots, *places) = (vec![0; values.len()], vec![0; values.len()]);
     }
-    in_buckets(values, fold, slots, places);
-    slots
+    if values.len() <= TASK {
+        bytemuck::cast_slice(values).clone_into(bucket);
+        let below = vectorized!(values.iter().filter(|&&value| value <= centre).count()) as u32;
+        Ranker { slots: bucket, fold, taken: Taken { low: below, high: below } }.run(scratch);
+        let finished = finish(bucket, bytemuck::cast_slice_mut(slots));
+        return (bytemuck::cast_slice(slots), vec![finished]);
+    }
+    let mut blocks = Vec::new();
+    for ((values, slots), places) in
+        values.chunks(span).zip(slots.chunks_mut(span)).zip(places.chunks_mut(span))
+    {
+        let parts = values.chunks(TASK).zip(slots.chunks_mut(TASK)).zip(places.chunks_mut(TASK));
+        blocks.extend(parts.map(|((values, slots), places)| Block {
+            values: bytemuck::cast_slice(values),
+            slots,
+            places,
+        }));
+    }
+    let buckets =
+        Buckets::new(values.len(), |n| sample(values, n).map(|x| fold.distance(x.to_bits())).collect());
+    in_buckets(&mut blocks, fold, &buckets);
+    let undeal = |ranks: &mut Vec<u64>, Block { slots, places, .. }: Block| {
+        // Memory is quicker to fetch in order, so each cache line is read once first.
+        black_box(slots.iter().step_by(8).fold(0, |all, slot| all ^ slot));
+        ranks.clear();
+        ranks.extend(places.iter().map(|&place| slots[usize::from(place)]));
+        finish(ranks, bytemuck::cast_slice_mut(slots))
+    };
+    let finished = blocks.into_par_iter().map_init(buffer, undeal).collect();
+    (bytemuck::cast_slice(slots), finished)
+}
+
+/// Room for a block or a bucket. Buffers of one size take each other's memory, where growing ones would touch more.
+fn buffer() -> Vec<u64> {
+    Vec::with_capacity(TASK)
+}
+
+/// At most [`TASK`] draws, whose slots are in order of bucket.
+struct Block<'a> {
+    values: &'a [u64],
+    slots: &'a mut [u64],
+    /// The slot of each draw.
+    places: &'a mut [u16],
 }
 
 /// The centre from which distances are taken.
@@ -108,22 +150,14 @@ impl Taken {
     }
 }
 
-fn in_buckets(values: &[f64], fold: Fold, slots: &mut [u64], places: &mut [u16]) {
-    let buckets =
-        Buckets::new(values.len(), |n| sample(values, n).map(|x| fold.distance(x.to_bits())).collect());
-    let blocks = (values.par_chunks(TASK), slots.par_chunks_mut(TASK), places.par_chunks_mut(TASK));
-    let sizes: Vec<_> = blocks
-        .into_par_iter()
-        .map(|(values, slots, places)| {
-            vectorized!(deal(bytemuck::cast_slice(values), fold, &buckets, slots, places))
-        })
-        .collect();
+fn in_buckets(blocks: &mut [Block], fold: Fold, buckets: &Buckets) {
+    let sizes: Vec<_> = blocks.par_iter_mut().map(|block| vectorized!(block.deal(fold, buckets))).collect();
 
     // A bucket has a piece in every block.
     let mut pieces: Vec<Vec<&mut [u64]>> =
         (0..buckets.count()).map(|_| Vec::with_capacity(sizes.len())).collect();
     let mut sides = vec![[0, 0]; buckets.count()];
-    for (mut block, sizes) in slots.chunks_mut(TASK).zip(&sizes) {
+    for (mut block, sizes) in blocks.iter_mut().map(|block| &mut *block.slots).zip(&sizes) {
         for ((pieces, sides), &[below, above]) in pieces.iter_mut().zip(&mut sides).zip(sizes) {
             pieces.extend(block.split_off_mut(..usize::from(below + above)));
             *sides = [sides[0] + u32::from(below), sides[1] + u32::from(above)];
@@ -137,7 +171,7 @@ fn in_buckets(values: &[f64], fold: Fold, slots: &mut [u64], places: &mut [u16])
     };
     let starts: Vec<Taken> = sides.iter().map(&mut advance).collect();
     (pieces, starts, sides).into_par_iter().for_each_init(
-        <(Vec<u64>, Vec<u64>)>::default,
+        || (buffer(), buffer()),
         |(bucket, scratch), (mut pieces, taken, sides)| {
             if rank_one_distance(&mut pieces, fold, taken, sides).is_some() {
                 return;
@@ -149,14 +183,6 @@ fn in_buckets(values: &[f64], fold: Fold, slots: &mut [u64], places: &mut [u16])
                 piece.copy_from_slice(&bucket[start..][..piece.len()]);
                 start + piece.len()
             });
-        },
-    );
-
-    slots.par_chunks_mut(TASK).zip(places.par_chunks(TASK)).for_each_init(
-        Vec::new,
-        |dealt, (slots, places)| {
-            slots.clone_into(dealt);
-            slots.iter_mut().zip(places).for_each(|(slot, &place)| *slot = dealt[usize::from(place)]);
         },
     );
 }
@@ -185,36 +211,43 @@ fn rank_one_distance(pieces: &mut [&mut [u64]], fold: Fold, mut taken: Taken, si
     Some(())
 }
 
-/// Copies a block of values to `slots` in order of bucket, and notes their `places`. Gives the number in
-/// each bucket below and above the centre.
-#[inline(always)]
-fn deal(
-    values: &[u64],
-    fold: Fold,
-    buckets: &Buckets,
-    slots: &mut [u64],
-    places: &mut [u16],
-) -> Vec<[u16; 2]> {
-    const { assert!(TASK <= u16::MAX as usize) };
-    let mut labels = vec![0; values.len()];
-    for (label, &value) in labels.iter_mut().zip(values) {
-        *label = 2 * buckets.cell(fold.distance(value)) + u16::from(fold.is_above(value));
+impl Block<'_> {
+    /// Copies the values to the slots in order of bucket. Gives the number in each below and above the centre.
+    #[inline(always)]
+    fn deal(&mut self, fold: Fold, buckets: &Buckets) -> Vec<[u16; 2]> {
+        const { assert!(TASK <= u16::MAX as usize) };
+        const PILES: usize = 2 * MAX_BUCKETS;
+        const TILE: usize = 64;
+        let (values, slots, places) = (self.values, &mut *self.slots, &mut *self.places);
+        // Until it has a place, each draw has the number of its pile: one side of a bucket.
+        let mut next = [0; PILES];
+        for ((values, cells), piles) in
+            values.chunks(TILE).zip(slots.chunks_mut(TILE)).zip(places.chunks_mut(TILE))
+        {
+            // This brings the slots into the cache in order, before they are written at random.
+            for (cell, &value) in cells.iter_mut().zip(values) {
+                *cell = 2 * buckets.cell(fold.distance(value)) + u64::from(fold.is_above(value));
+            }
+            for ((pile, cell), value) in piles.iter_mut().zip(&*cells).zip(values) {
+                *pile = 2 * buckets.of(cell / 2, || fold.distance(*value)) + *cell as u16 % 2;
+            }
+            in_batches(piles, |_, pile| usize::from(pile) % PILES, |pile| next[pile] += 1);
+        }
+        let sizes =
+            next.as_chunks().0[..buckets.count()].iter().map(|sides| sides.map(|size| size as u16)).collect();
+        into_starts(&mut next[..2 * buckets.count()]);
+        for (values, places) in values.chunks(TILE).zip(places.chunks_mut(TILE)) {
+            for place in &mut *places {
+                *place = post_increment(&mut next[usize::from(*place) % PILES]) as u16;
+            }
+            in_batches(
+                places,
+                |index, place| (place, values[index]),
+                |(place, value)| slots[usize::from(place)] = value,
+            );
+        }
+        sizes
     }
-    for (label, value) in labels.iter_mut().zip(values) {
-        *label = 2 * buckets.of(*label / 2, || fold.distance(*value)) + *label % 2;
-    }
-    let mut next = [0; 2 * MAX_BUCKETS];
-    in_batches(&labels, |_, label| usize::from(label) % (2 * MAX_BUCKETS), |label| next[label] += 1);
-    let sizes =
-        next.as_chunks().0[..buckets.count()].iter().map(|sides| sides.map(|size| size as u16)).collect();
-    into_starts(&mut next[..2 * buckets.count()]);
-    let place = |index: usize, label: u16| {
-        let place = post_increment(&mut next[usize::from(label) % (2 * MAX_BUCKETS)]);
-        places[index] = place as u16;
-        (place, values[index])
-    };
-    in_batches(&labels, place, |(place, value)| slots[place as usize] = value);
-    sizes
 }
 
 /// An item to sort has a slot's index in its low half. Above that come its side and its rough distance.
@@ -270,6 +303,14 @@ impl Ranker<'_> {
 
     /// Ranks some of the items on a finer scale of their own.
     fn rank_again(&mut self, items: &mut [u64], spare: &mut [u64]) {
+        // Nearly always there are two, at different distances.
+        if let [a, b] = *items {
+            let [first, second] = [a, b].map(|item| self.fold.distance(self.slots[index(item)]));
+            if first != second {
+                let pair = select_unpredictable(first < second, [a, b], [b, a]);
+                return pair.into_iter().for_each(|item| self.rank_equal(&[item], self.taken.folded(1)));
+            }
+        }
         if items.len() <= FEW {
             return self.rank_by_comparing(items);
         }
@@ -296,15 +337,19 @@ impl Ranker<'_> {
 
     /// Ranks items until one shares its rough distance with the next, or is the last. Gives their number.
     fn rank_lone(&mut self, items: &[u64]) -> usize {
-        let (Taken { low, mut high }, slots) = (self.taken, &mut *self.slots);
-        // Each draw widens the ranks that are taken by one, upwards or else downwards.
-        let (mut width, mut count) = (high - low, 0);
-        for pair in items.windows(2).take_while(|pair| rough(pair[0] ^ pair[1]) != 0) {
-            (high, width, count) = (high + u32::from(is_above(pair[0])), width + 1, count + 1);
-            let plain = select_unpredictable(is_above(pair[0]), high, high - width + 1);
-            slots[index(pair[0])] = Ranks { plain: 2 * plain, folded: 2 * width }.pack();
+        let (Taken { low, high }, slots) = (self.taken, &mut *self.slots);
+        // The ranks of the highest draw and the farthest. Each draw adds one to the second, and to the first if it is above.
+        let (mut outermost, mut count) = (Ranks { plain: 2 * high, folded: 2 * (high - low) }.pack(), 0);
+        while let Some(&[item, next]) = items[count..].first_chunk()
+            && rough(item ^ next) != 0
+        {
+            let to_lowest = select_unpredictable(is_above(item), 0, Ranks::unpack(outermost).folded);
+            outermost += Ranks { plain: 2 * u32::from(is_above(item)), folded: 2 }.pack();
+            slots[index(item)] = outermost - u64::from(to_lowest);
+            count += 1;
         }
-        self.taken = Taken { low: high - width, high };
+        let Ranks { plain, folded } = Ranks::unpack(outermost);
+        self.taken = Taken { low: (plain - folded) / 2, high: plain / 2 };
         count
     }
 

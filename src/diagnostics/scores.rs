@@ -3,7 +3,6 @@
 use std::f64::consts::TAU;
 use std::sync::LazyLock;
 
-use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::TASK;
@@ -38,15 +37,15 @@ fn knot(p: f64) -> f64 {
 /// The scores for a number of draws (Vehtari et al. 2021, equation 14).
 pub(super) struct Scores {
     count: usize,
-    /// The bits of the score of every doubled rank, if they are used often enough and stay in cache.
-    table: Option<Vec<u64>>,
+    /// The score of every doubled rank, if they are used often enough and stay in cache.
+    table: Option<Vec<f64>>,
 }
 
 impl Scores {
     pub fn new(count: usize, variables: usize) -> Self {
         let table = (variables > 1 && count <= TASK).then(|| {
-            let mut table: Vec<u64> = (0..=2 * count as u64).collect();
-            vectorized!(by_series(&mut table, count, |rank| rank as u32));
+            let (ranks, mut table) = (Vec::from_iter(0..=2 * count as u64), vec![0.0; 2 * count + 1]);
+            vectorized!(by_series(&ranks, &mut table, count, |rank| rank as u32));
             table
         });
         Self { count, table }
@@ -61,42 +60,46 @@ impl Scores {
         centre: f64,
         workspace: &'a mut Workspace,
     ) -> (&'a [f64], Vec<Moments>) {
-        let slots = ranks::of(values, centre, workspace);
-        let folded = moments::by_parts(slots, length, |part, moments| {
-            let mut scores = part.to_vec();
-            self.replace(&mut scores, |slot| Ranks::unpack(slot).folded);
-            moments::of_runs(bytemuck::cast_slice(&scores), |z| z, moments);
-        });
-        slots.par_chunks_mut(TASK).for_each(|part| self.replace(part, |slot| Ranks::unpack(slot).plain));
-        (bytemuck::cast_slice(slots), folded)
+        let score = |ranks: &[u64], scores: &mut [f64]| {
+            self.fill(ranks, scores, |slot| Ranks::unpack(slot).folded);
+            let folded = moments::of_part(scores, length, |z| z);
+            self.fill(ranks, scores, |slot| Ranks::unpack(slot).plain);
+            folded
+        };
+        let (scores, folded) = ranks::by_parts(values, moments::span(length), centre, workspace, score);
+        (scores, moments::join(folded, length))
     }
 
-    /// Replaces each slot by the bits of the score of its doubled `rank`.
-    fn replace(&self, slots: &mut [u64], rank: impl Fn(u64) -> u32) {
+    /// Writes the score of each slot's doubled `rank`.
+    fn fill(&self, slots: &[u64], scores: &mut [f64], rank: impl Fn(u64) -> u32) {
         match &self.table {
-            Some(table) => slots.iter_mut().for_each(|slot| *slot = table[rank(*slot) as usize]),
-            None => vectorized!(by_series(slots, self.count, rank)),
+            Some(table) => {
+                scores.iter_mut().zip(slots).for_each(|(score, &slot)| *score = table[rank(slot) as usize])
+            }
+            None => vectorized!(by_series(slots, scores, self.count, rank)),
         }
     }
 }
 
-/// [`Scores::replace`], in passes that each vectorise or are short.
+/// [`Scores::fill`], in passes that each vectorise or are short.
 #[inline(always)]
-fn by_series(slots: &mut [u64], count: usize, rank: impl Fn(u64) -> u32) {
+fn by_series(slots: &[u64], scores: &mut [f64], count: usize, rank: impl Fn(u64) -> u32) {
     const TILE: usize = 128;
+    /// A whole number in the low bits of this float is added to it, which vectorises as a cast does not.
+    const WHOLE: f64 = (1u64 << 52) as f64;
     let (series, middle, step) = (&SERIES[..KNOTS], count as f64 + 1.0, 0.5 / (count as f64 + 0.25));
     let (mut tails, mut terms) = ([0.0; TILE], [[0.0; 4]; TILE]);
-    for slots in slots.chunks_mut(TILE) {
-        for (tail, &slot) in tails.iter_mut().zip(&*slots) {
-            let offset = f64::from(rank(slot)) - middle;
+    for (slots, scores) in slots.chunks(TILE).zip(scores.chunks_mut(TILE)) {
+        for (tail, &slot) in tails.iter_mut().zip(slots) {
+            let offset = f64::from_bits(WHOLE.to_bits() | u64::from(rank(slot))) - (WHOLE + middle);
             *tail = ((middle - 0.75 - offset.abs()) * step).copysign(offset);
         }
         for (terms, tail) in terms.iter_mut().zip(&tails) {
             *terms = series[(tail.to_bits() >> SHIFT).wrapping_sub(FIRST_KNOT) as usize % KNOTS];
         }
-        for ((slot, &tail), [a, b, c, d]) in slots.iter_mut().zip(&tails).zip(&terms) {
+        for ((score, &tail), [a, b, c, d]) in scores.iter_mut().zip(&tails).zip(&terms) {
             let h = tail.abs() - knot(tail.abs());
-            *slot = (a + h * (b + h * (c + h * d))).copysign(tail).to_bits();
+            *score = (a + h * (b + h * (c + h * d))).copysign(tail);
         }
     }
 }
@@ -109,9 +112,9 @@ mod tests {
     fn series_agree_with_the_quantile_function() {
         for count in [4, 1001, 6_400_000, ranks::MAX_DRAWS] {
             let score = |rank: u32| {
-                let mut slot = [rank.into()];
-                by_series(&mut slot, count, |rank| rank as u32);
-                f64::from_bits(slot[0])
+                let mut score = [0.0];
+                by_series(&[rank.into()], &mut score, count, |rank| rank as u32);
+                score[0]
             };
             for rank in
                 (0..=5000).map(|i| (2.0 * libm::pow(count as f64 / 2.0, f64::from(i) / 5000.0)) as u32)
