@@ -19,6 +19,7 @@ mod moments;
 mod multivariate;
 mod pareto;
 mod quantiles;
+mod ranker;
 mod ranks;
 mod rhat;
 mod running;

@@ -7,7 +7,8 @@ use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::TASK;
 use super::moments::{self, Moments};
-use super::ranks::{self, Ranks, Workspace};
+use super::ranker::Ranks;
+use super::ranks::{self, Workspace};
 use crate::system::workers::vectorized;
 
 /// Each doubling of the probability has `1 << KNOT_BITS` knots, so a float's top bits name its knot.

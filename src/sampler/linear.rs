@@ -247,7 +247,7 @@ mod tests {
         for coupling in [-0.8, 0.3] {
             let precision = sparse(2, |i, j| if i == j { 1.0 + i as f64 } else { coupling });
             let target: Arc<dyn Target> =
-                Arc::new(Gaussian::new("x", vec![3.0, -1.0], precision, None).unwrap());
+                Gaussian::new("x", vec![3.0, -1.0], precision, None).unwrap().into_target();
             let gibbs = || {
                 LinearGibbs::new(target.as_gaussian().unwrap(), &[vec![0], vec![1]], Scan::Systematic, 0.0)
             };

@@ -117,15 +117,22 @@ impl<const R: usize> Instruction for Panel<R> {
             *sum = first.simd_into(simd);
         }
         for Stretch { lowest, is_downwards, weights } in &self.earlier {
-            let terms = weights.iter().zip(&x[*lowest..][..weights.len()]);
+            let x = &x[*lowest..][..weights.len()];
             if *is_downwards {
-                for (weights, x) in terms.rev() {
+                for (weights, x) in weights.iter().zip(x).rev() {
                     add(&mut sums, 0, weights, x);
                 }
-            } else {
-                for (weights, x) in terms {
-                    add(&mut sums, 0, weights, x);
+                continue;
+            }
+            // Four at a time leave more of the processor to the arithmetic.
+            let (weights, x) = (weights.as_chunks::<4>(), x.as_chunks::<4>());
+            for (weights, x) in weights.0.iter().zip(x.0) {
+                for k in 0..4 {
+                    add(&mut sums, 0, &weights[k], &x[k]);
                 }
+            }
+            for (weights, x) in weights.1.iter().zip(x.1) {
+                add(&mut sums, 0, weights, x);
             }
         }
         for_each_row!(row < self.outputs.len() => {
