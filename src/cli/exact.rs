@@ -9,7 +9,7 @@ use crate::{Experiment, Result, Status};
 use clap::Args;
 
 use super::options::{Display, Overrides};
-use super::print;
+use super::{print, progress};
 
 /// Print the exact answers, without sampling
 #[derive(Args)]
@@ -31,7 +31,8 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<Status> {
         let experiment = Experiment::new(&self.overrides.load(&self.config)?)?.detailed(self.display.details);
-        let answers = experiment.exact(self.precision)?;
+        let work = || experiment.exact(self.precision);
+        let answers = progress::watch("steps", || experiment.progress().sweeps(), work)?;
         if self.display.json {
             print::plain(&record::to_json(&answers))?;
         } else {

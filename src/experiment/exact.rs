@@ -9,7 +9,7 @@ use super::{Claim, Detail, Experiment, MAX_SQUARE, cached};
 use crate::error::{Error, Result};
 use crate::record::{Answer, Answers, ExactRun, ExactVariable, FORMAT};
 use crate::target::Posterior;
-use crate::theory::{Approach, Depth, Innovations, Mixing, Shape, Theory};
+use crate::theory::{Approach, Depth, Innovations, Meter, Mixing, Shape, Theory};
 use crate::verdict::TESTED_LAGS;
 
 /// What is known of a run's draws, wherever its chains start.
@@ -50,7 +50,8 @@ impl Experiment {
 
     /// The exact answers, without sampling.
     ///
-    /// `precision` is a wanted Monte Carlo standard error of the means, in posterior sds.
+    /// `precision` is a wanted Monte Carlo standard error of the means, in posterior sds. Meanwhile
+    /// [`Experiment::progress`] counts steps of the work, in place of sweeps.
     ///
     /// # Errors
     /// If `precision` is not positive, or the target has no exact posterior.
@@ -61,9 +62,9 @@ impl Experiment {
         let (target, settings) = (self.target(), self.settings());
         let posterior =
             target.posterior().ok_or_else(|| Error::Input("this target has no exact posterior".into()))?;
-        let shape = settings.run.shape();
-        let theory = Theory::new(target, &settings.sampler, shape, Depth::Full);
-        let approach = theory.approach(&self.starts(), shape.chains, true);
+        let (shape, meter) = (settings.run.shape(), Meter::start(&self.progress));
+        let theory = Theory::metered(target, &settings.sampler, shape, Depth::Full, meter);
+        let approach = theory.approach(&self.starts(), shape.chains, true, meter);
         let answer = |(name, exact): (&String, ExactVariable)| {
             let draws = |time: f64| (time / (precision * precision * shape.chains as f64)).ceil();
             Answer {

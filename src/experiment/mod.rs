@@ -33,6 +33,7 @@ use crate::draws::Draws;
 use crate::driver::{Program, Progress};
 use crate::error::Result;
 use crate::sampler::{self, Kernel, Sampler};
+use crate::system::workers::cached;
 use crate::target::{Posterior, PosteriorOnly, Starts, Target};
 use crate::verdict::{self, Marginal};
 
@@ -68,14 +69,6 @@ struct Setup {
     /// One for each [`Claim`].
     expectations: [OnceLock<Arc<Expectation>>; 3],
     pilot: OnceLock<usize>,
-}
-
-/// As `get_or_init`, but without a lock: a rayon thread that held one could steal a task that wants it.
-fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> T) -> &T {
-    cell.get().unwrap_or_else(|| {
-        let value = compute();
-        cell.get_or_init(|| value)
-    })
 }
 
 impl Experiment {

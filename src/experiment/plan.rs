@@ -13,7 +13,7 @@ use crate::driver::Program;
 use crate::error::{Error, Remedy, Result};
 use crate::record::Basis;
 use crate::system::memory;
-use crate::theory::{Approach, Shape};
+use crate::theory::{Approach, Meter, Shape};
 
 pub(crate) struct Plan<'a> {
     pub(super) source: &'a DrawSource<'a>,
@@ -61,8 +61,12 @@ impl Experiment {
         let shape = run.shape();
         let yardstick = self.target().posterior().map(|_| {
             let all = Yardstick::new(self, (0..self.names().len()).map(Some).collect(), claim, None);
-            let approach =
-                all.expectation.theory.approach(&starts, shape.chains, self.detail != Detail::Lean);
+            let approach = all.expectation.theory.approach(
+                &starts,
+                shape.chains,
+                self.detail != Detail::Lean,
+                Meter::default(),
+            );
             Yardstick { approach, ..all }
         });
         let exact_burn_in = yardstick.as_ref().and_then(|yardstick| yardstick.approach.burn_in);

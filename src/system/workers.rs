@@ -1,6 +1,7 @@
 //! The threads and the SIMD level that work runs on. Neither changes a result.
 
 use std::cell::Cell;
+use std::sync::OnceLock;
 
 use fearless_simd::Level;
 use serde::{Deserialize, Serialize};
@@ -67,6 +68,14 @@ macro_rules! vectorized {
     };
 }
 pub(crate) use vectorized;
+
+/// As `get_or_init`, but without a lock: a rayon thread that held one could steal a task that wants it.
+pub(crate) fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = compute();
+        cell.get_or_init(|| value)
+    })
+}
 
 /// A pool of threads with a cap on the SIMD level.
 ///

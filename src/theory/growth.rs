@@ -1,9 +1,9 @@
 //! The exact autocorrelation time of a few variables, for chains of many lengths.
 
-use super::Depth;
 use super::powers::Powers;
 use super::sweep::Sweep;
-use crate::numeric::linalg::{Dense, multiply};
+use super::{Depth, Meter};
+use crate::numeric::linalg::Dense;
 use crate::sampler::{SamplerSettings, geometric_decay};
 use crate::target::Target;
 
@@ -15,37 +15,20 @@ pub(crate) fn autocorrelation_times(
     variables: &[usize],
     lengths: &[usize],
 ) -> Vec<Vec<f64>> {
-    if target.names().len() <= Depth::Quick.max_variables()
+    let times = |sweep: Dense, rows: &Dense| {
+        let finite = Powers::new(Powers::new(sweep).power(thin).into_dense()).times(rows, lengths, 0).finite;
+        Vec::from_iter((0..rows.nrows()).map(|i| Vec::from_iter(finite.iter().map(|times| times[i]))))
+    };
+    if !variables.is_empty()
+        && target.names().len() <= Depth::Quick.max_variables()
         && let Some(sweep) = Sweep::new(&**target, sampler)
-        && let Ok(matrix) = sweep.matrix()
+        && let Ok(matrix) = sweep.matrix(Meter::default())
     {
-        let (mut step, root) = (Powers::new(Powers::new(matrix).power(thin)), sweep.root());
-        let direction = |i: usize| Dense::from_iterator(root.ncols(), 1, root.row(i).iter().copied());
-        return variables.iter().map(|&i| times(&mut step, &direction(i), lengths)).collect();
+        return times(matrix, &sweep.directions().select_rows(variables));
     }
     let (decays, scalar) = (geometric_decay(target, sampler), |value| Dense::from_element(1, 1, value));
-    let geometric = |&i: &usize| {
-        let mut step = Powers::new(Powers::new(scalar(decays.as_ref()?[i]?)).power(thin));
-        Some(times(&mut step, &scalar(1.0), lengths))
-    };
+    let geometric = |&i: &usize| times(scalar(decays.as_ref()?[i]?), &scalar(1.0)).pop();
     variables.iter().map(|i| geometric(i).unwrap_or_default()).collect()
-}
-
-/// With `r_k = a' W^k a / a' a`. The sums of [`Powers::sums`] are applied to `a` alone, which saves
-/// a factor of the dimension.
-fn times(step: &mut Powers, a: &Dense, lengths: &[usize]) -> Vec<f64> {
-    let (mut plain, mut weighted) = (a.clone(), a.clone());
-    let mut totals = vec![a * 0.0; lengths.len()];
-    for level in 0..=lengths.iter().max().map_or(0, |longest| longest.ilog2()) as usize {
-        let (power, span) = (step.square(level), 1usize << level);
-        let before =
-            |later: &Dense, length: usize| &weighted + &plain * length as f64 + multiply(power, later);
-        for (total, length) in totals.iter_mut().zip(lengths).filter(|(_, length)| *length & span != 0) {
-            *total = before(total, length % span);
-        }
-        (weighted, plain) = (before(&weighted, span), &plain + multiply(power, &plain));
-    }
-    totals.iter().zip(lengths).map(|(total, &n)| 2.0 * a.dot(total) / a.dot(a) / n as f64 - 1.0).collect()
 }
 
 #[cfg(test)]

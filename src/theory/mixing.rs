@@ -8,8 +8,10 @@ use gauss_quad::GaussLegendre;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::powers::Powers;
-use crate::numeric::linalg::{Dense, dot, multiply};
+use super::lags::{DEAD, Lags};
+use super::meter::Meter;
+use super::powers::{MAX_DOUBLINGS, Powers, Times};
+use crate::numeric::linalg::Dense;
 use crate::numeric::normal;
 
 /// How one variable mixes. Each value is exact, or `None`.
@@ -39,87 +41,94 @@ pub(crate) struct Shape {
     pub lags: usize,
 }
 
-/// The mixing of variables whose autocorrelation after `k` sweeps is `a' W^k a`, for each unit column
-/// `a` of `directions`.
+/// Variables that are worked out together: few enough for their sums to stay in cache.
+const PANEL: usize = 32;
+
+/// The mixing of variables whose autocorrelation after `k` sweeps is `a' W^k a`, for each unit row `a'` of
+/// `directions`.
 ///
 /// `gaussian_terms` is 0 unless the whole chain is Gaussian. It is then how many autocorrelations may
 /// be summed for the ESS of the sd and the tails.
 pub(super) fn mixing(
-    sweep: &mut Powers,
+    sweep: &Powers,
     directions: &Dense,
     shape: Shape,
     gaussian_terms: usize,
+    meter: Meter,
 ) -> Vec<Mixing> {
-    let mut step = Powers::new(sweep.power(shape.thin));
-    let (n, half) = (shape.draws as f64, shape.draws / 2);
-    let count = shape.chains as f64 * n;
-    let along = |matrix: &Dense| column_dots(directions, &multiply(matrix, directions));
-    let ([whole, halves], limit) = step.sums([shape.draws, half.max(1)]);
-    let (finite, split, asymptotic) = (along(&whole.weighted), along(&halves.weighted), along(&limit.plain));
+    let thinned = (shape.thin > 1).then(|| Powers::new(sweep.power(shape.thin).into_dense()));
+    let (step, variables) = (thinned.as_ref().unwrap_or(sweep), directions.nrows());
+    let convergence = step.convergence(&meter.stage(MAX_DOUBLINGS / 3));
+    let doublings = convergence.unwrap_or(MAX_DOUBLINGS);
+    // The panels would each make a square that they found missing.
+    step.square(shape.draws.ilog2() as usize);
 
-    let wanted = (shape.draws - 1).min(gaussian_terms / directions.ncols());
-    let (lagged, has_died) = autocorrelations(&mut step, directions, shape.lags, wanted);
-    let is_whole = gaussian_terms > 0 && (has_died || lagged.len() >= shape.draws);
+    let allowed = (shape.draws - 1).min(gaussian_terms / variables);
+    let reach = (allowed.max(shape.lags) + 1).next_multiple_of(16);
+    let dies_in_reach = || step.power(reach).after(directions).amax() < DEAD;
+    let is_whole = gaussian_terms > 0 && (reach >= shape.draws || reach >> doublings > 0 || dies_in_reach());
+    let lags = Lags::new(step, shape.lags + 1, if is_whole { shape.draws } else { 0 }, convergence);
 
-    let variable = |i: usize| {
-        let ess = |of: fn(f64) -> f64| {
-            let terms = lagged.iter().take(shape.draws).enumerate().skip(1);
-            count / (1.0 + 2.0 * terms.map(|(k, r)| (1.0 - k as f64 / n) * of(r[i])).sum::<f64>())
+    let (half, count) = (shape.draws / 2, shape.chains as f64 * shape.draws as f64);
+    let (lengths, stage) = ([shape.draws, half.max(1)], meter.stage(variables.div_ceil(PANEL)));
+    let panel = |panel: usize| {
+        let rows = directions.rows(panel * PANEL, PANEL.min(variables - panel * PANEL)).into_owned();
+        let (lagged, has_died) = lags.along(&rows);
+        let of_lags = |n: f64| Vec::from_iter(lagged.iter().map(|lags| time(lags, n, |r| r)));
+        let Times { finite, limit } = match has_died {
+            true => {
+                Times { finite: lengths.map(|n| of_lags(n as f64)).into(), limit: of_lags(f64::INFINITY) }
+            }
+            false => step.times(&rows, &lengths, doublings),
         };
-        let h = half as f64;
-        Mixing {
-            acf: Some(lagged[..=shape.lags].iter().map(|r| r[i]).collect()),
-            autocorrelation_time: limit.have_converged().then(|| 2.0 * asymptotic[i] - 1.0),
-            ess_mean: Some(count / (2.0 * finite[i] / n - 1.0)),
-            ess_sd: is_whole.then(|| ess(|r| r * r)),
-            ess_tail: is_whole.then(|| ess(tail_correlation)),
-            rhat_basic: Some(((h - 1.0) / (h + 1.0 - 2.0 * split[i] / h)).sqrt())
-                .filter(|r| half > 1 && r.is_finite()),
-        }
+        let (n, h) = (shape.draws as f64, half as f64);
+        let variable = |(i, lags): (usize, &Vec<f64>)| Mixing {
+            acf: Some(lags[..=shape.lags].to_vec()),
+            autocorrelation_time: convergence.map(|_| limit[i]),
+            ess_mean: Some(count / finite[0][i]),
+            ess_sd: is_whole.then(|| count / time(lags, n, |r| r * r)),
+            ess_tail: is_whole.then(|| count / time(lags, n, tail_correlation)),
+            rhat_basic: Some(((h - 1.0) / (h - finite[1][i])).sqrt()).filter(|r| half > 1 && r.is_finite()),
+        };
+        let mixing = Vec::from_iter(lagged.iter().enumerate().map(variable));
+        stage.step();
+        mixing
     };
-    (0..directions.ncols()).into_par_iter().map(variable).collect()
+    (0..variables.div_ceil(PANEL)).into_par_iter().flat_map_iter(panel).collect()
 }
 
-/// Each variable's autocorrelation at lags 0 to `needed`, and on to `wanted` until they have died out;
-/// and whether they have. With `W^(16 j + i) = (W^16)^j W^i`, sixteen lags cost one matrix product.
-fn autocorrelations(
-    step: &mut Powers,
-    directions: &Dense,
-    needed: usize,
-    wanted: usize,
-) -> (Vec<Vec<f64>>, bool) {
-    const LEVEL: usize = 4;
-    let next = |near: &Dense| Some(multiply(step.square(0), near));
-    let near: Vec<_> = std::iter::successors(Some(directions.clone()), next)
-        .take(needed.max(wanted).min((1 << LEVEL) - 1) + 1)
-        .collect();
-    let leap = step.square(LEVEL).transpose();
-    let (mut far, mut lagged) = (directions.clone(), Vec::new());
-    loop {
-        lagged.extend(near.iter().map(|near| column_dots(&far, near)));
-        far = multiply(&leap, &far);
-        let has_died = near.len() == 1 << LEVEL && far.amax() < 1e-12;
-        if lagged.len() > needed && (has_died || lagged.len() > wanted) {
-            lagged[0].fill(1.0);
-            return (lagged, has_died);
-        }
-    }
-}
-
-fn column_dots(a: &Dense, b: &Dense) -> Vec<f64> {
-    a.as_slice().chunks(a.nrows()).zip(b.as_slice().chunks(a.nrows())).map(|(a, b)| dot(a, b)).collect()
+/// The autocorrelation time, in a chain of length `n`, of a series whose autocorrelations are a function `of` these.
+fn time(lags: &[f64], n: f64, of: impl Fn(f64) -> f64) -> f64 {
+    let terms = lags.iter().enumerate().take(n as usize).skip(1);
+    1.0 + 2.0 * terms.map(|(k, &r)| (1.0 - k as f64 / n) * of(r)).sum::<f64>()
 }
 
 /// The correlation of two indicators of the 5% tail, for normals with correlation `r`.
 ///
 /// Their covariance is the integral of the bivariate density over the correlation (Plackett 1954),
-/// which is smooth in the angle whose sine that is.
+/// which is smooth in the angle whose sine that is. For small `r` its power series is quicker (Pearson 1900).
 fn tail_correlation(r: f64) -> f64 {
-    static RULES: LazyLock<[GaussLegendre; 2]> =
-        LazyLock::new(|| [4, 24].map(|nodes| GaussLegendre::new(NonZero::new(nodes).expect("not zero"))));
+    const VARIANCE: f64 = 0.05 * 0.95;
+    const TERMS: usize = 54;
+    static RULE: LazyLock<GaussLegendre> =
+        LazyLock::new(|| GaussLegendre::new(NonZero::new(24).expect("not zero")));
+    static SERIES: LazyLock<[f64; TERMS]> = LazyLock::new(|| {
+        // Normalised Hermite polynomials, times the density.
+        let q = normal::quantile(0.05);
+        let (mut before, mut now) = (0.0, normal::density(q));
+        std::array::from_fn(|k| {
+            let (k, term) = (k as f64, now * now);
+            (before, now) = (now, (q * now - k.sqrt() * before) / (k + 1.0).sqrt());
+            term / (k + 1.0) / VARIANCE
+        })
+    });
+    if r.abs() < 0.5 {
+        let halvings = libm::ilogb(r).unsigned_abs() as usize - 1;
+        return SERIES[..TERMS.div_ceil(halvings)].iter().rfold(0.0, |sum, term| (sum + term) * r);
+    }
     let q = normal::quantile(0.05);
     let density = |angle: f64| libm::exp(-q * q / (1.0 + libm::sin(angle))) / TAU;
-    RULES[usize::from(r.abs() > 0.1)].integrate(0.0, libm::asin(r.clamp(-1.0, 1.0)), density) / (0.05 * 0.95)
+    RULE.integrate(0.0, libm::asin(r.clamp(-1.0, 1.0)), density) / VARIANCE
 }
 
 #[cfg(test)]
@@ -132,5 +141,9 @@ mod tests {
         assert!((tail_correlation(-1.0) + 0.05 / 0.95).abs() < 1e-10);
         // SciPy's bivariate normal CDF at (q, q) for r = 0.5.
         assert!((tail_correlation(0.5) - (0.012_189_428_767 - 0.0025) / 0.0475).abs() < 1e-8);
+        assert_eq!(tail_correlation(0.0), 0.0);
+        for r in [-0.5f64, 0.5] {
+            assert!((tail_correlation(r * (1.0 - 1e-15)) - tail_correlation(r)).abs() < 1e-14, "at {r}");
+        }
     }
 }

@@ -3,6 +3,8 @@
 mod distance;
 #[cfg(feature = "report")]
 mod growth;
+mod lags;
+mod meter;
 mod mixing;
 mod powers;
 mod rate;
@@ -15,13 +17,14 @@ pub use distance::Distance;
 use distance::{MAX_LEVEL, Spread};
 #[cfg(feature = "report")]
 pub(crate) use growth::autocorrelation_times;
+pub(crate) use meter::Meter;
 pub use mixing::Mixing;
 pub(crate) use mixing::Shape;
 use powers::Powers;
 use sweep::Sweep;
 
 use crate::error::{Result, ensure};
-use crate::numeric::linalg::{Cholesky, Dense, dot, map_columns, multiply, sparse};
+use crate::numeric::linalg::{Cholesky, Dense, map_columns, multiply, sparse};
 use crate::sampler::{Kind, SamplerSettings, geometric_decay};
 use crate::target::{Starts, Target};
 
@@ -53,8 +56,8 @@ pub(crate) struct Theory {
     pub variables: Vec<Mixing>,
     /// Why whatever else is missing is not known.
     pub unknown: String,
-    /// The whitened matrix of one sweep, if the whole chain is Gaussian.
-    gaussian_sweep: Option<Dense>,
+    /// The whitened matrix of one sweep and its powers, if the whole chain is Gaussian.
+    gaussian_sweep: Option<Powers>,
 }
 
 /// What is known of the way from the starts to the posterior.
@@ -84,8 +87,19 @@ impl Theory {
     }
 
     pub fn new(target: &Arc<dyn Target>, sampler: &SamplerSettings, shape: Shape, depth: Depth) -> Self {
+        Self::metered(target, sampler, shape, depth, Meter::default())
+    }
+
+    /// As [`Theory::new`], for someone who watches.
+    pub fn metered(
+        target: &Arc<dyn Target>,
+        sampler: &SamplerSettings,
+        shape: Shape,
+        depth: Depth,
+        meter: Meter,
+    ) -> Self {
         if let Some(sweep) = Sweep::new(&**target, sampler) {
-            return Self::gaussian(&sweep, shape, depth)
+            return Self::gaussian(&sweep, shape, depth, meter)
                 .unwrap_or_else(|why| Self::unknown(sweep.dim(), why));
         }
         let (count, is_independent) = (target.names().len(), sampler.kind == Kind::Independent);
@@ -94,8 +108,10 @@ impl Theory {
         let scalar = |value: f64| Dense::from_element(1, 1, value);
         // Independent draws have no autocorrelation in any function, as if they were Gaussian.
         let terms = if is_independent { usize::MAX } else { 0 };
-        let one =
-            |decay| mixing::mixing(&mut Powers::new(scalar(decay)), &scalar(1.0), shape, terms).remove(0);
+        let one = |decay| {
+            mixing::mixing(&Powers::new(scalar(decay)), &scalar(1.0), shape, terms, Meter::default())
+                .remove(0)
+        };
         let slowest =
             decays.iter().try_fold(0.0, |slowest, decay| decay.map(|decay| decay.abs().max(slowest)));
         let is_gaussian = is_independent && target.as_gaussian().is_some() && count <= depth.max_variables();
@@ -103,20 +119,16 @@ impl Theory {
             rate: slowest.ok_or_else(|| unknown.clone()),
             variables: decays.iter().map(|decay| decay.map(one).unwrap_or_default()).collect(),
             unknown,
-            gaussian_sweep: is_gaussian.then(|| Dense::zeros(count, count)),
+            gaussian_sweep: is_gaussian.then(|| Powers::new(Dense::zeros(count, count))),
         }
     }
 
     /// Fails with why nothing is known.
-    fn gaussian(sweep: &Sweep, shape: Shape, depth: Depth) -> Result<Self, String> {
+    fn gaussian(sweep: &Sweep, shape: Shape, depth: Depth, meter: Meter) -> Result<Self, String> {
         if sweep.dim() > depth.max_variables() {
             return Err(depth.too_costly(&format!("above {} variables", depth.max_variables())));
         }
-        let matrix = sweep.matrix()?;
-        let directions = map_columns(sweep.root().transpose(), |column| {
-            let length = dot(column, column).sqrt();
-            column.iter_mut().for_each(|value| *value /= length);
-        });
+        let powers = Powers::new(sweep.matrix(meter)?);
         // The most autocorrelations that are summed for the ESS of the sd and the tails.
         let most = if depth == Depth::Quick { 1 << 14 } else { 1 << 22 };
         let (terms, unknown) = match sweep.scan.is_deterministic() {
@@ -124,10 +136,10 @@ impl Theory {
             false => (0, "known only for the systematic and symmetric scans".to_owned()),
         };
         let (rate, variables) = rayon::join(
-            || rate::rate(sweep, &matrix),
-            || mixing::mixing(&mut Powers::new(matrix.clone()), &directions, shape, terms),
+            || rate::rate(sweep, &powers.square(0).rest),
+            || mixing::mixing(&powers, &sweep.directions(), shape, terms, meter),
         );
-        Ok(Self { rate, variables, unknown, gaussian_sweep: sweep.scan.is_deterministic().then_some(matrix) })
+        Ok(Self { rate, variables, unknown, gaussian_sweep: sweep.scan.is_deterministic().then_some(powers) })
     }
 
     /// Whether the draws are jointly Gaussian, so that their mean is exactly normal.
@@ -141,22 +153,22 @@ impl Theory {
     }
 
     /// The exact burn-in and, with `curve`, the distance on the way.
-    pub fn approach(&self, starts: &Starts, chains: usize, curve: bool) -> Approach {
+    pub fn approach(&self, starts: &Starts, chains: usize, curve: bool, meter: Meter) -> Approach {
         if starts.need_no_burn_in() {
             return Approach { burn_in: starts.are_exact().then_some(0), ..Approach::default() };
         }
-        let (Some(matrix), Some(target)) = (&self.gaussian_sweep, starts.target.as_gaussian()) else {
+        let (Some(sweep), Some(target)) = (&self.gaussian_sweep, starts.target.as_gaussian()) else {
             return Approach::default();
         };
-        let (mut sweep, spread) = (Powers::new(matrix.clone()), Spread::new(target, starts, chains));
-        let burn_in = spread.burn_in(&mut sweep);
-        let distance = burn_in.filter(|_| curve).map(|last| spread.curve(&mut sweep, last));
+        let spread = Spread::new(target, starts, chains);
+        let burn_in = spread.burn_in(sweep, meter);
+        let distance = burn_in.filter(|_| curve).map(|last| spread.curve(sweep, last, meter));
         Approach { burn_in, distance: distance.unwrap_or_default() }
     }
 
     /// The law of the steps between kept draws, where it is known.
     pub fn innovations(&self, target: &dyn Target, thin: usize) -> Option<Innovations> {
-        let (target, step) = (target.as_gaussian()?, Powers::new(self.gaussian_sweep.clone()?).power(thin));
+        let (target, step) = (target.as_gaussian()?, self.gaussian_sweep.as_ref()?.power(thin).into_dense());
         let (dim, carried) = (step.nrows(), multiply(&step, &step.transpose()));
         let factor = Cholesky::new(&sparse(dim, |i, j| f64::from(i == j) - carried[(j, i)])).ok()?;
         // Rounding in `step` must be small beside every innovation's variance.

@@ -2,6 +2,7 @@
 
 use nalgebra::Schur;
 
+use super::meter::Meter;
 use super::sweep::Sweep;
 use crate::numeric::linalg::{Dense, map_columns};
 use crate::sampler::Scan;
@@ -18,7 +19,9 @@ pub(super) fn rate(sweep: &Sweep, whitened: &Dense) -> Result<f64, String> {
     if is_consistently_ordered(sweep) {
         // Young (1954): an eigenvalue `mu` of Jacobi's method gives `(rate + w)^2 = rate (1 + w)^2 mu^2`.
         let w = sweep.overrelaxation;
-        let half = (1.0 + w) * symmetric_radius(&sweep.whitened(|x| sweep.all_at_once(1.0, x))) / 2.0;
+        let half = (1.0 + w)
+            * symmetric_radius(&sweep.whitened(Meter::default(), |x| sweep.all_at_once(1.0, x)))
+            / 2.0;
         let radius = if half * half > w { (half + (half * half - w).sqrt()).powi(2) } else { w };
         return Ok(if sweep.blocks.len() == 1 { w } else { radius });
     }

@@ -4,12 +4,23 @@
 //! 1997, with Adler's overrelaxation). The sampler's order of blocks and the precision are shared with it; its
 //! formulas are not.
 
-use crate::numeric::linalg::{Cholesky, Dense, add_scaled, map_columns, submatrix};
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+
+use super::meter::Meter;
+use super::powers::{Powers, row_dots};
+use crate::numeric::linalg::{Cholesky, Dense, add_scaled, map_columns, multiply, submatrix};
 use crate::sampler::{SamplerSettings, Scan};
+use crate::system::cancel::checkpoint;
+use crate::system::workers::cached;
 use crate::target::{Gaussian, Target};
 
 /// The most entries in the table of subsets behind the permutation scan.
 const MAX_SUBSET_ENTRIES: usize = 1 << 23;
+
+/// Vectors that are swept together, so that each row of the precision is fetched once for them all.
+const TOGETHER: usize = 16;
 
 pub(super) struct Sweep<'a> {
     pub target: &'a Gaussian,
@@ -19,6 +30,7 @@ pub(super) struct Sweep<'a> {
     factors: Vec<Cholesky>,
     /// The mean, on the centred scale that sweeps work on.
     zeros: Vec<f64>,
+    root: OnceLock<Dense>,
 }
 
 impl<'a> Sweep<'a> {
@@ -29,7 +41,8 @@ impl<'a> Sweep<'a> {
         let factors = blocks.iter().map(|block| Cholesky::new(&submatrix(&target.precision, block)).ok());
         let factors = factors.collect::<Option<_>>()?;
         let SamplerSettings { scan, overrelaxation, .. } = *sampler;
-        Some(Self { target, scan, overrelaxation, blocks, factors, zeros: vec![0.0; target.mean.len()] })
+        let (zeros, root) = (vec![0.0; target.mean.len()], OnceLock::new());
+        Some(Self { target, scan, overrelaxation, blocks, factors, zeros, root })
     }
 
     pub fn dim(&self) -> usize {
@@ -54,43 +67,62 @@ impl<'a> Sweep<'a> {
         self.add_step(b, -1.0 - self.overrelaxation, None, x, scratch);
     }
 
-    /// `x <- B x`, for a deterministic scan.
-    pub fn in_order(&self, x: &mut [f64]) {
+    /// `x <- B x` for each of some `vectors`, for a deterministic scan.
+    pub fn in_order(&self, vectors: &mut [f64]) {
         let mut scratch = Vec::new();
-        self.scan.order(self.blocks.len()).into_iter().for_each(|b| self.update(b, x, &mut scratch));
+        for b in self.scan.order(self.blocks.len()) {
+            vectors.chunks_exact_mut(self.dim()).for_each(|x| self.update(b, x, &mut scratch));
+        }
     }
 
-    /// `x <- (I - factor inv(D) Q) x`, where `D` is the block diagonal of `Q`.
-    pub fn all_at_once(&self, factor: f64, x: &mut [f64]) {
-        let (before, mut scratch) = (x.to_vec(), Vec::new());
-        (0..self.blocks.len()).for_each(|b| self.add_step(b, -factor, Some(&before), x, &mut scratch));
+    /// `x <- (I - factor inv(D) Q) x` for each of some `vectors`, where `D` is the block diagonal of `Q`.
+    pub fn all_at_once(&self, factor: f64, vectors: &mut [f64]) {
+        let (before, mut scratch) = (vectors.to_vec(), Vec::new());
+        for b in 0..self.blocks.len() {
+            let pairs = before.chunks_exact(self.dim()).zip(vectors.chunks_exact_mut(self.dim()));
+            pairs.for_each(|(before, x)| self.add_step(b, -factor, Some(before), x, &mut scratch));
+        }
     }
 
     /// `A = inv(L')`, for which `x - m = A z` with `z` standard normal.
-    pub fn root(&self) -> Dense {
-        map_columns(Dense::identity(self.dim(), self.dim()), |column| self.target.factor.solve_upper(column))
+    fn root(&self) -> &Dense {
+        cached(&self.root, || self.target.factor.upper_inverse())
     }
 
-    /// `inv(A) F A` for a linear map `F`: the same map, on whitened coordinates.
-    pub fn whitened(&self, map: impl Fn(&mut [f64]) + Send + Sync) -> Dense {
-        map_columns(self.root(), |column| {
-            map(column);
-            self.target.factor.multiply_upper(column);
+    /// For each variable, a unit row whose product with the whitened coordinates standardises it.
+    pub fn directions(&self) -> Dense {
+        let lengths = Vec::from_iter(row_dots(self.root(), self.root()).into_iter().map(f64::sqrt));
+        map_columns(self.root().clone(), |column| {
+            column.iter_mut().zip(&lengths).for_each(|(x, by)| *x /= by)
         })
     }
 
+    /// `inv(A) F A` for a linear map `F` of several vectors: the same map, on whitened coordinates.
+    pub fn whitened(&self, meter: Meter, map: impl Fn(&mut [f64]) + Sync) -> Dense {
+        let (mut mapped, stage) = (self.root().clone(), meter.stage(self.dim().div_ceil(TOGETHER)));
+        mapped.as_mut_slice().par_chunks_mut(TOGETHER * self.dim()).for_each(|vectors| {
+            checkpoint();
+            map(vectors);
+            stage.step();
+        });
+        multiply(&self.target.factor.upper(), &mapped)
+    }
+
     /// `B` on whitened coordinates, where it is a contraction; or why it is not known.
-    pub fn matrix(&self) -> Result<Dense, String> {
+    pub fn matrix(&self, meter: Meter) -> Result<Dense, String> {
         let count = self.blocks.len();
         match self.scan {
-            Scan::Systematic | Scan::Symmetric => Ok(self.whitened(|x| self.in_order(x))),
+            Scan::Systematic | Scan::Symmetric => Ok(self.whitened(meter, |x| self.in_order(x))),
             Scan::Random => {
-                let step = self.whitened(|x| self.all_at_once((1.0 + self.overrelaxation) / count as f64, x));
-                Ok(super::powers::Powers::new(step).power(count))
+                let factor = (1.0 + self.overrelaxation) / count as f64;
+                Ok(Powers::new(self.whitened(meter, |x| self.all_at_once(factor, x)))
+                    .power(count)
+                    .into_dense())
             }
-            Scan::Permutation if count < 20 && self.dim().pow(2) << count <= MAX_SUBSET_ENTRIES => {
-                Ok(self.whitened(|x| self.over_all_orders(x)))
-            }
+            Scan::Permutation if count < 20 && self.dim().pow(2) << count <= MAX_SUBSET_ENTRIES => Ok(self
+                .whitened(meter, |all| {
+                    all.chunks_exact_mut(self.dim()).for_each(|x| self.over_all_orders(x))
+                })),
             Scan::Permutation => {
                 Err(format!("the mean over all orders of {count} blocks is too costly to compute"))
             }

@@ -82,6 +82,7 @@ impl Cholesky {
     }
 
     /// `x <- inv(L') x`.
+    #[inline(always)]
     pub fn solve_upper(&self, x: &mut [f64]) {
         for i in (0..x.len()).rev() {
             let (first, before, diagonal) = self.row(i);
@@ -95,6 +96,25 @@ impl Cholesky {
     pub fn solve(&self, x: &mut [f64]) {
         self.solve_lower(x);
         self.solve_upper(x);
+    }
+
+    /// `L'`.
+    pub fn upper(&self) -> Dense {
+        let mut upper = Dense::zeros(self.rows.len(), self.rows.len());
+        for (i, (column, row)) in
+            upper.as_mut_slice().chunks_exact_mut(self.rows.len()).zip(&self.rows).enumerate()
+        {
+            column[i + 1 - row.len()..=i].copy_from_slice(row);
+        }
+        upper
+    }
+
+    /// `inv(L')`.
+    pub fn upper_inverse(&self) -> Dense {
+        map_columns(Dense::identity(self.rows.len(), self.rows.len()), |column| {
+            let used = column.iter().position(|value| *value != 0.0).map_or(0, |diagonal| diagonal + 1);
+            vectorized!(self.solve_upper(&mut column[..used]));
+        })
     }
 
     /// `inv(A)`, exactly symmetric.

@@ -1,12 +1,14 @@
 //! Linear algebra that skips zeros and gives the same bits on every CPU.
 
 mod cholesky;
+mod factored;
 mod product;
 
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 pub(crate) use cholesky::Cholesky;
+pub(crate) use factored::Factored;
 pub(crate) use product::multiply;
 
 use crate::lanes::{Real, compiled};
@@ -157,6 +159,8 @@ mod tests {
             assert!((ours.inverse() - theirs.inverse()).amax() < 1e-12);
             assert!((ours.log_determinant() - theirs.ln_determinant()).abs() < 1e-10);
             let upper = map_columns(Dense::identity(size, size), |column| ours.multiply_upper(column));
+            assert_eq!(upper, ours.upper());
+            assert!((&upper * ours.upper_inverse() - Dense::identity(size, size)).amax() < 1e-12);
             assert!((upper - theirs.l().transpose()).amax() < 1e-12);
         }
     }
