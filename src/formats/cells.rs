@@ -6,7 +6,7 @@ use std::ops::Range;
 use memchr::{memchr, memchr_iter, memchr2, memchr3};
 use rayon::prelude::*;
 
-use super::decimal::{parse, plain_numbers};
+use super::decimal::{parse, plain_numbers, whole_number};
 use crate::system::memory;
 
 /// The separator that stands for any run of spaces and tabs.
@@ -30,8 +30,39 @@ impl Lines {
         let ends = |end| text.par_chunks(1 << 20).map(|piece| memchr_iter(end, piece).count()).sum();
         let count: usize = [b'\n', b'\r'].into_iter().map(ends).find(|count| *count > 0).unwrap_or(0) + 1;
         memory::check(COST * count as f64).map_err(|cause| format!("reading {count} lines {cause}"))?;
-        let (mut lines, mut start) = (Self { rows: Vec::with_capacity(count), comments: Vec::new() }, 0);
-        while start < text.len() {
+        Ok(Self::in_pieces(text, 1 << 20))
+    }
+
+    /// Reads pieces of about `size` bytes at once, each from a line end. If that turns out to be inside a quoted
+    /// cell, the piece is read again.
+    fn in_pieces(text: &[u8], size: usize) -> Self {
+        let mut starts = vec![0];
+        while let Some(&last) = starts.last().filter(|last| **last < text.len()) {
+            let from = text.len().min(last + size);
+            starts.push(memchr2(b'\n', b'\r', &text[from..]).map_or(text.len(), |at| from + at + 1));
+        }
+        let mut pieces: Vec<_> =
+            starts.par_windows(2).map(|ends| Self::between(text, ends[0], ends[1])).collect();
+        let mut reached = 0;
+        for (piece, ends) in pieces.iter_mut().zip(starts.windows(2)) {
+            if reached != ends[0] {
+                *piece = Self::between(text, reached, ends[1]);
+            }
+            reached = piece.1;
+        }
+        let mut all = Self::default();
+        all.rows.reserve_exact(pieces.iter().map(|(lines, _)| lines.rows.len()).sum());
+        for (Self { rows, comments }, _) in pieces {
+            all.rows.extend(rows);
+            all.comments.extend(comments);
+        }
+        all
+    }
+
+    /// The lines that start from `start` to before `limit`, and where the next starts.
+    fn between(text: &[u8], mut start: usize, limit: usize) -> (Self, usize) {
+        let mut lines = Self::default();
+        while start < limit {
             let rest = &text[start..];
             let indent = rest.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
             let comment = is_comment(&rest[indent..]);
@@ -39,12 +70,15 @@ impl Lines {
             let end = start + length.unwrap_or(rest.len());
             if comment {
                 lines.comments.push(start + indent + 1..end);
-            } else if !text[start..end].iter().all(|byte| b" \t,;|`\x1a".contains(byte)) {
+            } else if !text[start..end]
+                .iter()
+                .all(|byte| matches!(byte, b' ' | b'\t' | b',' | b';' | b'|' | b'`' | 0x1a))
+            {
                 lines.rows.push(start..end);
             }
             start = end + 1;
         }
-        Ok(lines)
+        (lines, start)
     }
 }
 
@@ -56,7 +90,9 @@ fn is_comment(line: &[u8]) -> bool {
 
 /// Finds the first line end that is not inside a quoted cell.
 fn row_length(text: &[u8]) -> Option<usize> {
-    let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| b",;|\t \r\n".contains(byte));
+    let is_edge = |byte: Option<&u8>| {
+        byte.is_none_or(|byte| matches!(byte, b',' | b';' | b'|' | b'\t' | b' ' | b'\r' | b'\n'))
+    };
     let mut at = 0;
     loop {
         at += memchr3(b'\n', b'\r', b'"', &text[at..])?;
@@ -72,7 +108,9 @@ fn row_length(text: &[u8]) -> Option<usize> {
 fn quoted_length(text: &[u8]) -> Option<usize> {
     let mut at = 1;
     loop {
-        at += memchr(b'"', &text[at..])? + 1;
+        // Most are too short to repay a search by vectors.
+        let near = text[at..].iter().take(16).position(|byte| *byte == b'"');
+        at += near.or_else(|| memchr(b'"', &text[at..]))? + 1;
         if text.get(at) != Some(&b'"') {
             return Some(at);
         }
@@ -96,6 +134,24 @@ pub(super) struct Cells<'a> {
 impl<'a> Cells<'a> {
     pub fn new(row: &'a [u8], separator: u8) -> Self {
         Self { rest: Some(row), separator }
+    }
+
+    /// The bytes that are left, unless no cell is.
+    pub fn remaining(&self) -> Option<usize> {
+        self.rest.map(<[u8]>::len)
+    }
+
+    /// Takes cells into `out` while they are a few digits before a separator, as the keys that start a row are.
+    /// Gives their count.
+    #[inline(always)]
+    pub fn whole_numbers(&mut self, out: &mut [f64]) -> usize {
+        for (count, out) in out.iter_mut().enumerate() {
+            let Some((value, rest)) = self.rest.and_then(|rest| whole_number(rest, self.separator)) else {
+                return count;
+            };
+            (*out, self.rest) = (value, Some(rest));
+        }
+        out.len()
     }
 
     /// Takes cells into `out` while they are numbers with nothing around them, as most are. Gives their count.
@@ -131,7 +187,7 @@ impl<'a> Iterator for Cells<'a> {
                 break;
             }
             if end > 0 {
-                let bracket = rest[end + 1..].iter().take(INDEX).position(|byte| b"[]".contains(byte));
+                let bracket = rest[end + 1..].iter().take(INDEX).position(|byte| matches!(byte, b'[' | b']'));
                 end += bracket.filter(|at| rest[end + 1 + at] == b']').unwrap_or(0);
             }
             end += 1;
@@ -144,7 +200,7 @@ impl<'a> Iterator for Cells<'a> {
 }
 
 /// One cell, without its quotes and padding.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct Cell<'a> {
     pub bytes: &'a [u8],
     pub quoted: bool,
@@ -204,5 +260,21 @@ impl<'a> Cell<'a> {
         let digits = self.text().replace(|c: char| c.is_whitespace() || ",'’%$€£()".contains(c), "");
         let digits = digits.trim_end_matches('-').replace(char::is_numeric, "0");
         self.number(b',').is_some() || digits.parse::<f64>().is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_same_lines_wherever_the_pieces_end() {
+        let text = b"# a \"\r\na,\"b\n#\n\"\"\n,\"\r\n,,\n1,\"\n\"\r2,3\"\n  #\n\"\n4,\",\"\n5";
+        let whole = Lines::between(text, 0, text.len()).0;
+        assert_eq!((whole.rows.len(), whole.comments.len()), (6, 2));
+        for size in 1..text.len() + 2 {
+            let Lines { rows, comments } = Lines::in_pieces(text, size);
+            assert_eq!((&rows, &comments), (&whole.rows, &whole.comments), "pieces of {size}");
+        }
     }
 }

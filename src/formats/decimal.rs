@@ -27,6 +27,24 @@ fn any_decimal(text: &[u8], mark: u8, separator: u8) -> Option<(f64, usize)> {
     Some((parse(&text[..length], mark)?, length))
 }
 
+/// Parses one to seven digits that a separator follows, all at once. Gives the text after that.
+#[inline(always)]
+pub(super) fn whole_number(text: &[u8], separator: u8) -> Option<(f64, &[u8])> {
+    const EACH: u64 = u64::MAX / 0xff;
+    let digits = u64::from_le_bytes(*text.first_chunk()?) ^ (EACH * u64::from(b'0'));
+    let length = ((digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80)).trailing_zeros() as usize / 8;
+    ((1..8).contains(&length) && text[length] == separator)
+        .then(|| (eight_digits(digits << (64 - 8 * length)) as f64, &text[length + 1..]))
+}
+
+/// The number whose digits are these bytes, with the first in the lowest.
+#[inline(always)]
+fn eight_digits(digits: u64) -> i64 {
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64
+}
+
 /// Parses numbers between separators until `out` is full or something else comes. Gives their count, and
 /// the text after the last separator, or `None` if a number ended the text.
 pub(super) fn plain_numbers<'a>(
@@ -35,7 +53,8 @@ pub(super) fn plain_numbers<'a>(
     separator: u8,
     out: &mut [f64],
 ) -> (usize, Option<&'a [u8]>) {
-    let mut long = false;
+    // The short cut needs a separator after the number, which a lone one seldom has.
+    let mut long = out.len() == 1;
     for (count, out) in out.iter_mut().enumerate() {
         while let (b' ', [b' ', rest @ ..]) = (separator, text) {
             text = rest;
@@ -98,12 +117,7 @@ fn short_decimal(text: &[u8], mark: u8, separator: u8) -> Option<(f64, usize)> {
         return None;
     }
     let joined = (digits & BELOW[whole]) << 8 | (digits & BELOW[end] & !BELOW[whole + 1]);
-    let eight = |digits: u64| {
-        let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-        (fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64
-    };
-    let integer = eight(joined as u64) * 100_000_000 + eight((joined >> 64) as u64);
+    let integer = eight_digits(joined as u64) * 100_000_000 + eight_digits((joined >> 64) as u64);
     Some((integer as f64 / DIVISORS[2 * whole + sign], sign + end))
 }
 

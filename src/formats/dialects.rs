@@ -246,7 +246,10 @@ pub(super) fn named(names: &[String], choice: &Choice) -> Result<Option<usize>, 
 
 /// Whether the values that are not missing are whole numbers.
 pub(super) fn are_whole(values: &[f64]) -> bool {
-    values.iter().all(|value| value.is_nan() || value.trunc() == *value)
+    // Without SSE4.1, `trunc` is a call. Every double from 2^52 on is whole.
+    const LARGE: f64 = (1u64 << 52) as f64;
+    let is_fraction = |size: f64| (size < LARGE) & (size + LARGE - LARGE != size);
+    values.chunks(256).all(|values| !values.iter().fold(false, |any, value| any | is_fraction(value.abs())))
 }
 
 /// Whether the values that are not missing are 0 or 1.

@@ -64,7 +64,8 @@ impl Coded {
         self
     }
 
-    fn code(&mut self, text: &str) -> f64 {
+    /// The number of a word, which is the next if it is new.
+    pub fn code(&mut self, text: &str) -> f64 {
         self.known.get(text).copied().unwrap_or_else(|| {
             let code = self.texts.len() as f64;
             self.known.insert(text.into(), code);

@@ -26,6 +26,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tiles;
+mod words;
 mod write;
 
 #[cfg(feature = "formats")]

@@ -5,17 +5,28 @@ use std::borrow::Cow;
 use rayon::prelude::*;
 
 use super::cells::{BLANKS, Cell, Cells, Lines, line_number};
+use super::dialects::{Role, Roles};
 use super::fault::{Fault, Result, refuse};
 use super::frame::{Coded, Frame, restart};
 use super::input::decode;
 use super::notation;
 use super::part::CountCheck;
 use super::tiles::fill_by_rows;
+use super::words::Words;
 
 // What the cells of a column hold, as bits. Empty cells set none.
 const GAPS: u8 = 1;
 const WORDS: u8 = 2;
 const NUMBERS: u8 = 4;
+
+fn content(cell: Cell) -> u8 {
+    match cell {
+        Cell { bytes: [], .. } => 0,
+        _ if cell.is_missing() => GAPS,
+        _ if cell.looks_numeric() => NUMBERS,
+        _ => WORDS,
+    }
+}
 
 struct Column {
     name: String,
@@ -37,6 +48,8 @@ pub(crate) struct TextTable<'a> {
     columns: Vec<Column>,
     /// The cell that labels the rows, as R and pandas do.
     label: Option<usize>,
+    /// The names of a long table, which are read once. Later cells are then found without them.
+    variables: Option<Words>,
     pub(super) has_header: bool,
 }
 
@@ -101,6 +114,7 @@ impl<'a> TextTable<'a> {
 
     pub(super) fn drop_last_row(&mut self) {
         self.lines.rows.pop();
+        self.variables = None;
     }
 
     fn cells(&self, row: usize) -> Cells<'_> {
@@ -134,6 +148,10 @@ impl<'a> TextTable<'a> {
         }
         self.has_header = has_header;
         self.lines.rows.drain(..start);
+        let is_word = |cell: &usize| self.row(0).get(*cell).is_some_and(|cell| content(*cell) == WORDS);
+        let has_words = self.row(0).into_iter().any(|cell| content(cell) == WORDS);
+        let variable = has_words.then(|| Roles::of(&names).columns(Role::Variable).find(is_word)).flatten();
+        self.variables = variable.map(|cell| self.words(cell));
         let contents = self.contents(names.len());
         self.width =
             (0..names.len()).rfind(|&i| !names[i].is_empty() || contents[i] != 0).map_or(0, |i| i + 1);
@@ -196,32 +214,54 @@ impl<'a> TextTable<'a> {
         self.mark = notation::decimal_mark(cells).unwrap_or(b'.');
     }
 
+    fn words(&self, cell: usize) -> Words {
+        Words::read(&self.text, &self.lines.rows, self.separator, cell)
+    }
+
     /// What the cells in each place hold. A place is followed only until it has shown a number.
     fn contents(&self, width: usize) -> Vec<u8> {
+        let known = self.variables.as_ref().map(|words| words.cell);
+        let last_open =
+            |seen: &[u8]| (0..width).rfind(|&cell| seen[cell] & NUMBERS == 0 && Some(cell) != known);
         let note = |mut seen: Vec<u8>, row: usize| {
-            let open = seen.iter().rposition(|seen| seen & NUMBERS == 0).map_or(0, |last| last + 1);
+            let open = last_open(&seen).map_or(0, |last| last + 1);
             for (seen, cell) in seen[..open].iter_mut().zip(self.cells(row)) {
-                if *seen & NUMBERS == 0 && !cell.bytes.is_empty() {
-                    let kind = if cell.looks_numeric() { NUMBERS } else { WORDS };
-                    *seen |= if cell.is_missing() { GAPS } else { kind };
+                if *seen & NUMBERS == 0 {
+                    *seen |= content(cell);
                 }
             }
             seen
         };
-        let first = (0..self.rows().min(1)).fold(vec![0; width], note);
-        if first.iter().all(|seen| *seen == NUMBERS) {
+        let mut first = (0..self.rows().min(1)).fold(vec![0; width], note);
+        if let Some(words) = &self.variables {
+            first[words.cell] = words.distinct().fold(0, |seen, cell| seen | content(cell));
+        }
+        if last_open(&first).is_none() {
             return first;
         }
         let merge = |a: Vec<u8>, b: Vec<u8>| a.iter().zip(b).map(|(a, b)| a | b).collect();
         (0..self.rows()).into_par_iter().fold(|| first.clone(), note).reduce(|| first.clone(), merge)
     }
 
-    /// Parses the wanted cells of a row into `out`. If `whole`, the row must end there.
+    /// Parses the wanted cells of a row into `out`. If `whole`, the row must end there. No cell is wanted up to
+    /// that of `passed`.
     #[inline(always)]
-    fn parse_row(&self, row: usize, wanted: &[bool], whole: bool, out: &mut [f64]) -> Result<()> {
-        let (mut cells, mut index) = (self.cells(row), 0);
+    fn parse_row(
+        &self,
+        row: usize,
+        wanted: &[bool],
+        whole: bool,
+        passed: Option<&Words>,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let (offset, mut index) =
+            passed.and_then(|words| Some((words.offset_after(row)?, words.cell + 1))).unwrap_or_default();
+        let mut cells = Cells::new(&self.text[self.lines.rows[row].clone()][offset..], self.separator);
+        index += cells.whole_numbers(&mut out[index..]);
         loop {
-            index += cells.plain_numbers(self.mark, &mut out[index..]);
+            if index < out.len() {
+                index += cells.plain_numbers(self.mark, &mut out[index..]);
+            }
             if index == out.len() {
                 let is_long = whole && cells.any(|cell| !cell.bytes.is_empty());
                 return if is_long { Err(self.wrong_width(row)) } else { Ok(()) };
@@ -285,9 +325,13 @@ impl Frame for TextTable<'_> {
         let width = if whole { self.width } else { cells.iter().max().map_or(0, |last| last + 1) };
         let mut wanted = vec![false; width];
         cells.iter().for_each(|&cell| wanted[cell] = true);
+        let passed = self
+            .variables
+            .as_ref()
+            .filter(|words| words.cell < width && !wanted[..=words.cell].contains(&true));
         fill_by_rows(out, &cells, width, |first, tile| {
             let mut rows = (first..).zip(tile.chunks_exact_mut(width));
-            rows.try_for_each(|(row, out)| self.parse_row(row, &wanted, whole, out))
+            rows.try_for_each(|(row, out)| self.parse_row(row, &wanted, whole, passed, out))
         })
     }
 
@@ -296,11 +340,9 @@ impl Frame for TextTable<'_> {
     }
 
     fn labels(&self, column: usize) -> Result<Coded> {
-        let push = |mut labels: Coded, row| {
-            labels.push(&self.cells(row).nth(self.columns[column].cell).map_or("".into(), Cell::text));
-            labels
-        };
-        Ok((0..self.rows()).into_par_iter().fold(Coded::default, push).reduce(Coded::default, Coded::join))
+        let cell = self.columns[column].cell;
+        let known = self.variables.as_ref().filter(|words| words.cell == cell);
+        Ok(known.map_or_else(|| self.words(cell).coded(), Words::coded))
     }
 
     fn restart(&self) -> Option<usize> {

@@ -200,6 +200,13 @@ impl Keys {
         self.draws.is_some()
     }
 
+    /// The rows of the draw that comes first, if a column counts the draws.
+    pub fn first_draw(&self) -> Vec<usize> {
+        let Some(draws) = &self.draws else { return Vec::new() };
+        let (chain, draw) = self.of(self.rows[0]);
+        self.rows.iter().copied().filter(|&row| draws[row] == draw && self.chain(row) == chain).collect()
+    }
+
     fn chain(&self, row: usize) -> f64 {
         self.chains.as_ref().map_or(0.0, |chains| chains.values[row])
     }

@@ -38,8 +38,7 @@ pub(super) fn part<'a>(
     let long = variable.zip(roles.columns(Role::Value).find(|column| others.contains(column)));
     let is_other = |column: &usize| long.is_none_or(|(name, value)| ![name, value].contains(column));
     let others = Vec::from_iter(others.iter().copied().filter(is_other));
-    let is_first = |&row: &usize| keys.has_draws() && keys.of(row) == keys.of(keys.rows[0]);
-    let first = Vec::from_iter(keys.rows.iter().copied().filter(is_first));
+    let first = keys.first_draw();
     let names = long
         .map(|(name, _)| view.coded(&[name], CountCheck::Cells))
         .transpose()?
@@ -76,7 +75,7 @@ pub(super) fn part<'a>(
     let used: HashSet<usize> = axes.iter().chain(&arrays).map(|column| column.0).collect();
     let unused = Vec::from_iter(others.into_iter().filter(|column| !used.contains(column)));
 
-    let cells = cells(view, keys, names.as_ref(), &axes)?;
+    let cells = cells(view, keys, names.as_ref(), &axes, first.len())?;
     let mut series = Vec::from_iter(
         arrays.iter().enumerate().flat_map(|(place, array)| spread(view, place, array, &axes, &cells)),
     );
@@ -172,16 +171,32 @@ fn indices(
 }
 
 /// Sorts the rows into cells, in order of name and then indices, and checks that all have the same draws.
-fn cells(view: &View, keys: &mut Keys, names: Option<&Coded>, axes: &[TidyColumn]) -> Result<Vec<Rows>> {
+///
+/// There should be `most` of them, if that is not 0.
+fn cells(
+    view: &View,
+    keys: &mut Keys,
+    names: Option<&Coded>,
+    axes: &[TidyColumn],
+    most: usize,
+) -> Result<Vec<Rows>> {
+    let length = keys.rows.len().checked_div(most).unwrap_or(0);
     let columns = || names.into_iter().chain(axes.iter().map(|axis| &axis.1));
-    let (mut cells, mut places, mut place) = (Vec::<Rows>::new(), HashMap::new(), 0);
+    let values = Vec::from_iter(columns().map(|column| column.values.as_slice()));
+    let (mut cells, mut places) = (Vec::<Rows>::new(), HashMap::new());
+    // Most rows are in the cell that followed that of the row above last time, which saves hashing them.
+    let (mut followers, mut place) = (vec![0], 0);
     for &row in &keys.rows {
-        // Most rows are in the cell of the row above or in the next, which saves hashing them.
         let is_alike =
-            |cell: &Rows| columns().all(|it| it.values[cell[0]].to_bits() == it.values[row].to_bits());
-        let near = (place..place + 2).find(|&place| cells.get(place).is_some_and(is_alike));
-        place = near.unwrap_or_else(|| *places.entry(key(row, columns())).or_insert(cells.len()));
-        cells.resize_with(cells.len().max(place + 1), Rows::new);
+            |&other: &usize| values.iter().all(|values| values[other].to_bits() == values[row].to_bits());
+        if !cells.get(followers[place]).and_then(|cell| cell.last()).is_some_and(is_alike) {
+            followers[place] = *places.entry(key(row, columns())).or_insert(cells.len());
+            if followers[place] == cells.len() {
+                cells.push(Rows::with_capacity(if cells.len() < most { length } else { 0 }));
+                followers.resize(cells.len(), 0);
+            }
+        }
+        place = followers[place];
         cells[place].push(row);
     }
     cells.sort_by(|a, b| {
@@ -191,11 +206,11 @@ fn cells(view: &View, keys: &mut Keys, names: Option<&Coded>, axes: &[TidyColumn
     if let Some(cell) = cells.iter().find(|cell| names.is_some_and(|names| names.values[cell[0]].is_nan())) {
         return Err(view.error(cell[0], "this row names no variable".into()));
     }
-    cells.iter_mut().try_for_each(|cell| keys.sort(view, cell))?;
+    let unlike = sort(view, keys, &mut cells)?;
     let stem = |row| names.map_or(String::new(), |names| names.text(row));
     let name = |row| element(&stem(row), axes.iter().map(|axis| axis.1.text(row)));
     let usual = &cells[0];
-    for own in &cells[1..] {
+    for own in unlike.into_iter().map(|place| &cells[place]) {
         let same = own.iter().zip(usual).take_while(|&(&a, &b)| keys.of(a) == keys.of(b)).count();
         let (row, lacking) = match (own.get(same), usual.get(same)) {
             (None, None) => continue,
@@ -205,6 +220,27 @@ fn cells(view: &View, keys: &mut Keys, names: Option<&Coded>, axes: &[TidyColumn
         return Err(view.error(row, format!("this draw has `{}` but no `{}`", name(row), name(lacking))));
     }
     Ok(cells)
+}
+
+/// Puts each cell in order of chain and draw. Gives those whose draws did not come as the first cell's did.
+fn sort(view: &View, keys: &mut Keys, cells: &mut [Rows]) -> Result<Vec<usize>> {
+    let (usual, others) = cells.split_first_mut().expect("a table has a row");
+    let (unsorted, draws) = (usual.clone(), Vec::from_iter(usual.iter().map(|&row| keys.of(row))));
+    keys.sort(view, usual)?;
+    let place = |row: &usize| unsorted.partition_point(|other| other < row);
+    let order = (*usual != unsorted).then(|| Vec::from_iter(usual.iter().map(place)));
+    let follow = |own: &mut Rows| {
+        let is_alike =
+            own.len() == draws.len() && own.iter().zip(&draws).all(|(&row, draw)| keys.of(row) == *draw);
+        if let Some(order) = order.as_ref().filter(|_| is_alike) {
+            *own = order.iter().map(|&place| own[place]).collect();
+        }
+        is_alike
+    };
+    let alike: Vec<bool> = others.par_iter_mut().map(follow).collect();
+    let unlike = Vec::from_iter((1..cells.len()).filter(|place| !alike[place - 1]));
+    unlike.iter().try_for_each(|&place| keys.sort(view, &mut cells[place]))?;
+    Ok(unlike)
 }
 
 /// The variables of a long table. Each name has the indices that are not missing in all its rows.

@@ -186,12 +186,13 @@ impl<'a> View<'a> {
             ColumnValues::Stored(own) if self.is_text(column) => {
                 let join = |all: Coded, &own| self.frame.labels(own).map(|labels| all.join(labels));
                 let mut words = own.iter().try_fold(Coded::default(), join)?;
-                let blank = words.texts.iter().position(String::is_empty).map(|code| code as f64);
-                words
-                    .values
-                    .iter_mut()
-                    .filter(|code| Some(**code) == blank)
-                    .for_each(|code| *code = f64::NAN);
+                if let Some(blank) = words.texts.iter().position(String::is_empty) {
+                    words
+                        .values
+                        .iter_mut()
+                        .filter(|code| **code == blank as f64)
+                        .for_each(|code| *code = f64::NAN);
+                }
                 Ok(words)
             }
             _ => Ok(Coded::numbers(numbers.next().unwrap_or_default())),
