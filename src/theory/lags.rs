@@ -1,6 +1,7 @@
 //! Autocorrelations at every lag, by short steps and long leaps.
 //!
-//! With `a' W^(i + s j) a = (a' W^i) ((W^s)^j a)`, `s` steps and `m` leaps give `s m` lags.
+//! With `a' W^(i + s j) a = (a' W^i) ((W^s)^j a)`, `s` steps and `m` leaps give `s m` lags. Once a power `W^K`
+//! has thin factors `Q R`, the later lags are `(a' Q) S^k (R a)` for the smaller matrix `S = Q' W Q`, and so on.
 
 use super::powers::{Powers, row_dots};
 use crate::numeric::linalg::{Dense, Factored, multiply};
@@ -9,59 +10,76 @@ use crate::numeric::linalg::{Dense, Factored, multiply};
 pub(super) const DEAD: f64 = 1e-12;
 
 /// The most steps to a leap, as a power of two.
-const MAX_LEVEL: usize = 6;
+const MAX_LEVEL: u32 = 6;
 
-pub(super) struct Lags<'a> {
-    step: &'a Factored,
-    leap: &'a Factored,
-    /// The steps in a leap.
+pub(super) struct Lags {
+    step: Dense,
+    /// The transpose of the step to the power `span`.
+    leap: Dense,
     span: usize,
-    /// What takes a row through its first leap, and through each later one. Between leaps it has only as many
-    /// entries as the leap's rank.
-    first: Dense,
-    later: Dense,
-    /// The lags that are given in any case, and those that are given unless they die out.
-    needed: usize,
-    wanted: usize,
+    later: Option<Box<Later>>,
 }
 
-impl<'a> Lags<'a> {
-    /// For lags below `needed`, and on to `wanted`. They are gone by `2^convergence`, if that is given.
-    pub fn new(step: &'a Powers, needed: usize, wanted: usize, convergence: Option<usize>) -> Self {
-        let expected = convergence.map_or(wanted, |level| wanted.min(1 << level >> 1)).max(needed) as f64;
-        let cost = |&level: &usize| {
-            let (rest, span) = (&step.square(level).rest, f64::from(1 << level));
-            let share = rest.nrows() as f64 / rest.ncols() as f64;
-            span + expected / span * share * share
-        };
-        let level = (0..=MAX_LEVEL).min_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or(0);
-        let leap = step.square(level);
-        let first = leap.rest.transpose();
-        let later =
-            leap.basis.as_ref().map_or_else(|| first.clone(), |basis| multiply(&basis.transpose(), &first));
-        Self { step: step.square(0), leap, span: 1 << level, first, later, needed, wanted }
+/// The lags from `K` on.
+struct Later {
+    from: usize,
+    /// `Q`, and the transpose of `R`.
+    left: Dense,
+    right: Dense,
+    lags: Lags,
+}
+
+impl Lags {
+    /// At least cost for about `expected` lags.
+    pub fn new(powers: &Powers, expected: usize) -> Self {
+        let (step, top) = (powers.square(0).rest.clone(), expected.max(1).ilog2());
+        let later = (1..=top).find_map(|level| {
+            let (Factored { basis, rest }, from) = (powers.square(level as usize), 1 << level);
+            let left = basis.clone()?;
+            let smaller = Powers::new(multiply(&multiply(&left.transpose(), &step), &left));
+            Some(Box::new(Later {
+                from,
+                left,
+                right: rest.transpose(),
+                lags: Self::new(&smaller, expected - from),
+            }))
+        });
+        let level = later.as_ref().map_or(top.div_ceil(2), |later| later.from.ilog2() / 2).min(MAX_LEVEL);
+        Self { step, leap: powers.square(level as usize).rest.transpose(), span: 1 << level, later }
     }
 
-    /// The autocorrelations along each of some unit `rows`, from lag 0; and whether they have died out.
-    pub fn along(&self, rows: &Dense) -> (Vec<Vec<f64>>, bool) {
-        let mut lagged = vec![vec![1.0]; rows.nrows()];
-        let mut push = |values: Vec<f64>| lagged.iter_mut().zip(values).for_each(|(lags, r)| lags.push(r));
-        let mut near = vec![rows.clone()];
-        for i in 1..self.span {
-            near.push(self.step.after(&near[i - 1]));
-            push(row_dots(&near[i], rows));
-        }
-        if let Some(basis) = &self.leap.basis {
-            near.iter_mut().for_each(|near| *near = multiply(near, basis));
-        }
-        let (mut far, mut count) = (multiply(rows, &self.first), self.span);
+    /// The autocorrelations along each of some unit `rows`, at lags below `needed` and on to `wanted` unless they
+    /// die out; and whether they have.
+    pub fn along(&self, rows: &Dense, needed: usize, wanted: usize) -> (Vec<Vec<f64>>, bool) {
+        let mut lagged = vec![Vec::new(); rows.nrows()];
+        let has_died = self.extend(&mut lagged, [rows, rows], needed, wanted);
+        lagged.iter_mut().for_each(|lags| lags[0] = 1.0);
+        (lagged, has_died)
+    }
+
+    fn extend(
+        &self,
+        lagged: &mut [Vec<f64>],
+        [left, right]: [&Dense; 2],
+        needed: usize,
+        wanted: usize,
+    ) -> bool {
+        let mut near = vec![left.clone()];
+        (1..self.span).for_each(|i| near.push(multiply(&near[i - 1], &self.step)));
+        let (mut far, start) = (right.clone(), lagged[0].len());
         loop {
-            let has_died = far.iter().all(|value| value.abs() < DEAD);
-            if count >= self.needed && (has_died || count >= self.wanted) {
-                return (lagged, has_died);
+            for near in &near {
+                lagged.iter_mut().zip(row_dots(near, &far)).for_each(|(lags, r)| lags.push(r));
             }
-            near.iter().for_each(|near| push(row_dots(near, &far)));
-            (far, count) = (multiply(&far, &self.later), count + self.span);
+            let (count, has_died) = (lagged[0].len(), far.iter().all(|value| value.abs() < DEAD));
+            if count >= needed && (has_died || count >= wanted) {
+                return has_died;
+            }
+            if let Some(later) = self.later.as_ref().filter(|later| start + later.from == count) {
+                let ends = [multiply(left, &later.left), multiply(right, &later.right)];
+                return later.lags.extend(lagged, ends.each_ref(), needed, wanted);
+            }
+            far = multiply(&far, &self.leap);
         }
     }
 }

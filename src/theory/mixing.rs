@@ -67,13 +67,14 @@ pub(super) fn mixing(
     let reach = (allowed.max(shape.lags) + 1).next_multiple_of(16);
     let dies_in_reach = || step.power(reach).after(directions).amax() < DEAD;
     let is_whole = gaussian_terms > 0 && (reach >= shape.draws || reach >> doublings > 0 || dies_in_reach());
-    let lags = Lags::new(step, shape.lags + 1, if is_whole { shape.draws } else { 0 }, convergence);
+    let (needed, wanted) = (shape.lags + 1, if is_whole { shape.draws } else { 0 });
+    let lags = Lags::new(step, wanted.min(1 << doublings >> 1).max(needed));
 
     let (half, count) = (shape.draws / 2, shape.chains as f64 * shape.draws as f64);
     let (lengths, stage) = ([shape.draws, half.max(1)], meter.stage(variables.div_ceil(PANEL)));
     let panel = |panel: usize| {
         let rows = directions.rows(panel * PANEL, PANEL.min(variables - panel * PANEL)).into_owned();
-        let (lagged, has_died) = lags.along(&rows);
+        let (lagged, has_died) = lags.along(&rows, needed, wanted);
         let of_lags = |n: f64| Vec::from_iter(lagged.iter().map(|lags| time(lags, n, |r| r)));
         let Times { finite, limit } = match has_died {
             true => {

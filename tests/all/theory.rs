@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use gibbsbench::record::Basis;
-use gibbsbench::{Config, Experiment, Status};
+use gibbsbench::{Config, Experiment, Simd, Status, Workers};
 use serde_json::Value;
 
 const DENSE: &str = "model = { kind = 'gaussian', mean = [1, -2, 0, 5], covariance = [
@@ -194,4 +194,51 @@ fn many_short_chains_are_explained_and_not_failed() {
             .iter()
             .all(|words| record.notes.concat().contains(words))
     );
+}
+
+/// At this size high powers of the sweep are held as thin factors. The other side is plain Gauss-Seidel.
+#[test]
+fn many_slow_variables_match_sums_term_by_term_at_every_level() {
+    const DIM: usize = 140;
+    for (structure, rho, draws) in [("equal", 0.4, 9000), ("equal", 0.8, 700), ("ar1", 0.9, 3000)] {
+        let text = format!(
+            "model = {{ kind = 'gaussian', dim = {DIM}, structure = '{structure}', correlation = {rho} }}
+             run = {{ chains = 4, draws = {draws}, init = {:?} }}",
+            [3.0; DIM]
+        );
+        let experiment = Experiment::parse(&text).unwrap();
+        let answers = experiment.exact(0.01).unwrap();
+        assert_eq!(experiment.progress().sweeps(), (500, 500));
+        let plain = Workers::new(Some(3), Some(Simd::Baseline)).unwrap().install(|| experiment.exact(0.01));
+        assert_eq!(serde_json::json!(plain.unwrap()), serde_json::json!(answers));
+
+        let apart = |i: usize, j: usize| i.abs_diff(j).min(if structure == "equal" { 1 } else { DIM });
+        let covariance = nalgebra::DMatrix::from_fn(DIM, DIM, |i, j| f64::powi(rho, apart(i, j) as i32));
+        let precision = covariance.clone().try_inverse().unwrap();
+        let row = |i: usize, x: &[f64]| -> f64 {
+            precision.as_slice()[i * DIM..][..DIM].iter().zip(x).map(|(q, x)| q * x).sum()
+        };
+        let sweep = |x: &mut [f64]| (0..DIM).for_each(|i| x[i] -= row(i, x) / precision[(i, i)]);
+
+        let (variable, n) = (77, draws as f64);
+        let (mut x, mut lags) = (covariance.column(variable).as_slice().to_vec(), Vec::new());
+        for _ in 0..draws {
+            lags.push(x[variable]);
+            sweep(&mut x);
+        }
+        let ess = |power: i32| {
+            let terms = (1..draws).map(|k| (1.0 - k as f64 / n) * lags[k].powi(power));
+            4.0 * n / (1.0 + 2.0 * terms.sum::<f64>())
+        };
+        let expected = serde_json::json!({ "acf": lags[..=50], "ess_mean": ess(1), "ess_sd": ess(2) });
+        assert_contains(&serde_json::json!(answers.variables[variable]), &expected, structure);
+
+        // By then the missing spread is the square of something small.
+        let (mut x, mut sweeps) = (vec![3.0; DIM], 0);
+        while (0..DIM).map(|i| x[i] * row(i, &x)).sum::<f64>() / 2.0 > 2e-8 / 4.0 {
+            sweep(&mut x);
+            sweeps += 1;
+        }
+        assert_eq!(answers.burn_in, Some(sweeps), "{structure} at {rho}");
+    }
 }

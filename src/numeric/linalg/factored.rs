@@ -11,6 +11,9 @@ const TOLERANCE: f64 = 2e-14;
 /// Smaller matrices gain nothing from factors.
 const LEAST_SIZE: usize = 128;
 
+/// The largest rank that is sought, as a share of the size. At a half, factors save nothing.
+const MOST_RANK: f64 = 0.4;
+
 /// The directions that are sought at a time.
 const PROBES: usize = 64;
 
@@ -53,8 +56,8 @@ impl Factored {
     }
 }
 
-/// An orthonormal basis for a matrix's columns and their coordinates in it, if the rank is under about a
-/// quarter of its width.
+/// An orthonormal basis for a matrix's columns and their coordinates in it, if the rank is under about
+/// [`MOST_RANK`] of its width.
 ///
 /// Random combinations of the columns are taken out, a block at a time, until nothing is left (Martinsson and
 /// Voronin 2016). What is left is measured, so chance can cost time but not accuracy.
@@ -72,7 +75,7 @@ fn factorise(matrix: &Dense) -> Option<(Dense, Dense)> {
             return Some((basis, coordinates.transpose()));
         }
         // Give up as soon as even singular values that fall ever faster would not get there in time.
-        let spent = 4.0 * tried as f64 / columns as f64;
+        let spent = tried as f64 / (MOST_RANK * columns as f64);
         if !norm.is_finite() || (tried > 0 && remaining > norm * libm::pow(TOLERANCE, spent * spent * spent))
         {
             return None;
@@ -116,7 +119,7 @@ mod tests {
     fn keeps_a_matrix_to_rounding_and_finds_a_low_rank() {
         let (size, mut rng) = (330, Pcg64Mcg::seed_from_u64(1));
         for (rank, decay, most) in
-            [(0, 1.0, 0), (1, 1.0, 1), (40, 1.0, 42), (size, 0.65, 90), (size, 1.0, size)]
+            [(0, 1.0, 0), (1, 1.0, 4), (40, 1.0, 50), (size, 0.65, 90), (size, 1.0, size)]
         {
             let mut random = |decay: f64| {
                 Dense::from_fn(size, rank, |_, j| libm::pow(decay, j as f64) * rng.random_range(-1.0..1.0))
