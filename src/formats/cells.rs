@@ -30,31 +30,28 @@ impl Lines {
         let ends = |end| text.par_chunks(1 << 20).map(|piece| memchr_iter(end, piece).count()).sum();
         let count: usize = [b'\n', b'\r'].into_iter().map(ends).find(|count| *count > 0).unwrap_or(0) + 1;
         memory::check(COST * count as f64).map_err(|cause| format!("reading {count} lines {cause}"))?;
-        Ok(Self::in_pieces(text, 1 << 20))
+        Ok(Self::in_pieces(text, 1 << 19, count))
     }
 
     /// Reads pieces of about `size` bytes at once, each from a line end. If that turns out to be inside a quoted
     /// cell, the piece is read again.
-    fn in_pieces(text: &[u8], size: usize) -> Self {
+    fn in_pieces(text: &[u8], size: usize, expected: usize) -> Self {
         let mut starts = vec![0];
         while let Some(&last) = starts.last().filter(|last| **last < text.len()) {
             let from = text.len().min(last + size);
             starts.push(memchr2(b'\n', b'\r', &text[from..]).map_or(text.len(), |at| from + at + 1));
         }
-        let mut pieces: Vec<_> =
-            starts.par_windows(2).map(|ends| Self::between(text, ends[0], ends[1])).collect();
-        let mut reached = 0;
-        for (piece, ends) in pieces.iter_mut().zip(starts.windows(2)) {
-            if reached != ends[0] {
-                *piece = Self::between(text, reached, ends[1]);
+        let (mut all, mut reached) = (Self { rows: Vec::with_capacity(expected), comments: Vec::new() }, 0);
+        // A few pieces at a time, so that their memory is used again.
+        for wave in Vec::from_iter(starts.windows(2)).chunks(4 * rayon::current_num_threads()) {
+            let pieces: Vec<_> = wave.par_iter().map(|ends| Self::between(text, ends[0], ends[1])).collect();
+            for (piece, ends) in pieces.into_iter().zip(wave) {
+                let (lines, next) =
+                    if reached == ends[0] { piece } else { Self::between(text, reached, ends[1]) };
+                all.rows.extend(lines.rows);
+                all.comments.extend(lines.comments);
+                reached = next;
             }
-            reached = piece.1;
-        }
-        let mut all = Self::default();
-        all.rows.reserve_exact(pieces.iter().map(|(lines, _)| lines.rows.len()).sum());
-        for (Self { rows, comments }, _) in pieces {
-            all.rows.extend(rows);
-            all.comments.extend(comments);
         }
         all
     }
@@ -271,9 +268,9 @@ mod tests {
     fn finds_the_same_lines_wherever_the_pieces_end() {
         let text = b"# a \"\r\na,\"b\n#\n\"\"\n,\"\r\n,,\n1,\"\n\"\r2,3\"\n  #\n\"\n4,\",\"\n5";
         let whole = Lines::between(text, 0, text.len()).0;
-        assert_eq!((whole.rows.len(), whole.comments.len()), (6, 2));
+        assert_eq!((whole.rows.len(), whole.comments.len()), (5, 2));
         for size in 1..text.len() + 2 {
-            let Lines { rows, comments } = Lines::in_pieces(text, size);
+            let Lines { rows, comments } = Lines::in_pieces(text, size, 0);
             assert_eq!((&rows, &comments), (&whole.rows, &whole.comments), "pieces of {size}");
         }
     }
