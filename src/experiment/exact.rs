@@ -131,14 +131,13 @@ pub(super) fn exact_run(
     undefined.extend(theory.rate.clone().err().map(|reason| ("rate".to_owned(), reason)));
     undefined.extend(approach.burn_in.is_none().then(|| ("burn_in".to_owned(), theory.unknown.clone())));
     let size = if with_correlation { theory.variables.len() } else { 0 };
+    let lower = |a| Vec::from_iter((0..=a).map(|b| posterior.correlation(a, b)));
+    let lower: Vec<_> = (0..size).into_par_iter().map(lower).collect();
     ExactRun {
         rate: theory.rate.clone().ok(),
         burn_in: approach.burn_in,
         distance: approach.distance,
-        correlation: (0..size)
-            .into_par_iter()
-            .map(|a| (0..size).map(|b| posterior.correlation(a, b)).collect())
-            .collect(),
+        correlation: (0..size).map(|a| (0..size).map(|b| lower[a.max(b)][a.min(b)]).collect()).collect(),
         undefined,
     }
 }

@@ -12,7 +12,7 @@ const ROUNDER: f64 = (3u64 << 51) as f64;
 
 /// `c[0] + c[1] x + ...`, as two halves that do not wait for each other.
 #[inline(always)]
-fn polynomial<R: Real, const TERMS: usize>(x: R, c: [f64; TERMS]) -> R {
+pub(crate) fn polynomial<R: Real, const TERMS: usize>(x: R, c: [f64; TERMS]) -> R {
     let square = x * x;
     let mut halves = [x.like(c[TERMS - 1]), x.like(c[TERMS - 2])];
     for k in 2..TERMS {

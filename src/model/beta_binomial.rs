@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::lanes::{Real, ln, ln_1p, ln_gamma};
 use crate::numeric::tails::Tails;
 use crate::random::{ChainRng, Dice, Streams, uniform};
-use crate::target::{Model, Posterior, Space, Steps, Support, Target};
+use crate::target::{Model, Posterior, Space, Steps, Support, Target, uniforms_of_one};
 
 const X: usize = 0;
 const THETA: usize = 1;
@@ -198,21 +198,27 @@ impl Posterior for BetaBinomial {
         variable == X
     }
 
-    fn uniforms(&self, point: &[f64], rng: &mut ChainRng, u: &mut [f64]) -> bool {
-        let Self { trials, alpha, beta, .. } = *self;
-        let mut between = |low: f64, high: f64| low + (high - low) * uniform(rng);
-        u[X] = between(self.cdf(X, point[X] - 1.0), self.cdf(X, point[X]));
+    uniforms_of_one!();
 
-        let successes = point[X].max(0.0).min(trials as f64);
-        let cdf = |x, y| Tails::beta(alpha + successes, beta + (trials as f64 - successes), x, y).below;
-        // Near 1 floats are too sparse to pass for a continuum.
-        let (theta, gap, half_spacing) = (point[THETA], 1.0 - point[THETA], f64::EPSILON / 4.0);
-        u[THETA] = match theta {
-            LOWEST => between(0.0, cdf(theta, gap)),
-            HIGHEST => between(cdf(theta, gap + half_spacing), 1.0),
-            _ if gap < 1e-10 => between(cdf(theta, gap + half_spacing), cdf(theta, gap - half_spacing)),
-            _ => cdf(theta, gap),
+    fn uniforms_of_many(&self, values: &mut [f64], count: usize, rng: &mut ChainRng) -> bool {
+        let (Self { trials, alpha, beta, .. }, (xs, thetas)) = (self, values.split_at_mut(count));
+        let given = |(x, theta): (&f64, &f64)| {
+            let successes = x.max(0.0).min(*trials as f64);
+            [alpha + successes, beta + (*trials as f64 - successes), *theta, 1.0 - theta]
         };
+        let arguments = Vec::from_iter(xs.iter().zip(&*thetas).map(given));
+        let mut between = |low: f64, high: f64| low + (high - low) * uniform(rng);
+        for (k, (&[a, b, theta, gap], tails)) in arguments.iter().zip(Tails::betas(&arguments)).enumerate() {
+            xs[k] = between(self.cdf(X, xs[k] - 1.0), self.cdf(X, xs[k]));
+            // Near 1 floats are too sparse to pass for a continuum.
+            let beside = |side: f64| Tails::beta(a, b, theta, gap - side * f64::EPSILON / 4.0).below;
+            thetas[k] = match theta {
+                LOWEST => between(0.0, tails.below),
+                HIGHEST => between(beside(-1.0), 1.0),
+                _ if gap < 1e-10 => between(beside(-1.0), beside(1.0)),
+                _ => tails.below,
+            };
+        }
         true
     }
 

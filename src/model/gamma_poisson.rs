@@ -3,14 +3,14 @@
 //! `alpha ~ Exp(alpha_rate)`, `beta ~ Gamma(beta_shape, beta_rate)`, `theta[i] ~ Gamma(alpha, beta)`
 //! and `counts[i] ~ Poisson(theta[i] exposures[i])`, each gamma given by its shape and rate.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use libm::{exp, log, log1p};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::mixed::Mixed;
+use super::mixed::{Mixed, Mixture};
 use super::{Data, Inputs, List, ModelSettings, cdf_and_survival, checks};
 use crate::conditional::{Form, Gamma, InLanes, LogGamma, Sweep, Updates, log_gamma_spread};
 use crate::draws::indexed_names;
@@ -20,7 +20,7 @@ use crate::numeric::bivariate::{Bivariate, Parts};
 use crate::numeric::root;
 use crate::numeric::tails::{Tails, ln_beta};
 use crate::random::{ChainRng, Dice, Streams, uniform};
-use crate::target::{Model, Posterior, Space, Steps, Support, Target};
+use crate::target::{Model, Posterior, Space, Steps, Support, Target, uniforms_of_one};
 
 const ALPHA: usize = 0;
 const BETA: usize = 1;
@@ -176,9 +176,7 @@ struct GammaPoisson {
     /// The distribution of log alpha and log beta.
     logs: Bivariate,
     /// A quadrature rule in alpha and beta.
-    rule: Vec<(f64, [f64; 2])>,
-    /// What starts are moved away from.
-    centre: OnceLock<Vec<f64>>,
+    rule: Mixture<[f64; 2]>,
 }
 
 impl GammaPoisson {
@@ -201,8 +199,7 @@ impl GammaPoisson {
         let pooled = (1.0 + groups().map(|(y, _)| y).sum::<f64>()) / groups().map(|(_, t)| t).sum::<f64>();
         let far = (1.0 + beta_shape) / (alpha_rate + beta_rate / pooled);
         let logs = Bivariate::new(&mut alpha, &mut beta, [log(far), log(far / pooled)])?;
-        let mut posterior =
-            Self { groups: data.clone(), priors, logs, rule: Vec::new(), centre: OnceLock::new() };
+        let mut posterior = Self { groups: data.clone(), priors, logs, rule: Mixture::new(Vec::new(), 0) };
         posterior.refine_rule()?;
         Some(posterior)
     }
@@ -214,8 +211,8 @@ impl GammaPoisson {
             let mut finer = [steps; 2];
             (finer[0][0], finer[1][1]) = (steps[0] / 1.5, steps[1] / 1.5);
             let [in_alpha, in_beta, answers] = [finer[0], finer[1], steps].map(|steps| {
-                self.rule =
-                    self.logs.rule(steps).into_iter().map(|(weight, logs)| (weight, logs.map(exp))).collect();
+                let parts = self.logs.rule(steps).into_iter().map(|(weight, logs)| (weight, logs.map(exp)));
+                self.rule = Mixture::new(parts.collect(), THETA + self.groups.len());
                 self.hardest_answers()
             });
             let settled = [in_alpha, in_beta]
@@ -249,6 +246,12 @@ impl GammaPoisson {
         (count + alpha, exposure + beta)
     }
 
+    /// That shape, and `x` at a rate of 1.
+    fn as_gamma(&self, part: &[f64; 2], variable: usize, x: f64) -> [f64; 2] {
+        let (shape, rate) = self.theta(part, variable);
+        [shape, rate * x]
+    }
+
     fn tails(&self, i: usize, x: f64) -> Tails {
         if i < THETA { self.logs.marginals[i].tails(log(x)) } else { self.mixed_tails(i, x) }
     }
@@ -257,7 +260,7 @@ impl GammaPoisson {
 impl Mixed for GammaPoisson {
     type Part = [f64; 2];
 
-    fn parts(&self) -> &[(f64, [f64; 2])] {
+    fn mixture(&self) -> &Mixture<[f64; 2]> {
         &self.rule
     }
 
@@ -272,9 +275,8 @@ impl Mixed for GammaPoisson {
         if a == b && a >= THETA { self.mean_in(part, a) / self.theta(part, a).1 } else { 0.0 }
     }
 
-    fn tails_in(&self, part: &[f64; 2], variable: usize, x: f64) -> Tails {
-        let (shape, rate) = self.theta(part, variable);
-        Tails::gamma(shape, rate * x)
+    fn tails_in(&self, parts: &[&[f64; 2]], variable: usize, x: f64) -> Vec<Tails> {
+        Tails::gammas(&Vec::from_iter(parts.iter().map(|part| self.as_gamma(part, variable, x))))
     }
 }
 
@@ -300,28 +302,35 @@ impl Posterior for GammaPoisson {
 
     fn sd(&self, variable: usize) -> Option<f64> {
         // The sds of alpha and beta can rest on tails that only their own tables reach.
+        let Some(table) = self.logs.marginals.get(variable) else { return Some(self.mixed_sd(variable)) };
         let mean = self.mixed_mean(variable);
-        let variance = self.logs.marginals.get(variable).map_or_else(
-            || self.mixed_covariance(variable, variable),
-            |table| table.nodes().map(|(weight, t)| weight * (exp(t) - mean) * (exp(t) - mean)).sum(),
-        );
-        Some(variance.sqrt())
+        Some(table.nodes().map(|(weight, t)| weight * (exp(t) - mean).powi(2)).sum::<f64>().sqrt())
     }
 
     fn correlation(&self, a: usize, b: usize) -> Option<f64> {
         Some(self.mixed_correlation(a, b))
     }
 
-    fn uniforms(&self, x: &[f64], rng: &mut ChainRng, u: &mut [f64]) -> bool {
-        for (i, u) in u.iter_mut().enumerate() {
-            *u = match i {
-                ALPHA => self.cdf(ALPHA, x[i]),
-                BETA => self.logs.conditional_cdf(log(x[ALPHA]), log(x[i])),
-                _ => self.tails_in(&[x[ALPHA], x[BETA]], i, x[i]).below,
+    uniforms_of_one!();
+
+    fn uniforms_of_many(&self, values: &mut [f64], count: usize, rng: &mut ChainRng) -> bool {
+        let parts = Vec::from_iter((0..count).map(|k| [ALPHA, BETA].map(|i| values[i * count + k])));
+        for (i, draws) in values.chunks_exact_mut(count).enumerate() {
+            let uniforms: Vec<f64> = match i {
+                ALPHA => draws.iter().map(|&alpha| self.cdf(ALPHA, alpha)).collect(),
+                BETA => parts
+                    .iter()
+                    .map(|&[alpha, beta]| self.logs.conditional_cdf(log(alpha), log(beta)))
+                    .collect(),
+                _ => {
+                    let gammas = parts.iter().zip(&*draws).map(|(part, &x)| self.as_gamma(part, i, x));
+                    Tails::gammas(&Vec::from_iter(gammas)).iter().map(|tails| tails.below).collect()
+                }
             };
-            if x[i] == FLOOR {
-                *u *= uniform(rng);
-            }
+            draws
+                .iter_mut()
+                .zip(uniforms)
+                .for_each(|(x, u)| *x = if *x == FLOOR { u * uniform(rng) } else { u });
         }
         true
     }
@@ -341,8 +350,7 @@ impl Posterior for GammaPoisson {
 
     /// Doubles each log's distance from the log of the mean.
     fn overdisperse(&self, x: &mut [f64]) {
-        let centre = self.centre.get_or_init(|| (0..x.len()).map(|i| self.mixed_mean(i)).collect());
-        x.iter_mut().zip(centre).for_each(|(x, centre)| *x = (*x * (*x / centre)).max(FLOOR));
+        x.iter_mut().enumerate().for_each(|(i, x)| *x = (*x * (*x / self.mixed_mean(i))).max(FLOOR));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use libm::{exp, log};
+use libm::log;
 use nalgebra::DMatrix;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,16 +10,17 @@ use serde_json::{Value, json};
 
 use super::checks::{self, LOCATIONS, SCALES};
 use super::covariance::symmetric;
-use super::mixed::Mixed;
+use super::mixed::{Mixed, Mixture};
 use super::{Inputs, Matrix, ModelSettings, cdf_and_survival};
 use crate::conditional::{Form, InLanes, Normal, Sweep, Update, Updates};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
 use crate::lanes::{self, Mask, Real, ln, select};
-use crate::numeric::linalg::{Cholesky, dot, dot_about, sparse};
+use crate::numeric::batch::exp_in_place;
+use crate::numeric::linalg::{Cholesky, add_scaled, dot, dot_about, sparse};
 use crate::numeric::normal;
 use crate::random::{ChainRng, Dice, Streams};
-use crate::target::{Model, Posterior, Steps, Target};
+use crate::target::{Model, Posterior, Steps, Target, uniforms_of_one};
 
 /// A weighted sum of multivariate normal distributions.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -56,7 +57,7 @@ impl ModelSettings for GaussianMixtureSettings {
             terms.push(Summand::new(weight, &mean, &covariance).ok_or_else(indefinite)?);
             parts.push((weight, Component { mean, covariance, factor }));
         }
-        Ok(GaussianMixture { terms, parts }.into_target())
+        Ok(GaussianMixture { terms, mixture: Mixture::new(parts, d) }.into_target())
     }
 
     fn random(dice: &mut Dice) -> Value {
@@ -257,7 +258,7 @@ struct Component {
 
 struct GaussianMixture {
     terms: Vec<Summand>,
-    parts: Vec<(f64, Component)>,
+    mixture: Mixture<Component>,
 }
 
 impl Model for GaussianMixture {
@@ -300,8 +301,8 @@ impl Model for GaussianMixture {
 impl Mixed for GaussianMixture {
     type Part = Component;
 
-    fn parts(&self) -> &[(f64, Component)] {
-        &self.parts
+    fn mixture(&self) -> &Mixture<Component> {
+        &self.mixture
     }
 
     fn mean_in(&self, part: &Component, variable: usize) -> f64 {
@@ -315,7 +316,7 @@ impl Mixed for GaussianMixture {
 
 impl Posterior for GaussianMixture {
     fn names(&self) -> Vec<String> {
-        indexed_names("x", self.parts[0].1.mean.len())
+        indexed_names("x", self.mixture.parts[0].1.mean.len())
     }
 
     cdf_and_survival!(mixed_tails);
@@ -332,24 +333,36 @@ impl Posterior for GaussianMixture {
         Some(self.mixed_correlation(a, b))
     }
 
+    uniforms_of_one!();
+
     /// Given the earlier variables each is again a mixture, with weights by Bayes' rule.
-    fn uniforms(&self, x: &[f64], _: &mut ChainRng, u: &mut [f64]) -> bool {
+    fn uniforms_of_many(&self, values: &mut [f64], count: usize, _: &mut ChainRng) -> bool {
         let whiten = |(weight, part): &(f64, Component)| {
-            let mut scores: Vec<f64> = x.iter().zip(&part.mean).map(|(x, mean)| x - mean).collect();
-            part.factor.solve_lower(&mut scores);
-            (log(*weight), scores)
-        };
-        let mut states: Vec<_> = self.parts.iter().map(whiten).collect();
-        for (i, u) in u.iter_mut().enumerate() {
-            let largest = states.iter().fold(f64::NEG_INFINITY, |largest, state| largest.max(state.0));
-            let (mut below, mut total) = (0.0, 0.0);
-            for ((log_weight, scores), (_, part)) in states.iter_mut().zip(&self.parts) {
-                let weight = exp(*log_weight - largest);
-                below += weight * normal::cdf(scores[i]);
-                total += weight;
-                *log_weight -= 0.5 * scores[i] * scores[i] + log(part.factor.row(i).2);
+            let mut scores = Vec::with_capacity(values.len());
+            for (draws, mean) in values.chunks_exact(count).zip(&part.mean) {
+                scores.extend(draws.iter().map(|x| x - mean));
             }
-            *u = below / total;
+            part.factor.solve_lower_by_rows(&mut scores, count);
+            (vec![log(*weight); count], scores)
+        };
+        let mut states = Vec::from_iter(self.mixture.parts.iter().map(whiten));
+        for (i, u) in values.chunks_exact_mut(count).enumerate() {
+            let (mut largest, mut totals) = (vec![f64::NEG_INFINITY; count], vec![0.0; count]);
+            for (log_weights, _) in &states {
+                largest.iter_mut().zip(log_weights).for_each(|(largest, own)| *largest = largest.max(*own));
+            }
+            u.fill(0.0);
+            for ((log_weights, scores), (_, part)) in states.iter_mut().zip(&self.mixture.parts) {
+                let (scores, log_sd) = (&mut scores[i * count..][..count], log(part.factor.row(i).2));
+                let mut weights =
+                    Vec::from_iter(log_weights.iter().zip(&largest).map(|(own, most)| own - most));
+                exp_in_place(&mut weights);
+                log_weights.iter_mut().zip(&*scores).for_each(|(own, z)| *own -= 0.5 * z * z + log_sd);
+                normal::cdf_in_place(scores);
+                u.iter_mut().zip(&weights).zip(scores).for_each(|((u, weight), below)| *u += weight * *below);
+                add_scaled(&mut totals, 1.0, &weights);
+            }
+            u.iter_mut().zip(totals).for_each(|(u, total)| *u /= total);
         }
         true
     }
@@ -357,11 +370,12 @@ impl Posterior for GaussianMixture {
     fn draw(&self, rng: &mut ChainRng, x: &mut [f64]) {
         let mut rng = Streams::from(rng);
         let mut u = rng.uniform();
-        let passed = self.parts[1..].iter().zip(&self.parts).take_while(|(_, (weight, _))| {
-            u -= weight;
-            u > 0.0
-        });
-        let part = &self.parts[passed.count()].1;
+        let passed =
+            self.mixture.parts[1..].iter().zip(&self.mixture.parts).take_while(|(_, (weight, _))| {
+                u -= weight;
+                u > 0.0
+            });
+        let part = &self.mixture.parts[passed.count()].1;
         x.fill_with(|| rng.normal());
         for i in (0..x.len()).rev() {
             let (first, before, diagonal) = part.factor.row(i);

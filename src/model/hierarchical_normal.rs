@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::checks::{self, LOCATIONS};
-use super::mixed::Mixed;
+use super::mixed::{Mixed, Mixture};
 use super::{Data, Inputs, List, ModelSettings, cdf_and_survival};
 use crate::conditional::{Gamma, InLanes, Normal, Sweep, Updates};
 use crate::draws::indexed_names;
@@ -304,6 +304,7 @@ impl Problem {
     }
 
     /// Given tau and mu, a variable's mean and variance, and how far its mean follows mu.
+    #[inline]
     fn shrunk(&self, variable: usize, tau: f64, mu: f64) -> (f64, f64, f64) {
         match variable {
             MU => (mu, 0.0, 1.0),
@@ -321,7 +322,7 @@ impl Problem {
 struct HierarchicalPosterior {
     problem: Problem,
     log_tau: Tabulated,
-    parts: Vec<(f64, GivenTau)>,
+    mixture: Mixture<GivenTau>,
     median_tau: f64,
 }
 
@@ -334,7 +335,8 @@ impl HierarchicalPosterior {
         // With two groups, the integrand of tau's variance falls a third as fast as the density.
         let log_tau = Tabulated::new(|t| problem.log_marginal(t), log(smallest)..=log(largest), 90.0).ok()?;
         let parts = log_tau.nodes().map(|(weight, t)| (weight, problem.given(exp(t)))).collect();
-        Some(Self { median_tau: exp(log_tau.locate(Tails::at(0.5))), problem, log_tau, parts })
+        let mixture = Mixture::new(parts, THETA + problem.y.len());
+        Some(Self { median_tau: exp(log_tau.locate(Tails::at(0.5))), problem, log_tau, mixture })
     }
 
     fn tails(&self, variable: usize, x: f64) -> Tails {
@@ -366,8 +368,8 @@ impl HierarchicalPosterior {
 impl Mixed for HierarchicalPosterior {
     type Part = GivenTau;
 
-    fn parts(&self) -> &[(f64, GivenTau)] {
-        &self.parts
+    fn mixture(&self) -> &Mixture<GivenTau> {
+        &self.mixture
     }
 
     fn mean_in(&self, part: &GivenTau, variable: usize) -> f64 {
@@ -375,8 +377,8 @@ impl Mixed for HierarchicalPosterior {
     }
 
     fn covariance_in(&self, part: &GivenTau, a: usize, b: usize) -> f64 {
-        let [(_, own, follows_a), (_, _, follows_b)] =
-            [a, b].map(|i| self.problem.shrunk(i, part.tau, part.mu_mean));
+        let (_, own, follows_a) = self.problem.shrunk(a, part.tau, part.mu_mean);
+        let (_, _, follows_b) = self.problem.shrunk(b, part.tau, part.mu_mean);
         follows_a * follows_b * part.mu_variance + if a == b { own } else { 0.0 }
     }
 }

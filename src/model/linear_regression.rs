@@ -15,7 +15,8 @@ use crate::numeric::linalg::{add_scaled, dot, dot_about};
 use crate::numeric::normal;
 use crate::numeric::tails::Tails;
 use crate::random::{ChainRng, Dice, Streams};
-use crate::target::{Model, Posterior, Space, Steps, Support, Target};
+use crate::system::workers::vectorized;
+use crate::target::{Model, Posterior, Space, Steps, Support, Target, uniforms_of_one};
 
 with_design! {
     /// A linear regression with normal errors and the prior 1/sigma2.
@@ -310,9 +311,16 @@ impl RegressionPosterior {
                 let standard_error = self.inverse.column(variable).norm() * (self.rss / self.freedom).sqrt();
                 Tails::student(self.freedom, (x - estimate) / standard_error)
             }
-            None if x > 0.0 => Tails::gamma(self.freedom / 2.0, self.rss / 2.0 / x).mirrored(),
-            None => Tails::at(0.0),
+            None => {
+                let [shape, point] = self.as_gamma(x);
+                Tails::gamma(shape, point).mirrored()
+            }
         }
+    }
+
+    /// The shape of the gamma variable that falls as sigma2 rises, and its value at this sigma2.
+    fn as_gamma(&self, sigma2: f64) -> [f64; 2] {
+        [self.freedom / 2.0, if sigma2 > 0.0 { self.rss / 2.0 / sigma2 } else { f64::INFINITY }]
     }
 }
 
@@ -346,13 +354,29 @@ impl Posterior for RegressionPosterior {
         Some(self.inverse.column(a).normalize().dot(&self.inverse.column(b).normalize()))
     }
 
-    fn uniforms(&self, x: &[f64], _: &mut ChainRng, u: &mut [f64]) -> bool {
+    uniforms_of_one!();
+
+    fn uniforms_of_many(&self, values: &mut [f64], count: usize, _: &mut ChainRng) -> bool {
         let p = self.estimate.len();
-        for (u, row) in u.iter_mut().zip(self.lower.as_slice().chunks_exact(p)) {
-            *u = dot_about(row, x, self.estimate.as_slice()) / x[p].sqrt();
+        let (betas, variances) = values.split_at_mut(p * count);
+        let mut errors = Vec::with_capacity(betas.len());
+        for (draws, estimate) in betas.chunks_exact(count).zip(&self.estimate) {
+            errors.extend(draws.iter().map(|x| x - estimate));
         }
-        normal::cdf_in_place(&mut u[..p]);
-        u[p] = self.cdf(p, x[p]);
+        let scales = Vec::from_iter(variances.iter().map(|variance| variance.sqrt().recip()));
+        vectorized!(for (scores, row) in
+            betas.chunks_exact_mut(count).zip(self.lower.as_slice().chunks_exact(p))
+        {
+            scores.fill(0.0);
+            for (errors, &weight) in errors.chunks_exact(count).zip(row).filter(|(_, weight)| **weight != 0.0)
+            {
+                add_scaled(scores, weight, errors);
+            }
+            scores.iter_mut().zip(&scales).for_each(|(score, scale)| *score *= scale);
+        });
+        normal::cdf_in_place(betas);
+        let precisions = Vec::from_iter(variances.iter().map(|&variance| self.as_gamma(variance)));
+        variances.iter_mut().zip(Tails::gammas(&precisions)).for_each(|(u, tails)| *u = tails.above);
         true
     }
 

@@ -1,6 +1,8 @@
 //! A distribution of two variables known only by its density, as tables of one given the other.
 
+use std::array::from_fn;
 use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
 
 use super::normal;
 use super::tabulated::Tabulated;
@@ -19,12 +21,31 @@ const NEIGHBOURS: usize = 8;
 /// that their cost hardly matters.
 pub(crate) struct Parts<'a> {
     function: Box<dyn Fn(f64) -> [f64; 2] + 'a>,
-    known: HashMap<u64, [f64; 2]>,
+    known: HashMap<u64, [f64; 2], BuildHasherDefault<PointHasher>>,
+}
+
+/// Hashes the bits of a number by one wide product. The default would take longer than the rest of an integral.
+#[derive(Default)]
+struct PointHasher(u64);
+
+impl Hasher for PointHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    fn write_u64(&mut self, word: u64) {
+        let product = u128::from(self.0 ^ word) * 0x9e37_79b9_7f4a_7c15;
+        self.0 = product as u64 ^ (product >> 64) as u64;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 impl<'a> Parts<'a> {
     pub fn new(function: impl Fn(f64) -> [f64; 2] + 'a) -> Self {
-        Self { function: Box::new(function), known: HashMap::new() }
+        Self { function: Box::new(function), known: HashMap::default() }
     }
 
     fn at(&mut self, t: f64) -> [f64; 2] {
@@ -107,12 +128,13 @@ impl Bivariate {
         let a = a.max(self.sections[0].a).min(self.sections[count - 1].a);
         let first = self.sections.partition_point(|section| section.a < a).saturating_sub(NEIGHBOURS / 2);
         let near = &self.sections[first.min(count - NEIGHBOURS)..][..NEIGHBOURS];
-        std::array::from_fn(|k| {
-            let others = near.iter().enumerate().filter(|(j, _)| *j != k).map(|(_, other)| other.a);
-            let (top, bottom) =
-                others.fold((1.0, 1.0), |(top, bottom), at| (top * (a - at), bottom * (near[k].a - at)));
-            (top / bottom, &near[k])
-        })
+        let points: [f64; NEIGHBOURS] = from_fn(|k| near[k].a);
+        let (mut tops, mut bottoms) = ([1.0; NEIGHBOURS], [1.0; NEIGHBOURS]);
+        for (j, at) in points.into_iter().enumerate() {
+            tops = from_fn(|k| if j == k { tops[k] } else { tops[k] * (a - at) });
+            bottoms = from_fn(|k| if j == k { bottoms[k] } else { bottoms[k] * (points[k] - at) });
+        }
+        from_fn(|k| (tops[k] / bottoms[k], &near[k]))
     }
 
     /// The CDF of `b` given `a`.
@@ -122,12 +144,14 @@ impl Bivariate {
         let blend =
             |value: &dyn Fn(&Section) -> f64| near.iter().map(|(weight, s)| weight * value(s)).sum::<f64>();
         let score = (b - blend(&|s| s.median)) / blend(&|s| s.spread);
-        blend(&|s| s.table.tails(s.median + score * s.spread).below).clamp(0.0, 1.0)
+        let points = near.map(|(_, s)| s.median + score * s.spread);
+        let tails = Tabulated::tails_of(near.map(|(_, s)| &s.table), points);
+        near.iter().zip(tails).map(|((weight, _), tails)| weight * tails.below).sum::<f64>().clamp(0.0, 1.0)
     }
 
     /// The `p` quantile of `b` given `a`.
     pub fn conditional_quantile(&self, a: f64, p: f64) -> f64 {
-        self.around(a).iter().map(|(weight, section)| weight * section.table.locate(Tails::at(p))).sum()
+        locate(self.around(a), Tails::at(p))
     }
 
     /// A small quadrature rule, as weights and points: the trapezoid rule with these `steps` in the
@@ -144,13 +168,17 @@ impl Bivariate {
             let a = self.marginals[0].locate(Tails::normal(y));
             let near = self.around(a);
             for (inner, z) in scores(steps[1], (RADIUS * RADIUS - y * y).sqrt()) {
-                let tails = Tails::normal(z);
-                let b = near.iter().map(|(weight, section)| weight * section.table.locate(tails)).sum();
-                rule.push((outer * inner, [a, b]));
+                rule.push((outer * inner, [a, locate(near, Tails::normal(z))]));
             }
         }
         rule
     }
+}
+
+/// The point that has these tails, interpolated among sections.
+fn locate(near: [(f64, &Section); NEIGHBOURS], tails: Tails) -> f64 {
+    let points = Tabulated::locate_in(near.map(|(_, section)| &section.table), tails);
+    near.iter().zip(points).map(|((weight, _), point)| weight * point).sum()
 }
 
 #[cfg(test)]

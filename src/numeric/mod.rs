@@ -1,5 +1,6 @@
 //! Numerical building blocks that know nothing of models or samplers.
 
+pub(crate) mod batch;
 pub(crate) mod bivariate;
 pub(crate) mod linalg;
 pub(crate) mod log_concave;

@@ -1,9 +1,11 @@
 //! The standard normal distribution.
 
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
-use std::sync::LazyLock;
 
 use statrs::distribution::{ContinuousCDF, Normal};
+
+use crate::lanes::polynomial;
+use crate::system::workers::vectorized;
 
 /// The density.
 pub(crate) fn density(z: f64) -> f64 {
@@ -33,23 +35,32 @@ pub(crate) fn quantile(p: f64) -> f64 {
     Normal::standard().inverse_cdf(p)
 }
 
-/// Replaces each value by its CDF, to within 1e-9, at a fifth of the cost of [`cdf`].
+/// Replaces each value by its CDF, to within 1e-10, at a twentieth of the cost of [`cdf`].
 pub(crate) fn cdf_in_place(values: &mut [f64]) {
-    const LIMIT: f64 = 8.0;
-    const STEPS: usize = 1024;
-    const STEP: f64 = 2.0 * LIMIT / STEPS as f64;
-    /// The cubic Taylor polynomial about each grid point.
-    static TABLE: LazyLock<Vec<[f64; 4]>> = LazyLock::new(|| {
-        let taylor = |z: f64| [cdf(z), density(z), -z * density(z) / 2.0, (z * z - 1.0) * density(z) / 6.0];
-        (0..=STEPS).map(|i| taylor(i as f64 * STEP - LIMIT)).collect()
+    /// The tail beyond `z` is `(1 + z p(z))^-32 / 2`, a form due to Hastings (1955). This `p` is a minimax fit up to
+    /// 9, weighted so that the tail is also good to 1e-4 of itself.
+    const FIT: [f64; 12] = [
+        0.02493389214793516,
+        0.010258041783447048,
+        0.0013860305026145811,
+        -6.831705655767775e-05,
+        7.538809463718474e-06,
+        6.817015595754643e-06,
+        -2.1664490479123153e-06,
+        4.1659186278818086e-07,
+        -5.08261273570285e-08,
+        3.977881572160303e-09,
+        -1.790551363673881e-10,
+        3.573495781148655e-12,
+    ];
+    vectorized!(for value in values {
+        let z = if value.abs() > 9.0 { 9.0 } else { value.abs() };
+        let mut power = 1.0 + z * polynomial(z, FIT);
+        for _ in 0..5 {
+            power *= power;
+        }
+        *value = if *value < 0.0 { 0.5 / power } else { 1.0 - 0.5 / power };
     });
-    let table = &*TABLE;
-    for value in values {
-        let position = value.clamp(-LIMIT, LIMIT) + LIMIT;
-        let nearest = (position / STEP + 0.5) as u32;
-        let ([a, b, c, d], t) = (table[nearest as usize], position - f64::from(nearest) * STEP);
-        *value = a + t * (b + t * (c + t * d));
-    }
 }
 
 #[cfg(test)]
@@ -62,7 +73,8 @@ mod tests {
         let mut fast = points.clone();
         cdf_in_place(&mut fast);
         for (z, u) in points.into_iter().zip(fast) {
-            assert!((u - Normal::standard().cdf(z)).abs() < 1e-9, "at {z}");
+            assert!((u - Normal::standard().cdf(z)).abs() < 2e-10, "at {z}");
+            assert!(z < -9.0 || (u / cdf(z) - 1.0).abs() < 1e-4, "at {z}");
         }
     }
 }

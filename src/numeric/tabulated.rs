@@ -5,8 +5,9 @@ use std::f64::consts::PI;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-use libm::{cos, exp, log};
+use libm::{cos, log};
 
+use super::batch::exp_in_place;
 use super::tails::Tails;
 
 /// The nodes in a panel.
@@ -31,7 +32,7 @@ struct Chebyshev {
 static CHEBYSHEV: LazyLock<Chebyshev> = LazyLock::new(|| {
     let chebyshev = |k: usize, j: usize| cos(k as f64 * PI * (1.0 - (j as f64 + 0.5) / NODES as f64));
     let transform: [[f64; NODES]; NODES] = from_fn(|j| from_fn(|k| chebyshev(k, j) * 2.0 / NODES as f64));
-    let weights = transform.map(|series| clenshaw(&integrate(&series), 1.0).0);
+    let weights = transform.map(|series| clenshaw([&integrate(&series)], [1.0]).0[0]);
     Chebyshev { points: from_fn(|j| chebyshev(1, j)), transform, weights }
 });
 
@@ -43,15 +44,15 @@ fn integrate(series: &[f64; NODES]) -> [f64; NODES + 1] {
     integral
 }
 
-/// The value and derivative of a Chebyshev series.
-#[inline]
-fn clenshaw(series: &[f64; NODES + 1], x: f64) -> (f64, f64) {
-    let (mut b, mut d) = ((0.0, 0.0), (0.0, 0.0));
-    for c in series[1..].iter().rev() {
-        d = (2.0 * x * d.0 + (2.0 * b.0 - d.1), d.0);
-        b = (2.0 * x * b.0 + (c - b.1), b.0);
+/// The values and derivatives of some Chebyshev series. One alone would leave the CPU waiting for each step.
+#[inline(always)]
+fn clenshaw<const N: usize>(series: [&[f64; NODES + 1]; N], x: [f64; N]) -> ([f64; N], [f64; N]) {
+    let (mut b, mut d) = (([0.0; N], [0.0; N]), ([0.0; N], [0.0; N]));
+    for k in (1..=NODES).rev() {
+        d = (from_fn(|i| 2.0 * x[i] * d.0[i] + (2.0 * b.0[i] - d.1[i])), d.0);
+        b = (from_fn(|i| 2.0 * x[i] * b.0[i] + (series[i][k] - b.1[i])), b.0);
     }
-    (series[0] + x * b.0 - b.1, b.0 + x * d.0 - d.1)
+    (from_fn(|i| series[i][0] + x[i] * b.0[i] - b.1[i]), from_fn(|i| b.0[i] + x[i] * d.0[i] - d.1[i]))
 }
 
 struct Segment {
@@ -92,10 +93,9 @@ impl Tabulated {
         let (basis, mut panels) = (&*CHEBYSHEV, Vec::with_capacity(pending.len() + 4));
         while let Some((start, end, earlier_error, halvings)) = pending.pop() {
             let (middle, half_width) = (start.midpoint(end), (end - start) / 2.0);
-            let values = basis
-                .points
-                .map(|x| log_density(middle + half_width * x))
-                .map(|f| half_width * exp(f - peak));
+            let mut values = basis.points.map(|x| log_density(middle + half_width * x) - peak);
+            exp_in_place(&mut values);
+            let values = values.map(|value| half_width * value);
             let mut series = [0.0; NODES];
             for (value, row) in values.iter().zip(&basis.transform) {
                 series = from_fn(|k| series[k] + value * row[k]);
@@ -131,44 +131,70 @@ impl Tabulated {
 
     /// The tails at `t`. NaN, the log of a negative value, lies below everything.
     pub fn tails(&self, t: f64) -> Tails {
-        let started = self.panels.partition_point(|panel| panel.middle - panel.half_width < t);
-        let Some(panel) = self.panels[..started].last() else { return Tails::at(0.0) };
-        let x = (t - panel.middle) / panel.half_width;
-        let part = if x < 1.0 { clenshaw(&panel.integral, x).0.clamp(0.0, panel.mass) } else { panel.mass };
-        let Tails { below, above } = panel.beyond;
-        Tails {
-            below: (below + part) / self.total,
-            above: ((above + (panel.mass - part)) / self.total).min(1.0),
-        }
+        Self::tails_of([self], [t])[0]
+    }
+
+    /// The tails of several distributions, each at its own point.
+    pub fn tails_of<const N: usize>(tables: [&Self; N], t: [f64; N]) -> [Tails; N] {
+        let panels: [_; N] = from_fn(|i| {
+            let started =
+                tables[i].panels[1..].partition_point(|panel| panel.middle - panel.half_width < t[i]);
+            &tables[i].panels[started]
+        });
+        let x: [_; N] = from_fn(|i| (t[i] - panels[i].middle) / panels[i].half_width);
+        let (parts, _) = clenshaw(panels.map(|panel| &panel.integral), x);
+        from_fn(|i| {
+            let (&Segment { mass, beyond: Tails { below, above }, .. }, total) = (panels[i], tables[i].total);
+            let part = match x[i] {
+                1.0.. => mass,
+                x if x > -1.0 => parts[i].clamp(0.0, mass),
+                _ if below == 0.0 => return Tails::at(0.0),
+                _ => 0.0,
+            };
+            Tails { below: (below + part) / total, above: ((above + (mass - part)) / total).min(1.0) }
+        })
     }
 
     /// The point that has these tails.
     pub fn locate(&self, tails: Tails) -> f64 {
+        Self::locate_in([self], tails)[0]
+    }
+
+    /// The point that has these tails in each of several distributions.
+    pub fn locate_in<const N: usize>(tables: [&Self; N], tails: Tails) -> [f64; N] {
+        let found = tables.map(|table| table.panel_with(tails));
+        // Newton's method, which bisects instead of leaving the bracket.
+        let (mut low, mut high, mut x, mut is_done) = ([-1.0; N], [1.0; N], [0.0; N], [false; N]);
+        for _ in 0..50 {
+            let (values, slopes) = clenshaw(found.map(|(panel, _)| &panel.integral), x);
+            for i in 0..N {
+                if !is_done[i] {
+                    let (part, next) = (found[i].1, x[i] + (found[i].1 - values[i]) / slopes[i]);
+                    (low[i], high[i]) = if values[i] < part { (x[i], high[i]) } else { (low[i], x[i]) };
+                    is_done[i] = (next - x[i]).abs() < 1e-6;
+                    x[i] = if is_done[i] || (low[i]..high[i]).contains(&next) {
+                        next
+                    } else {
+                        low[i].midpoint(high[i])
+                    };
+                }
+            }
+            if is_done == [true; N] {
+                break;
+            }
+        }
+        from_fn(|i| found[i].0.middle + found[i].0.half_width * x[i])
+    }
+
+    /// The panel that holds the point with these tails, and its mass below that point.
+    fn panel_with(&self, tails: Tails) -> (&Segment, f64) {
         let (below, above, lower) =
             (tails.below * self.total, tails.above * self.total, tails.below < tails.above);
         let is_passed = |panel: &Segment| {
             if lower { panel.beyond.below + panel.mass < below } else { panel.beyond.above > above }
         };
         let panel = &self.panels[self.panels[..self.panels.len() - 1].partition_point(is_passed)];
-        let part = if lower { below - panel.beyond.below } else { panel.mass - (above - panel.beyond.above) };
-
-        // Newton's method, which bisects instead of leaving the bracket.
-        let (mut low, mut high, mut x) = (-1.0, 1.0, 0.0);
-        for _ in 0..50 {
-            let (value, slope) = clenshaw(&panel.integral, x);
-            if value < part {
-                low = x
-            } else {
-                high = x
-            }
-            let step = (part - value) / slope;
-            if step.abs() < 1e-6 {
-                x += step;
-                break;
-            }
-            x = if (low..high).contains(&(x + step)) { x + step } else { low.midpoint(high) };
-        }
-        panel.middle + panel.half_width * x
+        (panel, if lower { below - panel.beyond.below } else { panel.mass - (above - panel.beyond.above) })
     }
 }
 
@@ -215,6 +241,8 @@ fn survey(
 
 #[cfg(test)]
 mod tests {
+    use libm::exp;
+
     use super::*;
 
     #[test]

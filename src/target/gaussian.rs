@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Model, Posterior, Steps};
+use super::{Model, Posterior, Steps, uniforms_of_one};
 use crate::conditional::{InLanes, Normal, Sweep, Updates};
 use crate::draws::indexed_names;
 use crate::error::{Error, Result, ensure};
@@ -64,15 +64,6 @@ impl Gaussian {
             sum += (x[j] - origin[j]) * value;
         }
         sum
-    }
-
-    /// [`Posterior::uniforms`], in place, for `count` draws that are ordered by variable.
-    pub fn uniforms_of_many(&self, values: &mut [f64], count: usize) {
-        for (draws, mean) in values.chunks_exact_mut(count).zip(&self.mean) {
-            draws.iter_mut().for_each(|x| *x -= mean);
-        }
-        vectorized!(self.factor.multiply_upper_by_rows(values, count));
-        normal::cdf_in_place(values);
     }
 }
 
@@ -154,9 +145,16 @@ impl Posterior for Gaussian {
         Some(if a == b { 1.0 } else { column[a.max(b)] / (self.sds[a] * self.sds[b]) })
     }
 
-    fn uniforms(&self, x: &[f64], _: &mut ChainRng, u: &mut [f64]) -> bool {
-        u.copy_from_slice(x);
-        self.uniforms_of_many(u, 1);
+    uniforms_of_one!();
+
+    fn uniforms_of_many(&self, values: &mut [f64], count: usize, _: &mut ChainRng) -> bool {
+        vectorized!({
+            for (draws, mean) in values.chunks_exact_mut(count).zip(&self.mean) {
+                draws.iter_mut().for_each(|x| *x -= mean);
+            }
+            self.factor.multiply_upper_by_rows(values, count);
+        });
+        normal::cdf_in_place(values);
         true
     }
 

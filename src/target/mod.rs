@@ -21,7 +21,7 @@ use model::BuiltIn;
 pub(crate) use model::{Model, Steps};
 pub(crate) use pooled::Pooled;
 pub use posterior::Posterior;
-pub(crate) use posterior::draws_jointly;
+pub(crate) use posterior::{draws_jointly, uniforms_of_one};
 pub(crate) use posterior_only::PosteriorOnly;
 pub use space::Space;
 pub(crate) use starts::{Drawn, Init, Starts};

@@ -63,6 +63,20 @@ pub trait Posterior: Send + Sync {
         false
     }
 
+    /// [`uniforms`](Posterior::uniforms) of `count` draws, in place. `values` has all of the first variable's,
+    /// then all of the second's, and so on.
+    ///
+    /// The verdict calls this, for up to a few hundred thousand draws in all. Give it if a batch is quicker.
+    fn uniforms_of_many(&self, values: &mut [f64], count: usize, rng: &mut ChainRng) -> bool {
+        let (mut x, mut u) = (vec![0.0; values.len() / count], vec![0.0; values.len() / count]);
+        (0..count).all(|draw| {
+            x.iter_mut().enumerate().for_each(|(i, x)| *x = values[i * count + draw]);
+            let is_known = self.uniforms(&x, rng, &mut u);
+            u.iter().enumerate().for_each(|(i, u)| values[i * count + draw] = *u);
+            is_known
+        })
+    }
+
     /// Makes an exact draw, from which chains start.
     ///
     /// The default draws each variable from its marginal, which is exact only if they are independent.
@@ -77,6 +91,17 @@ pub trait Posterior: Send + Sync {
     /// The default leaves it where it is.
     fn overdisperse(&self, _x: &mut [f64]) {}
 }
+
+/// Implements a posterior's `uniforms` by its `uniforms_of_many`.
+macro_rules! uniforms_of_one {
+    () => {
+        fn uniforms(&self, x: &[f64], rng: &mut $crate::random::ChainRng, u: &mut [f64]) -> bool {
+            u.copy_from_slice(x);
+            self.uniforms_of_many(u, 1, rng)
+        }
+    };
+}
+pub(crate) use uniforms_of_one;
 
 /// Whether [`Posterior::draw`] is known to be exact: it is not the default, or there is only one variable.
 pub(crate) fn draws_jointly(posterior: &dyn Posterior) -> bool {

@@ -38,7 +38,7 @@ pub(super) fn copies(evidence: &Evidence) -> Option<Finding> {
     let mut uniforms: Vec<f64> =
         (0..variables).flat_map(|i| subset.variable(i)[draws - 1..].iter().step_by(draws)).copied().collect();
     if evidence.is_joint {
-        evidence.uniforms(&mut uniforms, chains, &mut stream(evidence.seed, 0, Purpose::Verdict));
+        posterior.uniforms_of_many(&mut uniforms, chains, &mut stream(evidence.seed, 0, Purpose::Verdict));
     } else {
         uniforms[first * chains..][..chains].iter_mut().for_each(|x| *x = posterior.cdf(first, *x));
     }

@@ -6,6 +6,8 @@
 
 use std::sync::{LazyLock, OnceLock};
 
+use crate::numeric::batch::exp_in_place;
+
 /// The values of `l` that are tried are `LEAST_TILT * RATIO^k`, for `k` below `TILTS`.
 const LEAST_TILT: f64 = 1e-3;
 const RATIO: f64 = 1.2;
@@ -82,7 +84,9 @@ impl Law {
     fn cumulant(&self, tilt: f64) -> f64 {
         let terms = || self.values.iter().zip(&self.probabilities).filter(|(_, p)| **p > 0.0);
         let peak = terms().map(|(value, _)| tilt * value).fold(0.0, f64::max);
-        peak + libm::log(terms().map(|(value, p)| p * libm::exp(tilt * value - peak)).sum())
+        let mut factors = Vec::from_iter(terms().map(|(value, _)| tilt * value - peak));
+        exp_in_place(&mut factors);
+        peak + libm::log(terms().zip(factors).map(|((_, p), factor)| p * factor).sum())
     }
 }
 
@@ -91,14 +95,33 @@ fn midpoint(k: usize, parts: usize) -> f64 {
     (2 * k + 1) as f64 / parts as f64 - 1.0
 }
 
-/// The Legendre polynomial of a degree from 1 to 4, scaled to variance 1 on (-1, 1).
+/// The coefficients of `1, v^2, v^4` in a Legendre polynomial, after a factor `v` if its degree is odd, when it is
+/// scaled to variance 1 on (-1, 1).
+#[inline(always)]
+fn coefficients(degree: usize) -> [f64; 3] {
+    const PLAIN: [[f64; 3]; 4] = [[1.0, 0.0, 0.0], [-0.5, 1.5, 0.0], [-1.5, 2.5, 0.0], [0.375, -3.75, 4.375]];
+    let ([a, b, c], scale) = (PLAIN[degree - 1], (2.0 * degree as f64 + 1.0).sqrt());
+    [a * scale, b * scale, c * scale]
+}
+
+/// That polynomial, of a degree from 1 to 4.
 #[inline(always)]
 pub(crate) fn legendre(degree: usize, v: f64) -> f64 {
-    /// The coefficients of `1, v^2, v^4` in each polynomial, after a factor `v` in the odd ones.
-    const COEFFICIENTS: [[f64; 3]; 4] =
-        [[1.0, 0.0, 0.0], [-0.5, 1.5, 0.0], [-1.5, 2.5, 0.0], [0.375, -3.75, 4.375]];
-    let [a, b, c] = COEFFICIENTS[degree - 1];
-    (2.0 * degree as f64 + 1.0).sqrt() * (a + v * v * (b + v * v * c)) * if degree % 2 == 1 { v } else { 1.0 }
+    let [a, b, c] = coefficients(degree);
+    (a + v * v * (b + v * v * c)) * if degree % 2 == 1 { v } else { 1.0 }
+}
+
+/// The sum of [`legendre`] and of its square, from the sums of `v` to the powers 0, 1, 2, 3, 4, 6 and 8.
+#[inline(always)]
+pub(super) fn legendre_sums(degree: usize, [v0, v1, v2, v3, v4, v6, v8]: [f64; 7]) -> [f64; 2] {
+    let [a, b, c] = coefficients(degree);
+    match degree % 2 {
+        1 => [a * v1 + b * v3, a * a * v2 + 2.0 * a * b * v4 + b * b * v6],
+        _ => [
+            a * v0 + b * v2 + c * v4,
+            a * a * v0 + 2.0 * a * b * v2 + (b * b + 2.0 * a * c) * v4 + 2.0 * b * c * v6 + c * c * v8,
+        ],
+    }
 }
 
 #[cfg(test)]

@@ -37,7 +37,6 @@ use crate::diagnostics::Running;
 use crate::draws::Draws;
 use crate::driver::Subsample;
 use crate::error::{Result, ensure};
-use crate::random::ChainRng;
 use crate::target::{Posterior, Target};
 use crate::theory::{Innovations, Theory};
 
@@ -152,21 +151,6 @@ impl<'a> Evidence<'a> {
     /// Whether each chain can be held to the theory of a single chain.
     fn follows_one_sampler(&self) -> bool {
         self.series.ensemble == 1 && self.weights.is_none()
-    }
-}
-
-impl Case<'_> {
-    /// [`Posterior::uniforms`], in place, for `count` draws that are ordered by variable.
-    fn uniforms(&self, values: &mut [f64], count: usize, rng: &mut ChainRng) {
-        if let Some(gaussian) = self.target.as_gaussian() {
-            return gaussian.uniforms_of_many(values, count);
-        }
-        let (mut x, mut u) = (vec![0.0; values.len() / count], vec![0.0; values.len() / count]);
-        for draw in 0..count {
-            x.iter_mut().zip(values[draw..].iter().step_by(count)).for_each(|(x, value)| *x = *value);
-            self.posterior.uniforms(&x, rng, &mut u);
-            values[draw..].iter_mut().step_by(count).zip(&u).for_each(|(value, u)| *value = *u);
-        }
     }
 }
 

@@ -3,13 +3,14 @@
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_6, SQRT_2};
 use std::ops::Range;
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
-use super::law::{Law, legendre};
+use super::law::{Law, legendre_sums};
 use super::{Case, Marginal};
 use crate::diagnostics::mean_of_batches;
 use crate::draws::Draws;
-use crate::numeric::linalg::{dot, sum};
 use crate::numeric::normal;
 use crate::random::{Purpose, stream};
 use crate::system::cancel::checkpoint;
@@ -116,12 +117,12 @@ pub(super) fn estimate(case: &Case, draws: &Draws, batches: &[Range<usize>], joi
                 let len = chunk.min(batch.end - start);
                 centred.clear();
                 (0..variables).for_each(|i| centred.extend_from_slice(&draws.variable(i)[start..][..len]));
-                case.uniforms(&mut centred, len, &mut rng);
+                case.posterior.uniforms_of_many(&mut centred, len, &mut rng);
                 // A draw outside the support may have no CDF; the test of the extremes reports it.
-                centred.iter_mut().for_each(|u| *u = (2.0 * *u - 1.0).max(-1.0));
-                vectorized!({
-                    add_polynomials(&centred, len, &mut sums[2 * variables..]);
-                    add_products(&centred, len, &pairs, &mut products);
+                vectorized!(simd => {
+                    centred.iter_mut().for_each(|u| *u = (2.0 * *u - 1.0).max(-1.0));
+                    add_polynomials(simd, &centred, len, &mut sums[2 * variables..]);
+                    add_products(simd, &centred, len, &pairs, &mut products);
                 });
             }
         }
@@ -167,21 +168,89 @@ pub(super) fn estimate(case: &Case, draws: &Draws, batches: &[Range<usize>], joi
 
 /// Adds the sums and squares of the conditional scores of `len` draws, given by variable as uniforms on (-1, 1).
 #[inline(always)]
-fn add_polynomials(centred: &[f64], len: usize, sums: &mut [[f64; 2]]) {
-    let scores = &mut [0.0; CHUNK][..len];
+fn add_polynomials<S: Simd>(simd: S, centred: &[f64], len: usize, sums: &mut [[f64; 2]]) {
     for (values, sums) in centred.chunks_exact(len).zip(sums.chunks_exact_mut(4)) {
-        for (degree, sums) in (1..=4).zip(sums) {
-            for (score, &v) in scores.iter_mut().zip(values) {
-                *score = legendre(degree, v);
+        let mut powers = [f64x8::splat(simd, 0.0); 6];
+        for k in 0..len.div_ceil(8) {
+            let v = eight(simd, values, k);
+            let (square, fourth) = (v * v, (v * v) * (v * v));
+            let terms = [v, square, square * v, fourth, fourth * square, fourth * fourth];
+            for j in 0..6 {
+                powers[j] += terms[j];
             }
-            *sums = [sums[0] + sum(scores), sums[1] + dot(scores, scores)];
+        }
+        let mut totals = [len as f64; 7];
+        for j in 0..6 {
+            totals[j + 1] = total(powers[j]);
+        }
+        for (degree, sums) in (1..=4).zip(sums) {
+            let [sum, squares] = legendre_sums(degree, totals);
+            *sums = [sums[0] + sum, sums[1] + squares];
+        }
+    }
+}
+
+/// Four pairs at a time, since one sum alone would leave the CPU waiting.
+#[inline(always)]
+fn add_products<S: Simd>(simd: S, centred: &[f64], len: usize, pairs: &[(usize, usize)], sums: &mut [f64]) {
+    let mut done = 0;
+    for four in pairs.chunk_by(|one, next| one.1 == next.1).flat_map(|run| run.chunks(4)) {
+        let of = |variable: usize| &centred[variable * len..][..len];
+        let (later, earlier) = (of(four[0].1), [0, 1, 2, 3].map(|j| of(four[j.min(four.len() - 1)].0)));
+        let mut products = [f64x8::splat(simd, 0.0); 4];
+        for k in 0..len.div_ceil(8) {
+            let v = eight(simd, later, k);
+            for j in 0..4 {
+                products[j] += v * eight(simd, earlier[j], k);
+            }
+        }
+        for (sum, product) in sums[done..][..four.len()].iter_mut().zip(products) {
+            *sum += 3.0 * total(product);
+        }
+        done += four.len();
+    }
+}
+
+/// The `k`th eight of some values, padded with zeros.
+#[inline(always)]
+fn eight<S: Simd>(simd: S, values: &[f64], k: usize) -> f64x8<S> {
+    let (whole, rest) = values.as_chunks::<8>();
+    match whole.get(k) {
+        Some(whole) => f64x8::from_slice(simd, whole),
+        None => {
+            f64x8::from_slice(simd, &std::array::from_fn::<_, 8, _>(|i| rest.get(i).copied().unwrap_or(0.0)))
         }
     }
 }
 
 #[inline(always)]
-fn add_products(centred: &[f64], len: usize, pairs: &[(usize, usize)], sums: &mut [f64]) {
-    for (&(a, b), sum) in pairs.iter().zip(sums) {
-        *sum += 3.0 * dot(&centred[a * len..][..len], &centred[b * len..][..len]);
+fn total<S: Simd>(sums: f64x8<S>) -> f64 {
+    let s = sums.as_slice();
+    ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::verdict::law::legendre;
+
+    #[test]
+    fn sums_in_vectors_agree_with_plain_ones() {
+        for (variables, len) in [(1, 1), (2, 8), (7, 21), (11, CHUNK)] {
+            let centred = Vec::from_iter((0..variables * len).map(|k| libm::sin((k * k + 1) as f64)));
+            let (pairs, of) = (pairs(variables), |i: usize| centred[i * len..][..len].iter());
+            let (mut sums, mut products) = (vec![[0.0; 2]; 4 * variables], vec![0.0; pairs.len()]);
+            vectorized!(simd => {
+                add_polynomials(simd, &centred, len, &mut sums);
+                add_products(simd, &centred, len, &pairs, &mut products);
+            });
+            for (k, power) in (0..sums.len()).flat_map(|k| [(k, 1), (k, 2)]) {
+                let plain: f64 = of(k / 4).map(|&v| legendre(k % 4 + 1, v).powi(power)).sum();
+                assert!((sums[k][power as usize - 1] - plain).abs() < 1e-11, "score {k}");
+            }
+            for (&(a, b), product) in pairs.iter().zip(products) {
+                assert!((product - of(a).zip(of(b)).map(|(a, b)| 3.0 * a * b).sum::<f64>()).abs() < 1e-12);
+            }
+        }
     }
 }

@@ -71,6 +71,17 @@ impl Cholesky {
         }
     }
 
+    /// `X <- inv(L) X`, for a matrix of `width` columns that is stored row by row.
+    pub fn solve_lower_by_rows(&self, x: &mut [f64], width: usize) {
+        for i in 0..self.rows.len() {
+            let ((first, before, diagonal), (above, rest)) = (self.row(i), x.split_at_mut(i * width));
+            for (row, &weight) in above[first * width..].chunks_exact(width).zip(before) {
+                add_scaled(&mut rest[..width], -weight, row);
+            }
+            rest[..width].iter_mut().for_each(|value| *value /= diagonal);
+        }
+    }
+
     /// `x <- inv(L) x`.
     pub fn solve_lower(&self, x: &mut [f64]) {
         let zeros = x.iter().take_while(|value| **value == 0.0).count();
