@@ -1,7 +1,10 @@
 //! Choosing the burn-in.
 
+use std::ops::Range;
+
 use super::{Claim, DrawSource, Experiment, cached};
 use crate::diagnostics::{Options, summarize};
+use crate::draws::Draws;
 use crate::driver::Recording;
 use crate::error::Result;
 use crate::record::Basis;
@@ -72,13 +75,18 @@ impl Experiment {
             let recording =
                 Recording::plain(self.names(), vec![0.0; self.names().len()], (chains, draws), true);
             let recorded = self.draw(&DrawSource::default(), starts, (thin * draws, *thin), recording);
-            let summaries = recorded.ok().and_then(|it| Some(summarize(&it.stored?, &Options::default())));
-            summaries
-                .iter()
-                .flatten()
-                .flat_map(|summary| [summary.ess_bulk, summary.ess_tail])
-                .flatten()
-                .all(|ess| ess >= TIMES * chains as f64)
+            let Some(stored) = recorded.ok().and_then(|it| it.stored) else { return true };
+            let mixes = |part: Range<usize>| {
+                let values = part.clone().flat_map(|i| stored.variable(i)).copied().collect();
+                let summaries = Draws::new(self.names()[part].to_vec(), chains, values)
+                    .map_or_else(|_| Vec::new(), |part| summarize(&part, &Options::default()));
+                let mut sizes =
+                    summaries.iter().flat_map(|summary| [summary.ess_bulk, summary.ess_tail]).flatten();
+                sizes.all(|ess| ess >= TIMES * chains as f64)
+            };
+            // Hyperparameters come first and are often the slowest, which saves summarising the rest.
+            let first = self.names().len().min(2);
+            mixes(0..first) && mixes(first..self.names().len())
         };
         draws * (0..most_thin.ilog2()).map(|power| 1 << power).find(is_enough).unwrap_or(most_thin)
     }
