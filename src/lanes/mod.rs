@@ -8,7 +8,9 @@ mod functions;
 mod pack;
 mod real;
 
-pub(crate) use functions::{digamma, exp, exp_m1, has_log_below, ln, ln_1p, ln_gamma, ln_of_normal, logistic, polynomial};
+pub(crate) use functions::{
+    digamma, exp, exp_m1, has_log_below, ln, ln_1p, ln_gamma, ln_of_normal, logistic, polynomial,
+};
 use real::Like;
 pub(crate) use real::{Mask, Real, Word, select};
 

@@ -231,7 +231,7 @@ fn many_slow_variables_match_sums_term_by_term_at_every_level() {
             4.0 * n / (1.0 + 2.0 * terms.sum::<f64>())
         };
         let expected = serde_json::json!({ "acf": lags[..=50], "ess_mean": ess(1), "ess_sd": ess(2) });
-        assert_contains(&serde_json::json!(answers.variables[variable]), &expected, structure);
+        assert_contains(&serde_json::json!(answers.variables[variable].exact), &expected, structure);
 
         // By then the missing spread is the square of something small.
         let (mut x, mut sweeps) = (vec![3.0; DIM], 0);
