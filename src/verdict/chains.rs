@@ -17,10 +17,18 @@ pub(super) const LONG: usize = 100;
 pub(super) fn copies(evidence: &Evidence) -> Option<Finding> {
     let (subset, posterior) = (evidence.subset, evidence.posterior);
     let (chains, draws, variables) = (subset.chains(), subset.draws(), evidence.names.len());
-    let compared: Vec<_> = (0..variables)
-        .filter(|&i| !posterior.is_discrete(i))
-        .take(if evidence.is_joint { 4 } else { 1 })
-        .collect();
+    let mut compared = Vec::from_iter((0..variables).filter(|&i| !posterior.is_discrete(i)).take(4));
+    let ends: Vec<f64> =
+        (0..variables).flat_map(|i| subset.variable(i)[draws - 1..].iter().step_by(draws)).copied().collect();
+    let [mut uniforms, again] = [0, 1].map(|k| {
+        let mut uniforms = ends.clone();
+        posterior.uniforms_of_many(&mut uniforms, chains, &mut stream(evidence.seed, k, Purpose::Verdict));
+        uniforms
+    });
+    // Uniforms that hold noise differ even between copies, and then one variable's own CDF must do.
+    let is_noisy = |&i: &usize| uniforms[i * chains..][..chains] != again[i * chains..][..chains];
+    let is_joint = evidence.is_joint && !compared.iter().any(is_noisy);
+    compared.truncate(if is_joint { 4 } else { 1 });
     let &first = compared.first().filter(|_| chains > 1 && draws > 1 && evidence.weights.is_none())?;
     let chance = evidence.alpha * share::COPIES / (chains * (chains - 1) / 2) as f64;
     let near = libm::pow(chance, 1.0 / compared.len() as f64) / 2.0
@@ -35,11 +43,8 @@ pub(super) fn copies(evidence: &Evidence) -> Option<Finding> {
     let layout = &evidence.running.layout;
     let abreast = evidence.settings.subset(layout.chains, layout.draws, variables, layout.ensemble).abreast();
 
-    let mut uniforms: Vec<f64> =
-        (0..variables).flat_map(|i| subset.variable(i)[draws - 1..].iter().step_by(draws)).copied().collect();
-    if evidence.is_joint {
-        posterior.uniforms_of_many(&mut uniforms, chains, &mut stream(evidence.seed, 0, Purpose::Verdict));
-    } else {
+    if !is_joint {
+        uniforms = ends;
         uniforms[first * chains..][..chains].iter_mut().for_each(|x| *x = posterior.cdf(first, *x));
     }
     let u = |i: usize, chain: usize| uniforms[i * chains + chain];

@@ -67,6 +67,14 @@ impl Marginal {
         let coarseness =
             if posterior.is_discrete(i) { 0.0 } else { (spacing / conditional_sd.unwrap_or(scale)).min(1.0) };
 
+        // A share that was found as 1 less the others has no digits below this.
+        const LEAST_SHARE: f64 = 1e-12;
+        if (f64::MIN_POSITIVE..LEAST_SHARE).contains(&cuts[0]) {
+            let is_share = posterior.cdf(i, 0.0) == 0.0 && posterior.survival(i, 1.0) == 0.0;
+            if is_share && posterior.survival(i, LEAST_SHARE) > 1e-3 {
+                cuts.iter_mut().for_each(|cut| *cut = cut.max(LEAST_SHARE));
+            }
+        }
         cuts.dedup();
         // Mass may pile up on the last floats before an edge of the support, where no cut is clean.
         if !posterior.is_discrete(i) && spacing <= 1e-9 * scale && conditional_sd.is_none() {

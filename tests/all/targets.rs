@@ -204,3 +204,27 @@ fn bad_targets_are_refused_with_the_cause() {
         assert!(message.contains(cause), "{model}: {message}");
     }
 }
+
+#[test]
+fn shares_that_were_found_by_subtraction_pass() {
+    // Stick-breaking leaves exact zeros where the shares are below about 1e-16.
+    let verdict = judge(&experiment("kind = 'dirichlet', alpha = [0.05, 0.05, 0.05, 0.05]"), |_, x, _| {
+        let mut stick = 1.0;
+        for i in 0..x.len() {
+            let part = x[i] / x[i..].iter().sum::<f64>();
+            (x[i], stick) = (stick * part, stick * (1.0 - part));
+        }
+    });
+    verdict.assert_pass();
+}
+
+#[test]
+fn chains_that_share_a_seed_fail_where_the_uniforms_hold_noise() {
+    for model in [FAR_OUT, "kind = 'dirichlet', alpha = [1, 2, 3]"] {
+        let experiment = experiment(model);
+        let verdict = judge(&experiment, |k, x, _| {
+            experiment.posterior().draw(&mut ChainRng::seed_from_u64(k as u64 % 15_000), x);
+        });
+        assert_is(&verdict, Status::Fail, Cause::SharedSeeds, "chains 1 and 4");
+    }
+}
