@@ -19,7 +19,8 @@ pub fn trials(seed: u64, alpha: f64) -> Vec<Trial> {
     let mut config = Config::random(seed).set(&format!("verdict.alpha={alpha}")).unwrap();
     let is_exact = config.text().contains("stationary");
     if is_exact {
-        config = config.set("run.store=true").unwrap();
+        // Tuning would take the chains off their target for a while.
+        config = config.set("run.store=true").and_then(|it| it.set("run.burn_in=0")).unwrap();
     }
     let trial = |route: &str, verdict: &Verdict| Trial {
         seed,
@@ -51,7 +52,7 @@ pub fn against_reference(seed: u64, alpha: f64, most: usize) -> Option<Trial> {
     let [draws, reference] = [1, 2].map(|side| {
         let chains = [1, 2, 4, 4, 10, 64, 400][rng.random_range(0..7)];
         let run = format!(
-            "run={{init='stationary',chains={chains},draws={}}}",
+            "run={{init='stationary',burn_in=0,chains={chains},draws={}}}",
             rng.random_range(most / 20..most) / chains + 1
         );
         Experiment::new(&config.clone().set(&run).ok()?).ok()?.replicate(2 * seed + side).run().ok()?.draws

@@ -41,7 +41,7 @@ pub(crate) use effort::{Meter, add_effort};
 pub use forms::{Beta, Gamma, Normal};
 pub(crate) use forms::{Form, LogGamma, log_gamma_spread};
 pub use own::{Conditional, Updater};
-pub(crate) use sweep::{InLanes, Sweep, Sweeps};
+pub(crate) use sweep::{BuiltInConditionals, InLanes, Sweep, Sweeps};
 pub(crate) use updates::Updates;
 
 use crate::error::Result;

@@ -3,7 +3,7 @@
 use super::updates::Updates;
 use super::{Beta, Form, Gamma, Normal};
 use crate::lanes::inlined;
-use crate::random::{ChainRng, Streams};
+use crate::random::ChainRng;
 
 /// The distribution of one variable given the others.
 ///
@@ -41,10 +41,12 @@ pub trait Conditional {
 }
 
 macro_rules! offer {
-    ($($form:ident),*) => {$(
+    ($($form:ident if $is_proper:expr),*) => {$(
         impl Conditional for $form {
             inlined! {
-                fn draw(&self, rng: &mut ChainRng) -> Option<f64> { Form::draw(self, &mut rng.into()) }
+                fn draw(&self, rng: &mut ChainRng) -> Option<f64> {
+                    if $is_proper(self) { Form::draw(self, &mut rng.into()) } else { Some(f64::NAN) }
+                }
                 fn to_line(x: f64) -> f64 { <Self as Form<f64>>::to_line(x) }
                 fn from_line(t: f64) -> f64 { <Self as Form<f64>>::from_line(t) }
                 fn log_density(&self, t: f64) -> f64 { Form::log_density(self, t) }
@@ -54,13 +56,17 @@ macro_rules! offer {
         }
     )*};
 }
-offer!(Normal, Gamma, Beta);
+offer! {
+    Normal if |_| true,
+    Gamma if |it: &Gamma| it.shape > 0.0,
+    Beta if |it: &Beta| it.a > 0.0 && it.b > 0.0
+}
 
 impl Gamma {
     /// A draw; NaN if the shape is not positive.
     #[inline]
     pub fn sample(&self, rng: &mut ChainRng) -> f64 {
-        if self.shape > 0.0 { Streams::from(rng).gamma(self.shape) / self.rate } else { f64::NAN }
+        Conditional::draw(self, rng).unwrap_or(f64::NAN)
     }
 }
 

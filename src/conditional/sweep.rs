@@ -71,13 +71,27 @@ impl<S: Sweep> AnySweep for S {
     }
 }
 
-/// A [`Sweep`] as [`Conditionals`]. Gibbs knows this type, and runs it in lanes.
+/// Any [`Sweep`].
 #[derive(Clone)]
 pub(crate) struct InLanes(pub Arc<dyn AnySweep>);
 
-impl Conditionals for InLanes {
+impl InLanes {
+    pub fn into_conditionals(self) -> Box<dyn Conditionals> {
+        Box::new(BuiltInConditionals { sweep: self.0, memory: Vec::new() })
+    }
+}
+
+/// A [`Sweep`] as one chain's [`Conditionals`]. Gibbs knows this type, and runs its sweep in lanes.
+#[derive(Clone)]
+pub(crate) struct BuiltInConditionals {
+    pub sweep: Arc<dyn AnySweep>,
+    /// Its own, since a user's conditionals may hand one updater to several models.
+    memory: Vec<f64>,
+}
+
+impl Conditionals for BuiltInConditionals {
     fn blocks(&self) -> usize {
-        self.0.count()
+        self.sweep.count()
     }
 
     fn update(&mut self, block: usize, x: &mut [f64], updater: &mut Updater, rng: &mut ChainRng) {
@@ -85,18 +99,20 @@ impl Conditionals for InLanes {
     }
 
     fn sweep(&mut self, blocks: &[usize], x: &mut [f64], updater: &mut Updater, _: &mut ChainRng) {
-        Sweeps::<f64>::sweep(&*self.0, blocks, x, &mut updater.0);
+        std::mem::swap(&mut self.memory, &mut updater.0.memory);
+        Sweeps::<f64>::sweep(&*self.sweep, blocks, x, &mut updater.0);
+        std::mem::swap(&mut self.memory, &mut updater.0.memory);
     }
 
     fn objection(&self, update: Update) -> Option<String> {
-        self.0.refusal(update)
+        self.sweep.refusal(update)
     }
 
     fn in_blocks(&self, blocks: &[Vec<usize>]) -> Result<Option<Box<dyn Conditionals>>> {
-        Ok(self.0.regrouped(blocks)?.map(|it| Box::new(it) as _))
+        Ok(self.sweep.regrouped(blocks)?.map(InLanes::into_conditionals))
     }
 
     fn geometric_decay(&self, blocks: &[usize]) -> Option<Vec<Option<f64>>> {
-        self.0.decay(blocks)
+        self.sweep.decay(blocks)
     }
 }

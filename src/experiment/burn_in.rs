@@ -33,6 +33,7 @@ impl Experiment {
         let pilot = || *cached(&self.setup.pilot, || self.pilot());
         let rule = match (run.given_burn_in(), exact) {
             (Some(sweeps), _) => return Ok((sweeps, Basis::Given, None)),
+            _ if claim != Claim::None && sampler.needs_tuning() => pilot(),
             (_, Some(sweeps)) => return Ok((sweeps, Basis::Exact, None)),
             _ if self.starts().need_no_burn_in() => {
                 let note = "The starts are drawn from each marginal on its own, which is exact only if the \

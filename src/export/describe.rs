@@ -94,6 +94,11 @@ fn sampler(settings: &Value) -> String {
     match settings["kind"].as_str() {
         Some("independent") => "independent draws".to_owned(),
         Some("metropolis") => "random-walk Metropolis".to_owned(),
+        Some("hmc") => match settings["steps"].as_u64() {
+            Some(1) => "MALA".to_owned(),
+            Some(steps) => format!("HMC with {steps} steps"),
+            None => "HMC".to_owned(),
+        },
         _ => {
             let mut text = format!("{}-scan Gibbs", settings["scan"].as_str().unwrap_or("systematic"));
             text.extend(

@@ -66,6 +66,14 @@ struct LogVariance<R> {
     half_squares: R,
 }
 
+impl<R: Real> LogVariance<R> {
+    /// The slope, from `e^-v`.
+    #[inline(always)]
+    fn slope_given(&self, v: R, exp_minus_v: R) -> R {
+        self.half_squares * exp_minus_v - (v * self.precision + self.half_count)
+    }
+}
+
 impl<R: Real> Form<R> for LogVariance<R> {
     #[inline(always)]
     fn log_density(&self, v: R) -> R {
@@ -74,7 +82,7 @@ impl<R: Real> Form<R> for LogVariance<R> {
 
     #[inline(always)]
     fn slope(&self, v: R) -> R {
-        self.half_squares * lanes::exp(-v) - v * self.precision - self.half_count
+        self.slope_given(v, lanes::exp(-v))
     }
 
     /// One step of Newton's method, from between the prior's mode and the likelihood's.
@@ -127,11 +135,11 @@ impl Model for Funnel {
 
     #[inline(always)]
     fn gradient<R: Real>(&self, x: &[R], slopes: &mut [R]) {
-        let precision = lanes::exp(-x[V]);
+        let (precision, of_v) = (lanes::exp(-x[V]), self.v_given(x));
         for (slope, &x) in slopes.iter_mut().zip(x) {
             *slope = -x * precision;
         }
-        slopes[V] = self.v_given(x).slope(x[V]);
+        slopes[V] = of_v.slope_given(x[V], precision);
     }
 
     fn conditionals(self: Arc<Self>) -> InLanes {

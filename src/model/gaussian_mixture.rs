@@ -122,6 +122,13 @@ impl Summand {
         }
         squares * -0.5 + self.log_peak
     }
+
+    /// Where it peaks along one variable, and its log density there, from that at `x`.
+    #[inline(always)]
+    fn peak_along<R: Real>(&self, i: usize, x: &[R], log_density: R) -> [R; 2] {
+        let score = self.precision_row(i, x) * self.sds[i].0;
+        [x[i] - score * self.sds[i].0, log_density + score.square() * 0.5]
+    }
 }
 
 /// A sum of exponentials, as `e^peak sum` so that it cannot overflow.
@@ -156,8 +163,9 @@ impl<R: Real> SumOfExp<R> {
 struct CrossSections<'a, R> {
     terms: &'a [Summand],
     variable: usize,
-    /// Each term's mean along the variable, its log density there, and the masses of it and those before it.
+    /// Each term's mean along the variable, its log density there, and its mass, up to a factor.
     peaks: &'a [[R; 3]],
+    total: R,
 }
 
 impl<R: Real> CrossSections<'_, R> {
@@ -168,15 +176,14 @@ impl<R: Real> CrossSections<'_, R> {
         log_peak - (t - mean).square() * (0.5 * self.terms[k].precision[(self.variable, self.variable)])
     }
 
-    /// The normal whose share of the masses holds the share `u`.
+    /// The last term of which `is_chosen` holds, given its mass and that of the term before; or else the first.
     #[inline(always)]
-    fn normal_at(&self, u: R) -> Normal<R> {
-        let (point, sd) = (u * self.peaks[self.peaks.len() - 1][2], self.terms[0].sds[self.variable].0);
-        let (mut mean, mut sd) = (self.peaks[0][0], u.like(sd));
+    fn choose(&self, mut is_chosen: impl FnMut(R, R) -> R::Mask) -> Normal<R> {
+        let (mut mean, mut sd) = (self.peaks[0][0], self.total.like(self.terms[0].sds[self.variable].0));
         for (pair, term) in self.peaks.windows(2).zip(&self.terms[1..]) {
-            let is_beyond = pair[0][2].lt(point);
+            let is_chosen = is_chosen(pair[1][2], pair[0][2]);
             (mean, sd) =
-                (select(is_beyond, pair[1][0], mean), sd.only_if(!is_beyond, term.sds[self.variable].0));
+                (select(is_chosen, pair[1][0], mean), sd.only_if(!is_chosen, term.sds[self.variable].0));
         }
         Normal { mean, sd }
     }
@@ -185,7 +192,15 @@ impl<R: Real> CrossSections<'_, R> {
 impl<R: Real> Form<R> for CrossSections<'_, R> {
     #[inline(always)]
     fn draw(&self, rng: &mut Streams<R>) -> Option<R> {
-        self.normal_at(rng.uniform()).draw(rng)
+        let mut left = rng.uniform() * self.total;
+        let normal = self.choose(
+            #[inline(always)]
+            |_, before| {
+                left -= before;
+                left.gt(0.0)
+            },
+        );
+        normal.draw(rng)
     }
 
     #[inline(always)]
@@ -197,9 +212,14 @@ impl<R: Real> Form<R> for CrossSections<'_, R> {
         density.log()
     }
 
+    /// That of the heaviest term, whose mass is 1.
     #[inline(always)]
     fn bulk(&self) -> [R; 2] {
-        self.normal_at(self.peaks[0][0].like(0.5)).bulk()
+        self.choose(
+            #[inline(always)]
+            |mass, _| mass.is(1.0),
+        )
+        .bulk()
     }
 }
 
@@ -211,30 +231,34 @@ impl Sweep for GaussianMixture {
 
     #[inline(always)]
     fn update<R: Real>(&self, i: usize, x: &mut [R], updates: &mut Updates<R>) {
-        // Each term's log density is kept up to date, so that an update costs O(d). Every eighth sweep works them
-        // out afresh, which drops their rounding errors.
+        // Each term's log density is kept up to date, so that an update costs O(d). It is worked out afresh every
+        // eighth sweep, which drops its rounding errors, and wherever it is so low that its peak would cancel.
         let (mut memory, terms) = (std::mem::take(&mut updates.memory), &self.terms[..]);
         if memory.is_empty() {
             memory = vec![x[i].like(0.0); 1 + 4 * terms.len()];
         }
-        let is_stale = memory[0].is(0.0).any();
-        memory[0] = if is_stale { x[i].like((8 * x.len()) as f64) } else { memory[0] } - 1.0;
+        let is_stale = memory[0].is(0.0);
+        memory[0] = memory[0].only_if(!is_stale, (8 * x.len()) as f64) - 1.0;
         let (log_densities, peaks) = memory[1..].split_at_mut(terms.len());
         let (peaks, mut heaviest) = (peaks.as_chunks_mut().0, x[i].like(f64::MIN));
-        for ((term, log_density), peak) in terms.iter().zip(&*log_densities).zip(&mut *peaks) {
-            let (log_density, (sd, log_sd)) =
-                (if is_stale { term.log_density(x) } else { *log_density }, term.sds[i]);
-            let score = term.precision_row(i, x) * sd;
-            let log_peak = log_density + score.square() * 0.5;
-            *peak = [x[i] - score * sd, log_peak, log_peak + log_sd];
+        for ((term, &log_density), peak) in terms.iter().zip(&*log_densities).zip(&mut *peaks) {
+            let [mut mean, mut log_peak] = term.peak_along(i, x, log_density);
+            let is_lost = is_stale | !log_density.gt(term.log_peak - 1e5);
+            if is_lost.any() {
+                let current = std::mem::replace(&mut x[i], mean.like(term.mean[i]));
+                let fresh = term.peak_along(i, x, term.log_density(x));
+                (x[i], mean, log_peak) =
+                    (current, select(is_lost, fresh[0], mean), select(is_lost, fresh[1], log_peak));
+            }
+            *peak = [mean, log_peak, log_peak + term.sds[i].1];
             heaviest = heaviest.at_least(peak[2]);
         }
         let mut total = heaviest.like(0.0);
         for [_, _, mass] in &mut *peaks {
-            total += lanes::exp((*mass - heaviest).at_least(-600.0));
-            *mass = total;
+            *mass = lanes::exp((*mass - heaviest).at_least(-600.0));
+            total += *mass;
         }
-        let sections = CrossSections { terms, variable: i, peaks };
+        let sections = CrossSections { terms, variable: i, peaks, total };
         x[i] = updates.update(i, sections, x[i]);
         for (k, log_density) in log_densities.iter_mut().enumerate() {
             *log_density = sections.term(k, x[i]);

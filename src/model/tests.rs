@@ -66,6 +66,8 @@ const CASES: &[(&str, &str)] = &[
     ("dirichlet", "alpha = [0.002, 1e5]"),
     ("lkj", "eta = 0.1"),
     ("truncated-normal", "correlation = 0.99\nlower = -60.01\nupper = -60"),
+    // A spike, whose log density elsewhere is too low to add to.
+    ("gaussian-mixture", "weights = [1, 1]\nmeans = [[0], [0]]\ncovariances = [[[1e-18]], [[1]]]"),
 ];
 
 /// Over all the checks in this file, a false alarm has a chance below 1e-4.

@@ -228,14 +228,10 @@ impl Window {
         if self.unit < 0.0 { above } else { 1.0 - above }.clamp(0.0, 1.0)
     }
 
-    /// By inverting the CDF: where that underflows, by Newton's method on its log.
+    /// By inverting the CDF.
     fn draw(&self, rng: &mut ChainRng) -> f64 {
         let goal = self.log_top + log1p(-uniform(rng) * self.inside);
-        let mut z = if goal > -700.0 { normal::quantile(exp(goal)).min(9.0) } else { -(-2.0 * goal).sqrt() };
-        for _ in (0..4).take_while(|_| goal < -700.0) {
-            let log_cdf = normal::log_cdf(z);
-            z += (goal - log_cdf) * exp(log_cdf + 0.5 * z * z) / normal::density(0.0);
-        }
+        let z = normal::quantile_of_log(goal);
         self.mean + self.unit * z
     }
 }
@@ -341,7 +337,8 @@ impl Posterior for TruncatedPosterior {
     /// Doubles each variable's normal score.
     fn overdisperse(&self, x: &mut [f64]) {
         for x in x {
-            let doubled = Tails::normal(2.0 * normal::quantile(self.cdf(0, *x).clamp(1e-9, 1.0 - 1e-9)));
+            let doubled =
+                Tails::normal(2.0 * normal::quantile_of_log(log(self.cdf(0, *x).clamp(1e-9, 1.0 - 1e-9))));
             *x = self.inside(from_logit(self.ends.0, self.ends.1, self.marginal.locate(doubled)));
         }
     }

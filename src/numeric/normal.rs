@@ -30,9 +30,24 @@ pub(crate) fn log_cdf(z: f64) -> f64 {
     libm::log(series / (-z * TAU.sqrt())) - 0.5 * z * z
 }
 
-/// The quantile of a probability from 0 to 1.
+/// The quantile of a probability from 0 to 1. Its last bit depends on the platform, so no draw may rest on it.
 pub(crate) fn quantile(p: f64) -> f64 {
     Normal::standard().inverse_cdf(p)
+}
+
+/// The inverse of [`log_cdf`], by Newton's method from Hastings's formula (Abramowitz and Stegun 26.2.23).
+pub(crate) fn quantile_of_log(log_p: f64) -> f64 {
+    let is_upper = log_p > -std::f64::consts::LN_2;
+    let goal = if is_upper { libm::log(-libm::expm1(log_p)).max(-745.0) } else { log_p };
+    let t = (-2.0 * goal).sqrt();
+    let start = polynomial(t, [2.515_517, 0.802_853, 0.010_328])
+        / polynomial(t, [1.0, 1.432_788, 0.189_269, 0.001_308])
+        - t;
+    let z = (0..3).fold(start, |z, _| {
+        let reached = log_cdf(z);
+        z + (goal - reached) * libm::exp(reached + 0.5 * z * z) * TAU.sqrt()
+    });
+    if is_upper { -z } else { z }
 }
 
 /// Replaces each value by its CDF, to within 1e-10, at a twentieth of the cost of [`cdf`].
@@ -66,6 +81,13 @@ pub(crate) fn cdf_in_place(values: &mut [f64]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_log_of_the_cdf_is_inverted_far_into_the_tails() {
+        for z in (-1500..300).map(|k| f64::from(k) / 10.0) {
+            assert!((quantile_of_log(log_cdf(z)) - z).abs() < 1e-12 * (1.0 + z.abs()), "at {z}");
+        }
+    }
 
     #[test]
     fn the_fast_cdf_agrees_with_statrs() {

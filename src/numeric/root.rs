@@ -9,7 +9,7 @@ use super::tails::Tails;
 /// which most CDFs are nearly straight.
 pub(crate) fn quantile(tails: impl Fn(f64) -> Tails, p: f64, centre: f64, spread: f64) -> f64 {
     let score = |Tails { below, above }| {
-        let z = normal::quantile(f64::min(below, above).max(f64::MIN_POSITIVE));
+        let z = normal::quantile_of_log(libm::log(f64::min(below, above).max(f64::MIN_POSITIVE)));
         if below < above { z } else { -z }
     };
     let goal = score(Tails::at(p));

@@ -5,7 +5,7 @@ use std::any::Any;
 use super::Scan;
 use super::group::Transition;
 use super::kernel::{Failure, Group, Kernel, Start};
-use crate::conditional::{Conditionals, Effort, InLanes, Sweeps, Update, Updater, Updates};
+use crate::conditional::{BuiltInConditionals, Conditionals, Effort, Sweeps, Update, Updater, Updates};
 use crate::lanes::{Real, Width, with_width};
 use crate::random::ChainRng;
 
@@ -17,7 +17,7 @@ pub(super) struct Gibbs {
 
 impl Gibbs {
     /// The conditionals, if chains can share a sweep of them. Those that shared a random order would be coupled.
-    fn in_lanes(&self) -> Option<&InLanes> {
+    fn in_lanes(&self) -> Option<&BuiltInConditionals> {
         (&*self.conditionals as &dyn Any).downcast_ref().filter(|_| self.scan.is_deterministic())
     }
 }
@@ -29,7 +29,7 @@ impl Kernel for Gibbs {
 
     fn start<'a>(&'a self, start: Start<'a>) -> Result<Box<dyn Group + 'a>, Failure> {
         let (order, variables) = (self.scan.order(self.conditionals.blocks()), start.x.len() / start.lanes());
-        if let Some(InLanes(sweep)) = self.in_lanes().filter(|_| start.chains > 1) {
+        if let Some(BuiltInConditionals { sweep, .. }) = self.in_lanes().filter(|_| start.chains > 1) {
             return Ok(with_width!(start.chains, |zero| {
                 let updates = Updates::new(self.update, variables, start.streams(zero));
                 start.group(zero, GibbsLanes { updates, sweep: &**sweep, order })

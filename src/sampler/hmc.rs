@@ -5,7 +5,9 @@ use super::kernel::{Failure, Group, Kernel, Start};
 use super::tuning::{Outcome, Tuning};
 use crate::conditional::{Effort, Meter};
 use crate::lanes::{Mask, Real, select, with_width};
+use crate::numeric::small::dot;
 use crate::random::{ChainRng, Purpose, Streams, stream, uniform};
+use crate::system::cancel::checkpoint;
 use crate::target::{Chart, Unconstrained};
 
 /// The rise in energy beyond which a path has diverged, as in Stan.
@@ -54,10 +56,10 @@ struct Particles<'a, R: Real> {
     tuning: Tuning<R>,
     here: Position<R>,
     there: Position<R>,
-    /// In units of the metric, where it is standard normal.
+    /// At the end of a path, in units of the metric.
     momentum: Vec<R>,
-    /// The step size times each coordinate's scale.
-    strides: Vec<R>,
+    /// Each coordinate's change in a step, and what a unit of gradient adds to that.
+    motion: Vec<[R; 2]>,
     meter: Meter,
 }
 
@@ -72,8 +74,8 @@ impl<'a, R: Real> Particles<'a, R> {
             shares: stream(start.run_seed, 0, Purpose::Lengths),
             tuning: Tuning::new(hmc, &here.z, start.burn_in),
             there: here.clone(),
-            momentum: zeros.clone(),
-            strides: zeros,
+            motion: vec![[zero; 2]; zeros.len()],
+            momentum: zeros,
             meter: Meter::default(),
             hmc,
             chart,
@@ -95,46 +97,46 @@ impl<'a, R: Real> Particles<'a, R> {
         (size, steps)
     }
 
-    /// Draws the momentum and moves to the start of a path. Returns the energy.
+    /// Draws the momentum, gives it half a kick and takes the first step. Returns the energy before that.
     #[inline(always)]
     fn launch(&mut self, size: R) -> R {
-        let mut twice_kinetic = size.like(0.0);
-        for (k, momentum) in self.momentum.iter_mut().enumerate() {
-            *momentum = self.rng.normal();
+        let (Self { here, there, motion, rng, tuning, .. }, mut twice_kinetic) = (self, size.like(0.0));
+        for (k, motion) in motion.iter_mut().enumerate() {
+            let (momentum, stride) = (rng.normal(), size * tuning.scales[k]);
+            *motion = [stride * (momentum + stride * 0.5 * here.gradient[k]), stride.square()];
+            there.z[k] = here.z[k] + motion[0];
             twice_kinetic += momentum.square();
-            self.strides[k] = size * self.tuning.scales[k];
-            (self.there.z[k], self.there.gradient[k]) = (self.here.z[k], self.here.gradient[k]);
         }
-        twice_kinetic * 0.5 - self.here.log_density
+        twice_kinetic * 0.5 - here.log_density
     }
 
     /// Follows each lane's path for its number of steps, and returns the energy at its end.
     #[inline(always)]
-    fn leapfrog(&mut self, steps: R) -> R {
-        let (Position { z, gradient, log_density }, one) = (&mut self.there, steps.like(1.0));
-        let (mut kick, mut is_moving, mut taken) = (one * 0.5, steps.mask(true), 0.0);
-        while is_moving.any() {
-            let drift = one.only_if(is_moving, 0.0);
-            for (((z, momentum), &slope), &stride) in
-                z.iter_mut().zip(&mut self.momentum).zip(&*gradient).zip(&self.strides)
-            {
-                *momentum += stride * kick * slope;
-                *z += stride * drift * *momentum;
-            }
+    fn leapfrog(&mut self, size: R, steps: R) -> R {
+        let (Position { z, gradient, log_density }, mut taken) = (&mut self.there, 1.0);
+        loop {
             self.chart.gradient(z, gradient);
-            self.meter.gradients += self.meter.count(is_moving);
+            self.meter.gradients += self.meter.count(steps.ge(taken));
+            let ends = steps.is(taken);
+            if ends.any() {
+                // These lanes get their last half kick, and then stand still.
+                for (k, [velocity, pull]) in self.motion.iter_mut().enumerate() {
+                    let momentum = (*velocity + *pull * 0.5 * gradient[k]) / (size * self.tuning.scales[k]);
+                    self.momentum[k] = select(ends, momentum, self.momentum[k]);
+                    (*velocity, *pull) = (velocity.only_if(!ends, 0.0), pull.only_if(!ends, 0.0));
+                }
+            }
+            if !steps.gt(taken).any() {
+                break;
+            }
+            for ((z, [velocity, pull]), &slope) in z.iter_mut().zip(&mut self.motion).zip(&*gradient) {
+                *velocity += *pull * slope;
+                *z += *velocity;
+            }
             taken += 1.0;
-            // Two half kicks make a whole one between steps, and a lane that has finished is left alone.
-            is_moving = steps.gt(taken);
-            kick = select(is_moving, one, drift * 0.5);
-        }
-        let mut twice_kinetic = one * 0.0;
-        for ((momentum, &slope), &stride) in self.momentum.iter_mut().zip(&*gradient).zip(&self.strides) {
-            *momentum += stride * kick * slope;
-            twice_kinetic += momentum.square();
         }
         *log_density = self.chart.log_density(z);
-        twice_kinetic * 0.5 - *log_density
+        dot(&self.momentum, &self.momentum) * 0.5 - *log_density
     }
 }
 
@@ -143,9 +145,11 @@ impl<R: Real> Transition<R> for Particles<'_, R> {
     fn advance(&mut self, sweeps: usize, x: &mut [R]) {
         let mut has_diverged = x[0].mask(false);
         for _ in 0..sweeps {
+            // A sweep can be thousands of gradients.
+            checkpoint();
             let (size, steps) = self.plan();
             let energy = self.launch(size);
-            let rise = self.leapfrog(steps) - energy;
+            let rise = self.leapfrog(size, steps) - energy;
             let is_accepted = self.rng.happens(-rise);
             let Self { here, there, momentum, meter, .. } = self;
             if self.tuning.is_on() {

@@ -47,7 +47,7 @@ pub(crate) fn kernel(target: &Arc<dyn Target>, settings: &SamplerSettings) -> Re
             let Steps(directions) = first_steps(target)?;
             let scale = |(k, direction): (usize, Vec<(usize, f64)>)| {
                 let own = direction.into_iter().find(|change| change.0 == k);
-                own.filter(|_| steps.and(*step_size).is_none()).map_or(1.0, |(_, change)| change.abs())
+                own.filter(|_| settings.needs_tuning()).map_or(1.0, |(_, change)| change.abs())
             };
             let scales = directions.into_iter().enumerate().map(scale).collect();
             Box::new(Hmc { target: unconstrained, scales, steps: *steps, step_size: *step_size })

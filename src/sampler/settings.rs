@@ -88,6 +88,11 @@ impl SamplerSettings {
         self.kind == Kind::Gibbs && self.update.unwrap_or_default().is_exact()
     }
 
+    /// Whether it is of little use until a burn-in has tuned it.
+    pub fn needs_tuning(&self) -> bool {
+        self.kind == Kind::Hmc && self.steps.and(self.step_size).is_none()
+    }
+
     /// The blocks, counted from 0; by default each variable is its own.
     pub fn partition(&self, variables: usize) -> Vec<Vec<usize>> {
         match &self.blocks {

@@ -128,6 +128,6 @@ impl Target for BuiltIn {
     }
 
     fn conditionals(self: Arc<Self>) -> Option<Box<dyn Conditionals>> {
-        Some(Box::new(self.model.clone().sweep()))
+        Some(self.model.clone().sweep().into_conditionals())
     }
 }

@@ -26,7 +26,8 @@ impl Space {
         Self { parts: supports.into_iter().map(part).collect(), standardised: None }
     }
 
-    /// Gives each variable after `scale` the coordinate `(x - location) / scale`. They must be real.
+    /// Gives each variable after `scale` the coordinate `(x - location) / scale`. They must be real and, given
+    /// the location and the scale, have a normal prior.
     pub(crate) fn non_centred(self, location: usize, scale: usize) -> Self {
         Self { standardised: Some((location, scale)), ..self }
     }
@@ -107,9 +108,12 @@ impl Space {
         }
         if let Some((location, scale)) = self.standardised {
             let (shared, members) = point.split_at_mut(scale + 1);
-            log_jacobian += ln(shared[scale]) * members.len() as f64;
+            let (location, scale, per_scale) = (shared[location], shared[scale], shared[scale].recip());
+            log_jacobian += ln(scale) * members.len() as f64;
             for x in members {
-                *x = shared[location] + shared[scale] * *x;
+                let score = std::mem::replace(x, location + scale * *x);
+                // Beside a large location the score is rounded away. This puts it back in the prior.
+                log_jacobian += (((*x - location) * per_scale).square() - score.square()) * 0.5;
             }
         }
         log_jacobian
@@ -127,11 +131,13 @@ impl Space {
         if let Some((location, scale)) = self.standardised {
             let (shared, members) = slopes.split_at_mut(scale + 1);
             let scores = &coordinates[coordinates.len() - members.len()..];
-            shared[scale] += point[scale].recip() * members.len() as f64;
-            for (slope, &score) in members.iter_mut().zip(scores) {
+            let per_scale = point[scale].recip();
+            shared[scale] += per_scale * members.len() as f64;
+            for ((slope, &score), &x) in members.iter_mut().zip(scores).zip(&point[scale + 1..]) {
+                let rounded = (x - point[location]) * per_scale;
                 shared[location] += *slope;
-                shared[scale] += *slope * score;
-                *slope *= point[scale];
+                shared[scale] += *slope * score - rounded * (rounded - score) * per_scale;
+                *slope = *slope * point[scale] + (rounded - score);
             }
         }
         for (support, x, z) in &self.parts {

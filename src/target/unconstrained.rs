@@ -68,7 +68,7 @@ impl Unconstrained {
         self.evaluate(z, [Some(x), None, None])
     }
 
-    /// Writes the coordinates of these variables. Outside the supports, they are not all finite.
+    /// Writes the coordinates of these variables. Those of a point outside the supports are NaN.
     ///
     /// # Errors
     /// If the lengths do not fit a whole number of points.
@@ -76,7 +76,11 @@ impl Unconstrained {
         let variables = self.space.variables();
         fit("variables", x.len(), self.points(z)?, variables)?;
         for (x, z) in x.chunks(variables).zip(z.chunks_mut(self.dim())) {
-            z.copy_from_slice(&self.space.unconstrain(x));
+            if self.space.contains(x) {
+                z.copy_from_slice(&self.space.unconstrain(x))
+            } else {
+                z.fill(f64::NAN)
+            }
         }
         Ok(())
     }

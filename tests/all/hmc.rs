@@ -68,6 +68,28 @@ fn a_tuned_path_cannot_resonate() {
     assert!(ess(", steps = 8") > 800.0 && ess(&format!(", step_size = {size}")) > 800.0);
 }
 
+#[test]
+fn exact_starts_are_tuned_from_too() {
+    let run = run(
+        "kind = 'gaussian', dim = 50, correlation = 0.999",
+        "",
+        "chains = 4, draws = 200, init = 'stationary'",
+    );
+    assert!(run.record.burn_in > 0 && run.record.effort[0].accepted > 400);
+}
+
+#[test]
+fn non_centred_scores_keep_their_prior_beside_a_large_mean() {
+    let model = "kind = 'hierarchical-normal', parameterization = 'non-centered', y = [1e12], sigma = [9], mu_sd = 1e13";
+    let target =
+        Unconstrained::new(Experiment::parse(&format!("model = {{ {model} }}")).unwrap().target().clone());
+    // At tau = e^-30, theta rounds to mu.
+    let (mut values, mut gradients) = ([0.0; 2], [0.0; 6]);
+    target.value_and_gradient(&[1e12, -30.0, 0.0, 1e12, -30.0, 2.0], &mut values, &mut gradients).unwrap();
+    assert!((values[0] - values[1] - 2.0).abs() < 1e-9, "{values:?}");
+    assert!((gradients[4] - 1.0).abs() < 1e-9 && (gradients[5] + 2.0).abs() < 1e-9, "{gradients:?}");
+}
+
 /// An exponential variable, whose gradient is given times a factor.
 struct Waiting(Option<f64>);
 

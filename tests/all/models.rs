@@ -242,3 +242,11 @@ fn lists_can_come_from_a_file() {
         assert_eq!(exact(&path, &[]), inline);
     }
 }
+
+#[test]
+fn a_slight_component_does_not_set_the_width_of_a_slice() {
+    let config = "sampler.update = 'slice'\nrun = { chains = 8, draws = 500 }\n[model]\nkind = 'gaussian-mixture'\n\
+                  weights = [1, 1e-6, 1]\nmeans = [[0], [0], [0]]\ncovariances = [[[1]], [[1e-10]], [[1]]]";
+    let effort = gibbsbench::Experiment::parse(config).unwrap().run().unwrap().record.effort.remove(0);
+    assert!(effort.evaluations < 10 * effort.updates, "{effort:?}");
+}
