@@ -34,7 +34,7 @@ impl Run {
                 let sweeps = record.burn_in + record.draws * experiment.settings().run.thin;
                 Some(Box::new(start.chain((0..sweeps).map(sweep))))
             }
-            Source::Program { .. } => {
+            Source::Program { .. } | Source::Library { .. } => {
                 Some(Box::new(start.chain(judged.openings.get(chain)?.chunks_exact(x.len()).map(pick))))
             }
             _ => None,

@@ -68,10 +68,7 @@ fn recipe(record: &Record) -> (String, Vec<String>) {
             "With this folder as DIR, this runs the chains again and compares them",
             [words("gibbsbench reproduce DIR --"), command.clone()].concat(),
         ),
-        Source::Library { .. } => {
-            ("The draws came through the library. This draws the page again", words("gibbsbench report ."))
-        }
-        Source::Files { paths, .. } => {
+        Source::Files { paths, .. } if !paths.is_empty() => {
             let mut command = [words("gibbsbench diagnose"), paths.clone()].concat();
             if record.burn_in > 0 {
                 command.extend(words(&format!("--burn-in {}", record.burn_in)));
@@ -87,6 +84,9 @@ fn recipe(record: &Record) -> (String, Vec<String>) {
             }
             command.extend(record.source.claims_same_sampler().then(|| "--same-sampler".to_owned()));
             ("With any --variables or --trim that was given, this reads the draws again", command)
+        }
+        Source::Library { .. } | Source::Files { .. } => {
+            ("The draws came through the library. This draws the page again", words("gibbsbench report ."))
         }
     };
     (format!("The digest of the draws is {}. {lead}:", record.digest), command)
