@@ -44,6 +44,10 @@ fn describe(agreement: &Agreement, status: Status) -> [String; 3] {
     let word = if agreement.reproduced { "REPRODUCED" } else { "NOT REPRODUCED" };
     let meaning = match (agreement.outcome, agreement.reproduced) {
         (Outcome::Same, _) => "every number but the timings is the same.",
+        (Outcome::OtherRounding, true) => {
+            "the same draws. Another version recorded them, and rounded otherwise."
+        }
+        (Outcome::OtherRounding, false) => "the same draws, but other numbers beyond the ninth digit.",
         (Outcome::OtherReasons, true) => {
             "the same draws, estimates and verdict. Another version recorded them, and its reasons or details differ."
         }

@@ -247,7 +247,8 @@ impl Model for BinaryRegression {
     fn steps(&self) -> Result<Option<Steps>> {
         let dim = self.exact.names().len();
         let along = |k: usize| (0..dim).map(|i| (i, 2.0 * self.from_basis[i][k])).collect();
-        Ok(Some(Steps((0..dim).map(along).collect())))
+        let sd = |k: usize| 2.0 / self.to_basis.iter().map(|row| row[k] * row[k]).sum::<f64>().sqrt();
+        Ok(Some(Steps { sds: (0..dim).map(sd).collect(), directions: (0..dim).map(along).collect() }))
     }
 }
 

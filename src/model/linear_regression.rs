@@ -96,9 +96,10 @@ impl Model for LinearRegression {
     fn steps(&self) -> Result<Option<Steps>> {
         let (p, sigma) = (self.fit.len(), (self.residual / (self.rows - self.fit.len() as f64)).sqrt());
         let along = |axis: &Direction| axis.along.iter().map(|x| sigma * x).enumerate().collect();
-        Ok(Some(Steps(
-            self.axes.iter().map(along).chain([vec![(p, log_gamma_spread(self.rows / 2.0))]]).collect(),
-        )))
+        let sds = self.columns.iter().map(|column| sigma / dot(column, column).sqrt());
+        let mut steps = Steps::along_coordinates(sds.chain([log_gamma_spread(self.rows / 2.0)]));
+        steps.directions.splice(..p, self.axes.iter().map(along));
+        Ok(Some(steps))
     }
 }
 

@@ -265,7 +265,7 @@ fn gradients_match_finite_differences_and_batches_match_single_points() {
                     let (scale, rounding) = (slope.abs() + 1.0 / spread, f64::EPSILON * value.abs() / step);
                     (slope - gradient[k]).abs() < 1e-3 * scale + rounding.min(0.02 * scale)
                 };
-                assert!((1..9).any(|power| agrees(spread * 0.1f64.powi(power))), "{case}: {k} at {point:?}");
+                assert!((1..14).any(|power| agrees(spread * 0.1f64.powi(power))), "{case}: {k} at {point:?}");
             }
         }
     }

@@ -31,6 +31,8 @@ impl std::fmt::Display for Change {
 pub enum Outcome {
     /// Nothing but the timings.
     Same,
+    /// Digits beyond the ninth, as when exact answers are worked out by another method.
+    OtherRounding,
     /// The reasons or the details of a verdict, but not its status.
     OtherReasons,
     /// The status of a verdict, or how often a study's runs have each.

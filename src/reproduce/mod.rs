@@ -59,8 +59,8 @@ enum Job {
 pub struct Agreement {
     /// The version of this format.
     pub format: u32,
-    /// Whether every number but the timings is the same, to the last bit. The verdict may differ if another
-    /// version gave it.
+    /// Whether every number but the timings is the same, to the last bit. If another version made the record,
+    /// the verdict and the rounding may differ.
     pub reproduced: bool,
     /// The gravest kind of difference.
     pub outcome: Outcome,
@@ -81,6 +81,16 @@ fn field_outcome(key: &[&str]) -> Option<Outcome> {
     }
 }
 
+/// A difference of this `kind` between two values, or the lighter one that it is if they are numbers that barely
+/// differ. An exact value that has died out, such as a late autocorrelation, is all rounding.
+fn weighed(kind: Outcome, what: &str, values: [&str; 2]) -> Outcome {
+    let (Outcome::OtherEstimates, [Ok(a), Ok(b)]) = (kind, values.map(str::parse::<f64>)) else {
+        return kind;
+    };
+    let floor = if what.contains("acf") && what.contains("exact") { 1e-12 } else { 0.0 };
+    if (a - b).abs() <= 1e-9 * a.abs() + floor { Outcome::OtherRounding } else { kind }
+}
+
 /// The first differences of each kind, so that many light ones cannot hide a grave one.
 #[derive(Default)]
 struct Differences(BTreeMap<Outcome, Vec<String>>);
@@ -95,7 +105,7 @@ impl Differences {
         // A later version may have added fields.
         visit(what, recorded, now, false, &mut |change| {
             if let Some(kind) = field_outcome(&Vec::from_iter(change.what.split('.'))) {
-                self.add(kind, || change.to_string());
+                self.add(weighed(kind, &change.what, [&change.recorded, &change.now]), || change.to_string());
             }
         });
     }
@@ -126,7 +136,7 @@ impl Differences {
                 let (title, before, after) = (&titles[i], before.get(i).unwrap_or_default(), &after[j]);
                 if before != after && !before.parse::<f64>().is_ok_and(|number| after.parse() == Ok(number)) {
                     let text = || format!("{name}, line {line}, {title}: recorded {before}, now {after}");
-                    self.add(kind, text);
+                    self.add(weighed(kind, title, [before, after]), text);
                 }
             }
         }

@@ -44,12 +44,8 @@ pub(crate) fn kernel(target: &Arc<dyn Target>, settings: &SamplerSettings) -> Re
             let cause =
                 "hmc needs a gradient, and this target has none; it supports \"gibbs\" and \"metropolis\"";
             ensure!(unconstrained.has_gradient(), "sampler.kind", "{cause}");
-            let Steps(directions) = first_steps(target)?;
-            let scale = |(k, direction): (usize, Vec<(usize, f64)>)| {
-                let own = direction.into_iter().find(|change| change.0 == k);
-                own.filter(|_| settings.needs_tuning()).map_or(1.0, |(_, change)| change.abs())
-            };
-            let scales = directions.into_iter().enumerate().map(scale).collect();
+            let Steps { sds, .. } = first_steps(target)?;
+            let scales = if settings.needs_tuning() { sds } else { vec![1.0; sds.len()] };
             Box::new(Hmc { target: unconstrained, scales, steps: *steps, step_size: *step_size })
         }
         (Kind::Gibbs, Some(gaussian)) if update == Update::Direct => {

@@ -88,7 +88,7 @@ impl<R: Real> Walker<'_, R> {
             Moves::Own(walk) => R::plain_mut(&mut self.proposal)
                 .zip(R::plain(&self.noise))
                 .map_or(f64::NAN, |(point, step)| walk(point, step)),
-            Moves::Steps(Steps(directions)) => {
+            Moves::Steps(Steps { directions, .. }) => {
                 for (direction, &noise) in directions.iter().zip(&self.noise) {
                     for &(k, change) in direction {
                         self.proposal[k] += noise * change;

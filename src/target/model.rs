@@ -45,13 +45,18 @@ pub(crate) trait Model: Any + Send + Sync {
     }
 }
 
-/// A direction for each unconstrained coordinate, as pairs of a coordinate and a change. Each is about one
-/// conditional sd long.
-pub(crate) struct Steps(pub Vec<Vec<(usize, f64)>>);
+/// The sizes of moves in the unconstrained coordinates.
+pub(crate) struct Steps {
+    /// About each coordinate's sd given the others.
+    pub sds: Vec<f64>,
+    /// As many directions, each about one conditional sd long, as pairs of a coordinate and a change.
+    pub directions: Vec<Vec<(usize, f64)>>,
+}
 
 impl Steps {
     pub fn along_coordinates(sds: impl IntoIterator<Item = f64>) -> Self {
-        Self(sds.into_iter().enumerate().map(|step| vec![step]).collect())
+        let sds = Vec::from_iter(sds);
+        Self { directions: sds.iter().copied().enumerate().map(|step| vec![step]).collect(), sds }
     }
 }
 

@@ -70,12 +70,8 @@ fn a_tuned_path_cannot_resonate() {
 
 #[test]
 fn exact_starts_are_tuned_from_too() {
-    let run = run(
-        "kind = 'gaussian', dim = 50, correlation = 0.999",
-        "",
-        "chains = 4, draws = 200, init = 'stationary'",
-    );
-    assert!(run.record.burn_in > 0 && run.record.effort[0].accepted > 400);
+    let run = run("kind = 'gaussian'", "", "chains = 16, draws = 1000, init = 'stationary'");
+    assert!(run.record.burn_in > 0 && (run.record.effort[0].accepted as f64 / 16e3 - 0.8).abs() < 0.05);
 }
 
 #[test]

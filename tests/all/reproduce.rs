@@ -141,6 +141,7 @@ fn every_path_in_a_list_is_copied() {
 fn another_versions_verdict_is_told_from_other_estimates_and_other_draws() {
     // Each edit is made on top of those before it.
     let run = [
+        ("/variables/0/exact/acf/0", json!(1.0 + 1e-12), "other-rounding"),
         ("/verdict/reasons", json!(["a", "b", "c", "d", "e", "f", "g"]), "other-reasons"),
         ("/verdict/status", json!("fail"), "other-verdict"),
         ("/variables/1/mean", json!(7), "other-estimates"),
@@ -154,7 +155,7 @@ fn another_versions_verdict_is_told_from_other_estimates_and_other_draws() {
     for (command, edits) in [("run", &run[..]), ("study", &study[..])] {
         let scratch = result(command);
         for (place, value, outcome) in edits {
-            let is_judgement = ["other-reasons", "other-verdict"].contains(outcome);
+            let is_judgement = ["other-rounding", "other-reasons", "other-verdict"].contains(outcome);
             for (version, passes) in [(env!("CARGO_PKG_VERSION"), false), ("0.0.1", is_judgement)] {
                 edit_record(&scratch, |record| {
                     *record.pointer_mut(place).unwrap() = value.clone();
@@ -162,7 +163,7 @@ fn another_versions_verdict_is_told_from_other_estimates_and_other_draws() {
                 });
                 let found = scratch.run("reproduce moved --json").exits(i32::from(!passes)).json();
                 assert_eq!((&found["outcome"], &found["reproduced"]), (&json!(outcome), &json!(passes)));
-                let field = place.rsplit('/').next().unwrap();
+                let field = place.trim_end_matches("/0").rsplit('/').next().unwrap();
                 assert!(found["differences"][0].as_str().unwrap().contains(field), "{found}");
             }
         }

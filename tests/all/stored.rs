@@ -57,8 +57,20 @@ fn format_1_gives_the_same_draws_and_estimates() {
             Scratch::new().command("reproduce --json").current_dir(folder(kind)).arg(".").output().unwrap();
         let found: Value = serde_json::from_slice(&output.stdout).unwrap();
         assert!(
-            ["same", "other-reasons", "other-verdict"].iter().any(|kept| found["outcome"] == *kept),
+            ["same", "other-rounding", "other-reasons", "other-verdict"]
+                .iter()
+                .any(|kept| found["outcome"] == *kept),
             "{found}"
         );
+    }
+    // Only exact values may be rounded otherwise.
+    let config = gibbsbench::Config::load(folder("run").join("config.toml")).unwrap();
+    let now = gibbsbench::Experiment::new(&config).unwrap().run().unwrap().record;
+    let stored: Value = record::load(&folder("run").join(record::RECORD)).unwrap();
+    for (i, variable) in now.variables.iter().enumerate() {
+        let estimates = serde_json::json!(variable.summary);
+        for (key, value) in estimates.as_object().unwrap() {
+            assert!(stored["variables"][i].get(key).is_none_or(|stored| keeps(value, stored)), "{key}");
+        }
     }
 }
