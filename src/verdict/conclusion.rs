@@ -39,7 +39,7 @@ impl Judgement {
             return Self { verdict: Verdict { cause: Some(Cause::StuckChains), ..self.verdict }, ..self };
         }
         let (cause, advice) = match burn_in {
-            _ if is_stuck => {
+            _ if is_stuck && !self.has_gap => {
                 (Cause::StuckChains, "its chains stay near their starts; it needs better moves".into())
             }
             _ if self.has_gap => (

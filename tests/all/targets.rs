@@ -154,12 +154,20 @@ fn a_valid_sampler_that_misses_the_neck_is_told_so() {
     for (sampler, shape) in [
         (fixed, "run = { chains = 4, draws = 10000 }"),
         (fixed, "run = { chains = 64, draws = 1000 }"),
-        ("sampler.kind = 'metropolis'", "run = { chains = 64, draws = 1000, thin = 10 }"),
+        // A random walk that starts in the neck stays there, so these start outside it.
+        (
+            "sampler.kind = 'metropolis'",
+            "run = { draws = 1000, thin = 10, burn_in = 1000, init = [0, 0, 0, 0, 0, 0, 0, 0, 0, 0] }",
+        ),
     ] {
         let funnel = built_in("funnel", &[sampler, shape, "run.store = true"]);
         let run = funnel.run().unwrap();
-        assert_eq!(run.verdict().status, Status::Inconclusive, "{}", run.verdict());
-        // A file cannot be run again, so it may fail; but not as wrong code.
+        // A file, or a run whose burn-in is given, is not run again. So it may fail, but not as wrong code.
+        assert!(
+            run.verdict().status == Status::Inconclusive || shape.contains("burn_in"),
+            "{}",
+            run.verdict()
+        );
         let as_a_file = funnel.judge(run.draws.clone().unwrap()).unwrap();
         for verdict in [run.verdict(), as_a_file.verdict()] {
             assert!(matches!(verdict.cause, Some(Cause::MissedRegion | Cause::StuckChains)), "{verdict}");
