@@ -34,7 +34,7 @@ fn is_zero(count: &u64) -> bool {
 
 /// An [`Effort`] as it is being counted, over the lanes that hold chains. By default there are none.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Meter {
+pub(crate) struct Counter {
     lanes: u64,
     pub updates: u64,
     pub proposals: u64,
@@ -44,7 +44,7 @@ pub(crate) struct Meter {
     pub divergences: u64,
 }
 
-impl Meter {
+impl Counter {
     pub fn new(chains: usize) -> Self {
         Self { lanes: (1 << chains) - 1, ..Self::default() }
     }

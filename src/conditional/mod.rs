@@ -37,7 +37,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use effort::Effort;
-pub(crate) use effort::{Meter, add_effort};
+pub(crate) use effort::{Counter, add_effort};
 pub use forms::{Beta, Gamma, Normal};
 pub(crate) use forms::{Form, LogGamma, log_gamma_spread};
 pub use own::{Conditional, Updater};

@@ -1,6 +1,6 @@
 //! Adaptive rejection sampling from a log-concave conditional (Gilks and Wild 1992).
 
-use super::{Form, Meter};
+use super::{Counter, Form};
 use crate::lanes::{Mask, Real, compiled, exp, exp_m1, ln_1p, select};
 use crate::random::Streams;
 
@@ -94,24 +94,24 @@ impl<R: Real> Envelope<R> {
         curve: &dyn Curve<R>,
         lowest: f64,
         bulk: [R; 2],
-        meter: &mut Meter,
+        counter: &mut Counter,
         rng: &mut Streams<R>,
     ) -> (R, R::Mask) {
         compiled!(bulk[0], {
             let is_enclosed = self.enclose_mode(curve, lowest, bulk);
             let (mut drawn, mut is_pending) = (bulk[0], is_enclosed);
-            meter.evaluations += 2 * meter.chains();
+            counter.evaluations += 2 * counter.chains();
             for _ in 0..MAX_TRIES {
                 self.measure(lowest);
                 let (at, ceiling) = self.propose(rng.uniform_in(is_pending), rng.uniform_in(is_pending));
                 let level = ceiling - rng.exponential_in(is_pending);
-                meter.proposals += meter.count(is_pending);
+                counter.proposals += counter.count(is_pending);
                 drawn = select(is_pending, at, drawn);
                 is_pending = is_pending & !level.le(self.chord(at));
                 if !is_pending.any() {
                     break;
                 }
-                meter.evaluations += meter.count(is_pending);
+                counter.evaluations += counter.count(is_pending);
                 let height = curve.height(at);
                 is_pending = is_pending & !level.le(height);
                 if !is_pending.any() {

@@ -1,6 +1,6 @@
 //! Slice sampling by stepping out and shrinking (Neal 2003, figures 3 and 5).
 
-use super::{Form, Meter};
+use super::{Counter, Form};
 use crate::lanes::{Mask, Real, select};
 use crate::random::Streams;
 
@@ -16,20 +16,20 @@ pub(super) fn update<R: Real>(
     conditional: &impl Form<R>,
     current: R,
     bulk: R,
-    meter: &mut Meter,
+    counter: &mut Counter,
     rng: &mut Streams<R>,
 ) -> (R, R::Mask) {
     let (level, width) = (conditional.log_density(current) - rng.exponential(), bulk * 2.0);
     let mut left = current - width * rng.uniform();
     let mut right = left + width;
-    let mut evaluations = meter.chains();
+    let mut evaluations = counter.chains();
 
     // Splitting the limit at random keeps the update reversible when the limit is reached.
     let steps_left = (rng.uniform() * MAX_WIDTHS).floor();
     let (mut goes_left, mut goes_right) = (steps_left.gt(0.0), steps_left.lt(MAX_WIDTHS - 1.0));
     let mut steps = 0.0;
     while (goes_left | goes_right).any() {
-        evaluations += meter.count(goes_left) + meter.count(goes_right);
+        evaluations += counter.count(goes_left) + counter.count(goes_right);
         // One chain need not look at an end that has stopped.
         if R::LANES > 1 || goes_left.any() {
             goes_left = goes_left & conditional.log_density(left).gt(level);
@@ -46,7 +46,7 @@ pub(super) fn update<R: Real>(
     let (mut next, mut is_pending, mut proposals) = (current, current.mask(true), 0);
     for _ in 0..MAX_PROPOSALS {
         let proposal = left + (right - left) * rng.uniform_in(is_pending);
-        proposals += meter.count(is_pending);
+        proposals += counter.count(is_pending);
         next = select(is_pending, proposal, next);
         is_pending = is_pending & !conditional.log_density(proposal).ge(level);
         if !is_pending.any() {
@@ -55,7 +55,7 @@ pub(super) fn update<R: Real>(
         let is_below = proposal.lt(current);
         (left, right) = (select(is_below, proposal, left), select(is_below, right, proposal));
     }
-    meter.proposals += proposals;
-    meter.evaluations += evaluations + proposals;
+    counter.proposals += proposals;
+    counter.evaluations += evaluations + proposals;
     (next, !is_pending)
 }

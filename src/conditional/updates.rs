@@ -2,7 +2,7 @@
 
 use super::metropolis::StepSize;
 use super::rejection::Envelope;
-use super::{Effort, Form, Meter, Update, slice};
+use super::{Counter, Effort, Form, Update, slice};
 use crate::lanes::{Real, compiled, select};
 use crate::random::Streams;
 
@@ -15,21 +15,21 @@ pub(crate) struct Updates<R: Real> {
     method: Update,
     /// Whether this is the burn-in, in which steps are tuned and work is not counted.
     is_adapting: bool,
-    variables: Vec<(Meter, StepSize<R>)>,
+    variables: Vec<(Counter, StepSize<R>)>,
     envelope: Envelope<R>,
 }
 
 impl<R: Real> Updates<R> {
     /// It starts in the burn-in.
     pub fn new(method: Update, variables: usize, rng: Streams<R>) -> Self {
-        let variables = vec![(Meter::default(), StepSize::new(rng.zero(), 1)); variables];
+        let variables = vec![(Counter::default(), StepSize::new(rng.zero(), 1)); variables];
         Self { rng, memory: Vec::new(), method, is_adapting: true, variables, envelope: Envelope::new() }
     }
 
     /// Stops tuning, and starts counting the work of the first `chains` lanes.
     pub fn end_burn_in(&mut self, chains: usize) {
         self.is_adapting = false;
-        self.variables.iter_mut().for_each(|(meter, _)| *meter = Meter::new(chains));
+        self.variables.iter_mut().for_each(|(counter, _)| *counter = Counter::new(chains));
     }
 
     /// Whether a conditional with a standard form is drawn from directly, whatever the current value.
@@ -53,25 +53,25 @@ impl<R: Real> Updates<R> {
     #[inline(always)]
     pub(super) fn search<F: Form<R>>(&mut self, variable: usize, conditional: F, current: R) -> R {
         let Self { rng, variables, envelope, .. } = self;
-        let (meter, step) = &mut variables[variable];
+        let (counter, step) = &mut variables[variable];
         compiled!(current, {
             let [low, high] = conditional.bulk();
             let (next, has_moved) = match self.method {
                 Update::Direct | Update::Rejection => {
-                    envelope.draw(&conditional, F::LOWEST, [low, high], meter, rng)
+                    envelope.draw(&conditional, F::LOWEST, [low, high], counter, rng)
                 }
-                Update::Slice => slice::update(&conditional, F::to_line(current), high - low, meter, rng),
+                Update::Slice => slice::update(&conditional, F::to_line(current), high - low, counter, rng),
                 Update::Metropolis => {
                     let t = F::to_line(current);
                     let proposal = t + step.size * 0.5 * (high - low) * rng.normal();
-                    meter.proposals += meter.chains();
-                    meter.evaluations += 2 * meter.chains();
+                    counter.proposals += counter.chains();
+                    counter.evaluations += 2 * counter.chains();
                     let log_ratio = conditional.log_density(proposal) - conditional.log_density(t);
                     (proposal, step.accepts(log_ratio, self.is_adapting, rng))
                 }
             };
-            meter.updates += meter.chains();
-            meter.accepted += meter.count(has_moved);
+            counter.updates += counter.chains();
+            counter.accepted += counter.count(has_moved);
             select(has_moved, F::from_line(next), current)
         })
     }
@@ -79,8 +79,8 @@ impl<R: Real> Updates<R> {
     /// The work on each variable that is not drawn directly.
     pub fn effort(&self) -> Vec<Effort> {
         let method = if self.is_direct() { Update::Rejection } else { self.method }.to_string();
-        let counted = self.variables.iter().enumerate().filter(|(_, (meter, _))| meter.updates > 0);
-        counted.map(|(i, (meter, _))| meter.effort(Some(i), &method)).collect()
+        let counted = self.variables.iter().enumerate().filter(|(_, (counter, _))| counter.updates > 0);
+        counted.map(|(i, (counter, _))| counter.effort(Some(i), &method)).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use super::group::{Transition, keep};
 use super::kernel::{Failure, Group, Kernel, Start};
 use super::tuning::{Outcome, Tuning};
-use crate::conditional::{Effort, Meter};
+use crate::conditional::{Counter, Effort};
 use crate::lanes::{Mask, Real, select, with_width};
 use crate::numeric::small::dot;
 use crate::random::{ChainRng, Purpose, Streams, stream, uniform};
@@ -60,7 +60,7 @@ struct Particles<'a, R: Real> {
     momentum: Vec<R>,
     /// Each coordinate's change in a step, and what a unit of gradient adds to that.
     motion: Vec<[R; 2]>,
-    meter: Meter,
+    counter: Counter,
 }
 
 impl<'a, R: Real> Particles<'a, R> {
@@ -76,7 +76,7 @@ impl<'a, R: Real> Particles<'a, R> {
             there: here.clone(),
             motion: vec![[zero; 2]; zeros.len()],
             momentum: zeros,
-            meter: Meter::default(),
+            counter: Counter::default(),
             hmc,
             chart,
             here,
@@ -116,7 +116,7 @@ impl<'a, R: Real> Particles<'a, R> {
         let (Position { z, gradient, log_density }, mut taken) = (&mut self.there, 1.0);
         loop {
             self.chart.gradient(z, gradient);
-            self.meter.gradients += self.meter.count(steps.ge(taken));
+            self.counter.gradients += self.counter.count(steps.ge(taken));
             let ends = steps.is(taken);
             if ends.any() {
                 // These lanes get their last half kick, and then stand still.
@@ -151,7 +151,7 @@ impl<R: Real> Transition<R> for Particles<'_, R> {
             let energy = self.launch(size);
             let rise = self.leapfrog(size, steps) - energy;
             let is_accepted = self.rng.happens(-rise);
-            let Self { here, there, momentum, meter, .. } = self;
+            let Self { here, there, momentum, counter, .. } = self;
             if self.tuning.is_on() {
                 self.tuning.learn_path(&Outcome {
                     from: &here.z,
@@ -169,18 +169,18 @@ impl<R: Real> Transition<R> for Particles<'_, R> {
                 self.tuning.learn_metric(&here.z, &here.gradient);
             }
             has_diverged = has_diverged | !rise.lt(DIVERGENCE);
-            meter.updates += meter.chains();
-            meter.accepted += meter.count(is_accepted);
+            counter.updates += counter.chains();
+            counter.accepted += counter.count(is_accepted);
         }
-        self.meter.divergences += self.meter.count(has_diverged);
+        self.counter.divergences += self.counter.count(has_diverged);
     }
 
     fn end_burn_in(&mut self, chains: usize) {
-        self.meter = Meter::new(chains);
+        self.counter = Counter::new(chains);
     }
 
     fn effort(&self) -> Vec<Effort> {
-        let effort = self.meter.effort(None, "hmc");
+        let effort = self.counter.effort(None, "hmc");
         vec![Effort { proposals: effort.updates, evaluations: effort.updates, ..effort }]
     }
 }

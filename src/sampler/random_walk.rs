@@ -3,7 +3,7 @@
 use super::group::{Transition, keep};
 use super::kernel::{Failure, Group, Kernel, Start};
 use crate::conditional::metropolis::StepSize;
-use crate::conditional::{Effort, Meter};
+use crate::conditional::{Counter, Effort};
 use crate::lanes::{Real, select, with_width};
 use crate::random::Streams;
 use crate::target::{Chart, Space, Steps, Support, Unconstrained, Walk};
@@ -51,7 +51,7 @@ impl Kernel for RandomWalk {
                 log_density: chart.log_density(&z),
                 noise: vec![zero; self.normals],
                 proposal: z.clone(),
-                meter: None,
+                counter: None,
                 chart,
                 z,
             };
@@ -71,7 +71,7 @@ struct Walker<'a, R: Real> {
     noise: Vec<R>,
     proposal: Vec<R>,
     /// There is none in the burn-in.
-    meter: Option<Meter>,
+    counter: Option<Counter>,
 }
 
 impl<R: Real> Walker<'_, R> {
@@ -110,23 +110,23 @@ impl<R: Real> Transition<R> for Walker<'_, R> {
             let log_jacobian = self.propose();
             let proposed = self.chart.log_density(&self.proposal);
             let log_ratio = proposed - self.log_density + log_jacobian;
-            let is_accepted = self.size.accepts(log_ratio, self.meter.is_none(), &mut self.rng);
+            let is_accepted = self.size.accepts(log_ratio, self.counter.is_none(), &mut self.rng);
             self.log_density = select(is_accepted, proposed, self.log_density);
             keep(is_accepted, &self.proposal, &mut self.z);
             keep(is_accepted, &self.chart.x, x);
-            if let Some(meter) = &mut self.meter {
-                meter.updates += meter.chains();
-                meter.accepted += meter.count(is_accepted);
+            if let Some(counter) = &mut self.counter {
+                counter.updates += counter.chains();
+                counter.accepted += counter.count(is_accepted);
             }
         }
     }
 
     fn end_burn_in(&mut self, chains: usize) {
-        self.meter = Some(Meter::new(chains));
+        self.counter = Some(Counter::new(chains));
     }
 
     fn effort(&self) -> Vec<Effort> {
-        let effort = self.meter.map(|meter| meter.effort(None, "metropolis"));
+        let effort = self.counter.map(|counter| counter.effort(None, "metropolis"));
         Vec::from_iter(effort.map(|it| Effort { proposals: it.updates, evaluations: it.updates, ..it }))
     }
 }

@@ -1,6 +1,6 @@
 //! The multivariate normal, of which the samplers and the theory know far more than of other targets.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Model, Posterior, Steps, uniforms_of_one};
 use crate::conditional::{InLanes, Normal, Sweep, Updates};
@@ -21,6 +21,8 @@ pub(crate) struct Gaussian {
     /// The precision's rows with their zeros, if they are long and those are few.
     full_rows: Option<Vec<Vec<f64>>>,
     sds: Vec<f64>,
+    /// Those columns of the covariance that have been asked for.
+    covariance: Vec<OnceLock<Vec<f64>>>,
     /// The sd of each variable given all the others.
     pub conditional_sds: Vec<f64>,
 }
@@ -50,7 +52,16 @@ impl Gaussian {
                 i + 1
             );
         }
-        Ok(Self { stem, mean, precision, factor, full_rows, sds, conditional_sds })
+        Ok(Self {
+            stem,
+            mean,
+            precision,
+            factor,
+            full_rows,
+            sds,
+            covariance: vec![OnceLock::new(); size],
+            conditional_sds,
+        })
     }
 
     /// Row `i` of the precision, times `x - origin`.
@@ -139,9 +150,11 @@ impl Posterior for Gaussian {
     }
 
     fn correlation(&self, a: usize, b: usize) -> Option<f64> {
-        let mut column = vec![0.0; self.mean.len()];
-        column[a.min(b)] = 1.0;
-        self.factor.solve(&mut column);
+        let column = self.covariance[a.min(b)].get_or_init(|| {
+            let mut column = Vec::from_iter((0..self.mean.len()).map(|i| f64::from(i == a.min(b))));
+            self.factor.solve(&mut column);
+            column
+        });
         Some(if a == b { 1.0 } else { column[a.max(b)] / (self.sds[a] * self.sds[b]) })
     }
 
