@@ -12,7 +12,7 @@ pub(crate) use functions::{
     digamma, exp, exp_m1, has_log_below, ln, ln_1p, ln_gamma, ln_of_normal, logistic, polynomial,
 };
 use real::Like;
-pub(crate) use real::{Mask, Real, Word, select};
+pub(crate) use real::{Mask, Real, Stencil, Word, select};
 
 use crate::system::workers::best_level;
 

@@ -183,6 +183,32 @@ pub(crate) fn select<R: Real>(mask: R::Mask, yes: R, no: R) -> R {
     R::select(mask, yes, no)
 }
 
+/// Overwrites some lanes of numbers that are in memory.
+///
+/// Given [`select`], the compiler would use masked stores, which take ten times as long on AMD's processors.
+#[derive(Clone, Copy)]
+pub(crate) struct Stencil<R: Real>(R::Word);
+
+impl<R: Real> Stencil<R> {
+    #[inline(always)]
+    pub fn new(zero: R, lanes: R::Mask) -> Self {
+        let word = select(lanes, R::from_word(zero.word(u64::MAX)), zero.like(0.0)).to_word();
+        Self(if R::LANES == 1 { word } else { std::hint::black_box(word) })
+    }
+
+    #[inline(always)]
+    pub fn write(self, new: R, place: &mut R) {
+        *place = R::from_word(place.to_word() ^ (place.to_word() ^ new.to_word()) & self.0);
+    }
+
+    #[inline(always)]
+    pub fn write_all(self, new: &[R], places: &mut [R]) {
+        for (place, &new) in places.iter_mut().zip(new) {
+            self.write(new, place);
+        }
+    }
+}
+
 /// What a [`Real`] can be compared with: another, or a plain number.
 pub(crate) trait Like<T> {
     fn spread(self, value: T) -> Self;

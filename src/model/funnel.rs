@@ -220,10 +220,12 @@ impl Posterior for FunnelPosterior {
         x[V + 1..].fill_with(|| sd * rng.normal());
     }
 
-    /// Doubles `v`, and each `x[i]` in its sds given `v`.
+    /// Doubles `v`, and each `x[i]` in its sds given `v`. It goes no more than 3 sds down the neck, from where a
+    /// sampler that suits all of the posterior's mass may never get out.
     fn overdisperse(&self, x: &mut [f64]) {
-        let factor = 2.0 * exp(x[V] / 2.0);
-        x[V] *= 2.0;
+        let v = (2.0 * x[V]).max(x[V].min(-3.0 * self.scale));
+        let factor = 2.0 * exp((v - x[V]) / 2.0);
+        x[V] = v;
         x[V + 1..].iter_mut().for_each(|x| *x *= factor);
     }
 }

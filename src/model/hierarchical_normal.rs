@@ -13,10 +13,10 @@ use serde_json::{Value, json};
 use super::checks::{self, LOCATIONS};
 use super::mixed::{Mixed, Mixture};
 use super::{Data, Inputs, List, ModelSettings, cdf_and_survival};
-use crate::conditional::{Gamma, InLanes, Normal, Sweep, Updates};
+use crate::conditional::{Form, Gamma, InLanes, Normal, Sweep, Updates};
 use crate::draws::indexed_names;
 use crate::error::Result;
-use crate::lanes::{Real, ln, ln_1p};
+use crate::lanes::{self, Real, inlined, ln, ln_1p};
 use crate::numeric::tabulated::Tabulated;
 use crate::numeric::tails::Tails;
 use crate::numeric::{normal, root};
@@ -203,17 +203,15 @@ impl HierarchicalNormal {
     /// integral of `exp(-m (1 + p))`. So `m` is exponential given `p`, and `p` is gamma given `m`.
     #[inline(always)]
     fn centered_tau<R: Real>(&self, x: &mut [R], updates: &mut Updates<R>) {
-        let (mu, scale, count) = (x[MU], self.problem.tau_scale, self.weights.len() as f64);
-        let precision = (mu.like(scale) / x[TAU]).square();
-        let mixing = updates.rng.exponential() / (precision + 1.0);
+        let (mu, scale, count) = (x[MU], square(self.problem.tau_scale), self.weights.len() as f64);
+        let mixing = updates.rng.exponential() * (x[TAU].square() / (x[TAU].square() + scale));
         // Were every theta to round to mu, tau would shrink for ever.
         let mut squares = (mu * f64::EPSILON).square() * count;
         for &theta in &x[THETA..] {
             squares += (theta - mu).square();
         }
-        let gamma =
-            Gamma { shape: mu.like((count + 1.0) / 2.0), rate: squares * (0.5 / square(scale)) + mixing };
-        x[TAU] = mu.like(scale) / updates.update(TAU, gamma, precision).sqrt();
+        let precision = Gamma { shape: mu.like((count + 1.0) / 2.0), rate: squares * 0.5 + mixing * scale };
+        x[TAU] = updates.update(TAU, SdOf(precision), x[TAU]);
     }
 
     /// Moves every theta along with mu.
@@ -251,6 +249,20 @@ impl HierarchicalNormal {
         for theta in &mut x[THETA..] {
             *theta = mu + (*theta - mu) * stretch;
         }
+    }
+}
+
+/// An sd whose precision is gamma. Its line is the log of that precision.
+struct SdOf<R>(Gamma<R>);
+
+impl<R: Real> Form<R> for SdOf<R> {
+    inlined! {
+        fn draw(&self, rng: &mut Streams<R>) -> Option<R> { Some((self.0.rate * rng.gamma(self.0.shape).recip()).sqrt()) }
+        fn to_line(sd: R) -> R { ln(sd) * -2.0 }
+        fn from_line(t: R) -> R { lanes::exp(t * -0.5) }
+        fn log_density(&self, t: R) -> R { self.0.log_density(t) }
+        fn slope(&self, t: R) -> R { self.0.slope(t) }
+        fn bulk(&self) -> [R; 2] { self.0.bulk() }
     }
 }
 

@@ -4,7 +4,7 @@ use rand::Rng;
 
 use super::ChainRng;
 use super::ziggurat::ZIGGURAT;
-use crate::lanes::{Mask, Real, Word, compiled, gather, has_log_below, ln_of_normal, select};
+use crate::lanes::{Mask, Real, Stencil, Word, gather, has_log_below, ln_of_normal, select};
 
 /// The most proposals of a rejection sampler. Only parameters that are not numbers need more.
 pub(super) const MAX_PROPOSALS: usize = 500;
@@ -50,8 +50,11 @@ impl<R: Real> Streams<R> {
     pub fn only<T>(&mut self, lanes: R::Mask, draw: impl FnOnce(&mut Self) -> T) -> T {
         let mut ahead = *self;
         let drawn = draw(&mut ahead);
+        let stencil = Stencil::new(self.zero(), lanes);
         for (now, ahead) in self.0.iter_mut().zip(ahead.0) {
-            *now = select(lanes, R::from_word(ahead), R::from_word(*now)).to_word();
+            let mut word = R::from_word(*now);
+            stencil.write(R::from_word(ahead), &mut word);
+            *now = word.to_word();
         }
         drawn
     }
@@ -100,7 +103,7 @@ impl<R: Real> Streams<R> {
     /// A standard normal draw.
     #[inline(always)]
     pub fn normal(&mut self) -> R {
-        compiled!(self.zero(), ZIGGURAT.normal(self.word()))
+        ZIGGURAT.normal(self.word())
     }
 
     /// An exponential draw with mean 1.

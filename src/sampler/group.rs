@@ -2,7 +2,7 @@
 
 use super::kernel::{Failure, Group, Start};
 use crate::conditional::Effort;
-use crate::lanes::{Real, compiled, gather, select, unpack};
+use crate::lanes::{Real, compiled, gather, unpack};
 use crate::random::{Purpose, Streams, stream};
 use crate::target::Space;
 
@@ -74,13 +74,5 @@ impl<R: Real, T: Transition<R>> Group for Chains<R, T> {
 
     fn effort(&self) -> Vec<Effort> {
         self.transition.effort()
-    }
-}
-
-/// Moves the lanes whose proposal is accepted.
-#[inline(always)]
-pub(super) fn keep<R: Real>(is_accepted: R::Mask, proposal: &[R], state: &mut [R]) {
-    for (state, &proposal) in state.iter_mut().zip(proposal) {
-        *state = select(is_accepted, proposal, *state);
     }
 }

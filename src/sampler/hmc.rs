@@ -1,10 +1,10 @@
 //! Hamiltonian Monte Carlo (Neal 2011), of which one leapfrog step is MALA.
 
-use super::group::{Transition, keep};
+use super::group::Transition;
 use super::kernel::{Failure, Group, Kernel, Start};
 use super::tuning::{Outcome, Tuning};
 use crate::conditional::{Counter, Effort};
-use crate::lanes::{Mask, Real, select, with_width};
+use crate::lanes::{Mask, Real, Stencil, with_width};
 use crate::numeric::small::dot;
 use crate::random::{ChainRng, Purpose, Streams, stream, uniform};
 use crate::system::cancel::checkpoint;
@@ -120,10 +120,12 @@ impl<'a, R: Real> Particles<'a, R> {
             let ends = steps.is(taken);
             if ends.any() {
                 // These lanes get their last half kick, and then stand still.
+                let (stops, zero) = (Stencil::new(size, ends), size.like(0.0));
                 for (k, [velocity, pull]) in self.motion.iter_mut().enumerate() {
                     let momentum = (*velocity + *pull * 0.5 * gradient[k]) / (size * self.tuning.scales[k]);
-                    self.momentum[k] = select(ends, momentum, self.momentum[k]);
-                    (*velocity, *pull) = (velocity.only_if(!ends, 0.0), pull.only_if(!ends, 0.0));
+                    stops.write(momentum, &mut self.momentum[k]);
+                    stops.write(zero, velocity);
+                    stops.write(zero, pull);
                 }
             }
             if !steps.gt(taken).any() {
@@ -161,10 +163,11 @@ impl<R: Real> Transition<R> for Particles<'_, R> {
                     rise,
                 });
             }
-            here.log_density = select(is_accepted, there.log_density, here.log_density);
-            keep(is_accepted, &there.z, &mut here.z);
-            keep(is_accepted, &there.gradient, &mut here.gradient);
-            keep(is_accepted, &self.chart.x, x);
+            let moves = Stencil::new(rise, is_accepted);
+            moves.write(there.log_density, &mut here.log_density);
+            moves.write_all(&there.z, &mut here.z);
+            moves.write_all(&there.gradient, &mut here.gradient);
+            moves.write_all(&self.chart.x, x);
             if self.tuning.is_on() {
                 self.tuning.learn_metric(&here.z, &here.gradient);
             }

@@ -1,10 +1,10 @@
 //! Random-walk Metropolis in all variables at once.
 
-use super::group::{Transition, keep};
+use super::group::Transition;
 use super::kernel::{Failure, Group, Kernel, Start};
 use crate::conditional::metropolis::StepSize;
 use crate::conditional::{Counter, Effort};
-use crate::lanes::{Real, select, with_width};
+use crate::lanes::{Real, Stencil, with_width};
 use crate::random::Streams;
 use crate::target::{Chart, Space, Steps, Support, Unconstrained, Walk};
 
@@ -111,9 +111,10 @@ impl<R: Real> Transition<R> for Walker<'_, R> {
             let proposed = self.chart.log_density(&self.proposal);
             let log_ratio = proposed - self.log_density + log_jacobian;
             let is_accepted = self.size.accepts(log_ratio, self.counter.is_none(), &mut self.rng);
-            self.log_density = select(is_accepted, proposed, self.log_density);
-            keep(is_accepted, &self.proposal, &mut self.z);
-            keep(is_accepted, &self.chart.x, x);
+            let moves = Stencil::new(proposed, is_accepted);
+            moves.write(proposed, &mut self.log_density);
+            moves.write_all(&self.proposal, &mut self.z);
+            moves.write_all(&self.chart.x, x);
             if let Some(counter) = &mut self.counter {
                 counter.updates += counter.chains();
                 counter.accepted += counter.count(is_accepted);

@@ -26,6 +26,16 @@ fn given_steps_are_taken_and_counted() {
 }
 
 #[test]
+fn no_start_is_too_deep_in_a_mild_funnel_for_a_step_that_suits_it() {
+    run(
+        "kind = 'funnel', scale = 1",
+        ", steps = 16, step_size = 0.1",
+        "chains = 1024, draws = 100, burn_in = 100",
+    )
+    .assert_pass();
+}
+
+#[test]
 fn an_unstable_step_diverges_every_time() {
     let run =
         run("kind = 'gaussian'", ", steps = 30, step_size = 3.0", "chains = 5, draws = 100, burn_in = 10");
