@@ -3,7 +3,7 @@
 use super::metropolis::StepSize;
 use super::rejection::Envelope;
 use super::{Counter, Effort, Form, Update, slice};
-use crate::lanes::{Real, compiled, select};
+use crate::lanes::{Real, select};
 use crate::random::Streams;
 
 /// The means of updating a variable from its conditional, for a chain in each lane.
@@ -46,34 +46,41 @@ impl<R: Real> Updates<R> {
         {
             return draw;
         }
-        self.search(variable, conditional, current)
+        self.search(variable, conditional, current).detached()
     }
 
     /// An update that knows the conditional by its density alone.
     #[inline(always)]
     pub(super) fn search<F: Form<R>>(&mut self, variable: usize, conditional: F, current: R) -> R {
         let Self { rng, variables, envelope, .. } = self;
-        let (counter, step) = &mut variables[variable];
-        compiled!(current, {
-            let [low, high] = conditional.bulk();
-            let (next, has_moved) = match self.method {
-                Update::Direct | Update::Rejection => {
-                    envelope.draw(&conditional, F::LOWEST, [low, high], counter, rng)
-                }
-                Update::Slice => slice::update(&conditional, F::to_line(current), high - low, counter, rng),
-                Update::Metropolis => {
-                    let t = F::to_line(current);
-                    let proposal = t + step.size * 0.5 * (high - low) * rng.normal();
-                    counter.proposals += counter.chains();
-                    counter.evaluations += 2 * counter.chains();
-                    let log_ratio = conditional.log_density(proposal) - conditional.log_density(t);
-                    (proposal, step.accepts(log_ratio, self.is_adapting, rng))
-                }
-            };
-            counter.updates += counter.chains();
-            counter.accepted += counter.count(has_moved);
-            select(has_moved, F::from_line(next), current)
-        })
+        let ((counter, step), method, is_adapting) =
+            (&mut variables[variable], self.method, self.is_adapting);
+        // It takes the conditional by value, so that a direct draw can keep it in registers.
+        current.compile(
+            #[inline(always)]
+            move || {
+                let [low, high] = conditional.bulk();
+                let (next, has_moved) = match method {
+                    Update::Direct | Update::Rejection => {
+                        envelope.draw(&conditional, F::LOWEST, [low, high], counter, rng)
+                    }
+                    Update::Slice => {
+                        slice::update(&conditional, F::to_line(current), high - low, counter, rng)
+                    }
+                    Update::Metropolis => {
+                        let t = F::to_line(current);
+                        let proposal = t + step.size * 0.5 * (high - low) * rng.normal();
+                        counter.proposals += counter.chains();
+                        counter.evaluations += 2 * counter.chains();
+                        let log_ratio = conditional.log_density(proposal) - conditional.log_density(t);
+                        (proposal, step.accepts(log_ratio, is_adapting, rng))
+                    }
+                };
+                counter.updates += counter.chains();
+                counter.accepted += counter.count(has_moved);
+                select(has_moved, F::from_line(next), current)
+            },
+        )
     }
 
     /// The work on each variable that is not drawn directly.

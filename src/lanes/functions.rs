@@ -54,7 +54,11 @@ fn power_of_two<R: Real>(rounded: R) -> R {
 pub(crate) fn exp<R: Real>(x: R) -> R {
     compiled!(x, {
         let (rounded, m) = split_exp(x);
-        if x.abs().lt(700.0).all() { (m + 1.0) * power_of_two(rounded) } else { exp_near_ends(x) }
+        if x.abs().lt(700.0).all() {
+            (m + 1.0) * power_of_two(rounded)
+        } else {
+            exp_near_ends(x.detached()).detached()
+        }
     })
 }
 
@@ -121,7 +125,7 @@ pub(crate) fn ln_of_normal<R: Real>(x: R) -> R {
 pub(crate) fn ln<R: Real>(x: R) -> R {
     let is_normal = x.ge(f64::MIN_POSITIVE) & x.lt(f64::INFINITY);
     let usual = ln_of_normal(x);
-    if is_normal.all() { usual } else { select(is_normal, usual, ln_by_lanes(x)) }
+    if is_normal.all() { usual } else { select(is_normal, usual, ln_by_lanes(x.detached())) }
 }
 
 #[cold]

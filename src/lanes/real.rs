@@ -77,6 +77,13 @@ pub(crate) trait Real:
         self.like(f64::from_bits(word)).to_word()
     }
 
+    /// The same number, for passing to or from a rare call. Without this copy, the usual path would have to
+    /// keep it in memory too.
+    #[inline(always)]
+    fn detached(self) -> Self {
+        Self::from_word(self.to_word())
+    }
+
     /// A mask that is the same in every lane.
     #[inline(always)]
     fn mask(self, holds: bool) -> Self::Mask {

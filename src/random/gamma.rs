@@ -41,7 +41,13 @@ impl<R: Real> Streams<R> {
             let d = select(is_small, shape + 1.0, shape) - 1.0 / 3.0;
             let (method, z, u) = (Cubed { d, c: (d * 9.0).sqrt().recip() }, self.normal(), self.uniform());
             let (proposal, is_sure) = method.propose(z, u);
-            let draw = if is_sure.all() { proposal } else { method.settle(z, u, self) };
+            let draw = if is_sure.all() {
+                proposal
+            } else {
+                Cubed { d: d.detached(), c: method.c.detached() }
+                    .settle(z.detached(), u.detached(), self)
+                    .detached()
+            };
             if !is_small.any() {
                 return (draw, shape.like(0.0));
             }

@@ -91,14 +91,18 @@ impl Ziggurat {
         let width = R::map_word(word, |word| self.width(word));
         // A float from 2 to 4 with the word's top bits as its mantissa, moved to lie from -1 to 1.
         let normal = (R::from_word(word >> 12 | width.like(2.0).to_word()) - 3.0) * width;
-        if normal.is(normal).all() { normal } else { self.with_leftovers(word, normal) }
+        if normal.is(normal).all() {
+            return normal;
+        }
+        select(normal.is(normal), normal, self.leftovers(R::from_word(word)))
     }
 
+    /// [`Ziggurat::leftover`] for those of these bits that need it.
     #[cold]
     #[inline(never)]
-    fn with_leftovers<R: Real>(&self, word: R::Word, normal: R) -> R {
+    fn leftovers<R: Real>(&self, words: R) -> R {
         let leftover = |word| if self.width(word).is_nan() { self.leftover(word) } else { 0.0 };
-        compiled!(normal, select(normal.is(normal), normal, R::map_word(word, leftover)))
+        compiled!(words, R::map_word(words.to_word(), leftover))
     }
 
     /// The half-width of a word's rectangle, or NaN if the word needs [`Ziggurat::leftover`].
