@@ -13,21 +13,21 @@ class Model(NamedTuple):
     config: str
     data: list[float]
     sweeps: int
-    """Over all the chains: enough for about two seconds of the plain loop."""
+    """Over all the chains: enough for about a second of the plain loop."""
 
 
 def schools(label: str, y: list[float], sigma: list[float], loop: str = "schools") -> Model:
     sampler = '[sampler]\nkind = "metropolis"' if loop == "walk" else ""
     data = [value for estimate, sd in zip(y, sigma, strict=True) for value in (estimate, sd**-2)]
     return Model(
-        label, loop, f'kind = "hierarchical-normal"\ny = {y}\nsigma = {sigma}\n{sampler}', data, 400_000_000 // len(y)
+        label, loop, f'kind = "hierarchical-normal"\ny = {y}\nsigma = {sigma}\n{sampler}', data, 120_000_000 // len(y)
     )
 
 
 def pumps(label: str, counts: list[float], exposures: list[float]) -> Model:
     data = [value for group in zip(counts, exposures, strict=True) for value in group]
     config = f'kind = "gamma-poisson"\ncounts = {counts}\nexposures = {exposures}'
-    return Model(label, "pumps", config, data, 160_000_000 // (10 + len(counts)))
+    return Model(label, "pumps", config, data, 60_000_000 // (10 + len(counts)))
 
 
 def regression(rows: int, coefficients: int) -> Model:
@@ -38,14 +38,14 @@ def regression(rows: int, coefficients: int) -> Model:
     config = f'kind = "linear-regression"\nresponse = "y"\ndata.y = {y.tolist()}\n{columns}'
     data = np.concatenate([[coefficients, rows, np.sum((y - x @ fit) ** 2)], fit, r.ravel(), np.linalg.inv(r).ravel()])
     return Model(
-        f"Regression, {coefficients} coefficients", "regression", config, data.tolist(), 200_000_000 // coefficients
+        f"Regression, {coefficients} coefficients", "regression", config, data.tolist(), 60_000_000 // coefficients
     )
 
 
 def beta_binomial(trials: int) -> Model:
     alpha, beta = trials / 8, trials / 4
     config = f'kind = "beta-binomial"\ntrials = {trials}\nalpha = {alpha}\nbeta = {beta}'
-    return Model(f"Beta-binomial, {trials:,} trials", "beta-binomial", config, [trials, alpha, beta], 30_000_000)
+    return Model(f"Beta-binomial, {trials:,} trials", "beta-binomial", config, [trials, alpha, beta], 9_000_000)
 
 
 def mixture(count: int, dim: int) -> Model:
@@ -55,17 +55,17 @@ def mixture(count: int, dim: int) -> Model:
     peaks = np.log(weights) - np.linalg.slogdet(covariances)[1] / 2
     data = np.column_stack([peaks, means, np.linalg.inv(covariances).reshape(count, -1)]).ravel().tolist()
     label, config = f"Mixture of {count} in {dim} dimensions", f'kind = "gaussian-mixture"\n{keys}'
-    return Model(label, "mixture", config, [dim, *data], 200_000_000 // (count * dim))
+    return Model(label, "mixture", config, [dim, *data], 60_000_000 // (count * dim))
 
 
 def updates(update: str, dim: int) -> Model:
     config = f'kind = "gaussian"\ndim = {dim}\nstructure = "ar1"\ncorrelation = 0.8\n[sampler]\nupdate = "{update}"'
-    return Model(f"{update.title()} updates, {dim} dimensions", update, config, [dim, 0.8], 160_000_000 // dim)
+    return Model(f"{update.title()} updates, {dim} dimensions", update, config, [dim, 0.8], 40_000_000 // dim)
 
 
 def hmc(dim: int) -> Model:
     config = f'kind = "funnel"\ndim = {dim}\nscale = 1\n[sampler]\nkind = "hmc"\nsteps = 16\nstep_size = 0.1'
-    return Model(f"HMC on a funnel, {dim} dimensions", "hmc", config, [dim, 16, 0.1], 80_000_000 // dim)
+    return Model(f"HMC on a funnel, {dim} dimensions", "hmc", config, [dim, 16, 0.1], 24_000_000 // dim)
 
 
 EIGHT: tuple[list[float], list[float]] = [28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]
