@@ -82,7 +82,10 @@ def test_the_table_is_laid_out_and_rounded_as_before(az: Any) -> None:
         ("mcse", {"method": "quantile", "prob": 0.9}),
     ],
 )
-def test_diagnostics(az: Any, function: str, keys: Any) -> None:
+def test_diagnostics(az: Any, function: str, keys: Any, monkeypatch: pytest.MonkeyPatch) -> None:
+    if (function, keys["method"]) == ("mcse", "sd"):
+        # With Numba, ArviZ 0.23 itself raises a TypeError here.
+        monkeypatch.setattr(arviz.Numba, "numba_flag", False)
     data = awkward(3, 81)
     before, after = before_and_after(lambda: getattr(az, function)(data, **keys))
     xr.testing.assert_allclose(after, before, rtol=1e-8, atol=0)
