@@ -143,13 +143,14 @@ impl<R: Real> SumOfExp<R> {
         Self { peak: first.at_least(f64::MIN), sum: first.like(1.0) }
     }
 
-    /// Adds `e^term`, and returns its share of the sum so far. Shares stop at `e^-600`, short of slow subnormals.
+    /// Adds `e^term`, and returns the shares of the earlier terms and of this one. They stop at `e^-600`, short of
+    /// slow subnormals.
     #[inline(always)]
-    fn add(&mut self, term: R) -> R {
+    fn add(&mut self, term: R) -> [R; 2] {
         let (is_peak, smaller) = (term.gt(self.peak), lanes::exp(-(term - self.peak).abs().at_most(600.0)));
-        let own = smaller.only_if(!is_peak, 1.0);
-        (self.peak, self.sum) = (self.peak.at_least(term), self.sum * smaller.only_if(is_peak, 1.0) + own);
-        own / self.sum
+        let (earlier, own) = (self.sum * smaller.only_if(is_peak, 1.0), smaller.only_if(!is_peak, 1.0));
+        (self.peak, self.sum) = (self.peak.at_least(term), earlier + own);
+        [earlier / self.sum, own / self.sum]
     }
 
     #[inline(always)]
@@ -305,9 +306,9 @@ impl Model for GaussianMixture {
         let mut density = SumOfExp::new(x[0].like(f64::MIN));
         slopes.fill(x[0].like(0.0));
         for term in &self.terms {
-            let share = density.add(term.log_density(x));
+            let [earlier, own] = density.add(term.log_density(x));
             for (i, slope) in slopes.iter_mut().enumerate() {
-                *slope -= (*slope + term.precision_row(i, x)) * share;
+                *slope = *slope * earlier - term.precision_row(i, x) * own;
             }
         }
     }

@@ -9,6 +9,9 @@ use crate::text::{count, on_scale};
 /// Draws in which a working sampler surely moves.
 pub(super) const LONG: usize = 100;
 
+/// The mass above which a continuous variable's value stands for a range.
+const ATOM: f64 = 0.004;
+
 /// Two chains that end in the same place, as chains with one seed do wherever they start.
 ///
 /// Independent draws have `k` independent uniforms within `e` of each other with a chance of at most
@@ -59,7 +62,11 @@ pub(super) fn copies(evidence: &Evidence) -> Option<Finding> {
         count >= least_moves && gaps < 0.02 * steps
     };
     let are_apart = |a: usize, b: usize| a / evidence.series.ensemble != b / evidence.series.ensemble;
-    let mut order: Vec<usize> = (0..chains).collect();
+    // Chains that end on a value with mass of its own, as at the edge of a support, agree by chance.
+    let can_tell = |&chain: &usize| {
+        is_joint || evidence.precision.mass(posterior, first, subset.chain(first, chain)[draws - 1]) <= ATOM
+    };
+    let mut order: Vec<usize> = (0..chains).filter(can_tell).collect();
     order.sort_by(|&a, &b| u(first, a).total_cmp(&u(first, b)));
     let (a, b) = order.iter().enumerate().find_map(|(k, &a)| {
         let mut neighbours =
@@ -88,7 +95,7 @@ pub(super) fn frozen(evidence: &Evidence) -> Option<(Finding, bool)> {
         let chain = evidence.running.overall(i).frozen?;
         let (value, _) = evidence.running.ranges(i).nth(chain)?;
         // A value may also stand for a range, at an edge of the support or once it is rounded.
-        if evidence.precision.mass(evidence.posterior, i, value) > 0.004 {
+        if evidence.precision.mass(evidence.posterior, i, value) > ATOM {
             return None;
         }
         let steps = window.draws() - 1;

@@ -27,12 +27,13 @@ fn given_steps_are_taken_and_counted() {
 
 #[test]
 fn no_start_is_too_deep_in_a_mild_funnel_for_a_step_that_suits_it() {
-    run(
+    let run = run(
         "kind = 'funnel', scale = 1",
         ", steps = 16, step_size = 0.1",
-        "chains = 1024, draws = 100, burn_in = 100",
-    )
-    .assert_pass();
+        "chains = 4096, draws = 20, burn_in = 0",
+    );
+    // A chain that is caught in the neck diverges in every draw.
+    assert!(run.record.divergences() < 20, "{}", run.record.divergences());
 }
 
 #[test]

@@ -66,6 +66,14 @@ fn correct_samplers_fail_no_more_often_than_alpha() {
 }
 
 #[test]
+fn chains_that_end_at_the_edge_of_a_support_are_not_copies() {
+    for trial in correct::trials(101_683, 0.001) {
+        assert_eq!(trial.groups[0], "beta-binomial");
+        assert_ne!(trial.verdict.status, Status::Fail, "{}", trial.verdict);
+    }
+}
+
+#[test]
 fn every_fault_is_caught_and_its_cause_named() {
     for fault in faults::FAULTS {
         // At a power of 95%, four or more of eight runs are missed once in 2,500 times.
