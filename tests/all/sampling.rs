@@ -61,6 +61,17 @@ fn a_seeds_draws_are_pinned() {
     );
     let dense = format!("model.dim=21 run={{draws=100,burn_in=0,init={:?}}}", [1; 21]).replace(", ", ",");
     assert_eq!(digest("bivariate", &dense), "babf92b359edfa6c1db27769ab4252d0");
+    // These hold on every platform, random starts included.
+    for (name, change, pinned) in [
+        ("eight-schools-centered", "", "4b139f16e82e83e4743ce648aa2b375c"),
+        ("pumps", "", "77a567eae499a670f3651cb32b840965"),
+        ("beta-binomial", "sampler.update=slice", "ff4dbbec159992ab4887f718eb9565e1"),
+        ("lkj", "sampler.kind=hmc", "dabc041d6e068bd1f7815c44ad90e64e"),
+        ("truncated-normal", "sampler.kind=metropolis", "2fd115d95904e906df2d975f20e93f07"),
+    ] {
+        let changes = format!("run={{chains=3,draws=50,burn_in=50}} {change}");
+        assert_eq!(experiment(name, &changes).run().unwrap().record.digest, pinned, "{name}");
+    }
 }
 
 #[test]
